@@ -1,0 +1,96 @@
+"""The thin wrapper: MySQL computes, Python calls and reads."""
+
+import json
+from collections.abc import Iterable
+from typing import Self, SupportsIndex
+
+from lifekit.connection import NO_LIMIT, Database, Session, Target
+from lifekit.errors import AlreadySeededError, NoSuchGenerationError, NotSeededError
+from lifekit.generation import Generation
+from lifekit.plane import BIGINT_MIN, CellLike, in_batches, whole_number
+
+_SEED_BATCH = 10_000
+_INSERT_SEED = """
+    INSERT IGNORE INTO cells (x, y, gen)
+    SELECT x, y, 1
+    FROM JSON_TABLE(%s, '$[*]' COLUMNS (x BIGINT PATH '$[0]', y BIGINT PATH '$[1]')) AS seed
+"""
+
+
+class Board:
+    """The game in one database: a URL, an SQLAlchemy Engine, or the default target."""
+
+    def __init__(self, url: Target = None) -> None:
+        self._database = Database(url)
+
+    def seed(self, cells: Iterable[CellLike], *, replace: bool = False) -> None:
+        """Store generation 1, all or nothing. `replace` deletes the board's whole history."""
+        with self._database.session() as session, session.transaction():
+            session.call("CALL lk_lock_board()")
+            if replace:
+                session.call(f"DELETE FROM cells {NO_LIMIT}")
+            elif session.rows("SELECT gen FROM cells LIMIT 1"):
+                raise AlreadySeededError(
+                    "The board is in use. To delete its history and start again, "
+                    "pass replace=True (--replace on the command line)."
+                )
+            batches = in_batches(cells, _SEED_BATCH)
+            if not sum(session.run(_INSERT_SEED, json.dumps(batch)) for batch in batches):
+                session.run("INSERT INTO cells (x, y, gen) VALUES (NULL, NULL, 1)")
+
+    def step(self, n: SupportsIndex = 1) -> Generation:
+        """Call NextGen n times, committing each generation, and read the last."""
+        steps = whole_number(n, "the number of steps")
+        if steps == 0:
+            return self.last_gen()
+        with self._database.session() as session:
+            for _ in range(steps - 1):
+                with session.transaction():
+                    _next_gen(session)
+            with session.transaction():
+                _next_gen(session)
+                return _read_last_gen(session, "SELECT @lifekit_gen LIMIT 1")
+
+    def last_gen(self) -> Generation:
+        """The newest generation."""
+        with self._database.session() as session, session.transaction():
+            return _read_last_gen(session, "SELECT MAX(gen) FROM cells LIMIT 1")
+
+    def generation(self, number: SupportsIndex) -> Generation:
+        """Any stored generation."""
+        number = whole_number(number, "the generation", least=BIGINT_MIN)
+        with self._database.session() as session:
+            rows = session.rows(f"SELECT x, y FROM cells WHERE gen = %s {NO_LIMIT}", number)
+        if not rows:
+            raise NoSuchGenerationError(
+                f"Generation {number} is not stored. `lifekit history` lists those that are."
+            )
+        return Generation(number, frozenset((x, y) for x, y in rows if x is not None))
+
+    def close(self) -> None:
+        """Close the board's own connections. An Engine that was passed in stays open."""
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Board {self._database}>"
+
+
+def _next_gen(session: Session) -> None:
+    session.call("CALL lk_begin_turn(@lifekit_gen)")
+    session.call("CALL NextGen()")
+    session.call("CALL lk_end_turn(@lifekit_gen)")
+
+
+def _read_last_gen(session: Session, number_query: str) -> Generation:
+    """`number_query` tells the number of an empty generation, which LastGen cannot."""
+    rows = session.rows(f"SELECT x, y, gen FROM LastGen {NO_LIMIT}")
+    number = rows[0][2] if rows else session.value(number_query)
+    if number is None:
+        raise NotSeededError("Nothing seeded: call Board.seed() or run `lifekit load glider`.")
+    return Generation(number, frozenset((x, y) for x, y, _ in rows))

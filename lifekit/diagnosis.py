@@ -1,0 +1,92 @@
+"""Turn the driver's errors into lifekit's."""
+
+from lifekit import errors
+from lifekit.text import printable
+
+_Diagnosis = tuple[type[errors.LifekitError], str]
+
+# Every SIGNAL shares one error number, so the routines start each message with a label.
+_SIGNAL = 1644
+_SIGNAL_LABELS: dict[str, type[errors.LifekitError]] = {
+    "Nothing seeded": errors.NotSeededError,
+    "Edge of BIGINT": errors.EdgeOfPlaneError,
+    "Bad argument": errors.InvalidInputError,
+    "Too large": errors.LimitError,
+}
+_BY_NUMBER: dict[tuple[int, ...], _Diagnosis] = {
+    (1045, 1698, 3118, 4151, 1820, 1862, 3159): (
+        errors.AccessDeniedError,
+        "Access denied: {}. Check the user, password and TLS options. If the login itself works, "
+        "a view may have lost its definer: run `lifekit check`.",
+    ),
+    (1044, 1142, 1143, 1227, 1345, 1370): (
+        errors.AccessDeniedError,
+        "Access denied: {}. `lifekit grants --help` shows what each role needs.",
+    ),
+    (1290, 1792, 1836): (
+        errors.AccessDeniedError,
+        "This server is read-only: {}. Connect to the primary to write.",
+    ),
+    (1049,): (errors.NotMigratedError, "Not migrated: {}. `lifekit upgrade` creates it."),
+    (1146, 1305, 1356): (
+        errors.NotMigratedError,
+        "Not migrated: {}. Run `lifekit upgrade`; if that finds nothing to do, `lifekit repair`.",
+    ),
+    (1449,): (errors.AccessDeniedError, "{}. Run `lifekit repair` as a lasting account."),
+    (1690,): (
+        errors.EdgeOfPlaneError,
+        "The colony or its generation number is at the edge of BIGINT, so the step was not stored. "
+        "Seed it again nearer the origin.",
+    ),
+    (1205, 1213): (
+        errors.BusyError,
+        "Another client holds the board: {}. This piece of work was not stored. Look for an open "
+        "transaction in information_schema.INNODB_TRX, then try again.",
+    ),
+    (1317, 3024): (
+        errors.DatabaseError,
+        "The server interrupted the work: {}. Only whole generations are stored; run it again.",
+    ),
+}
+
+
+def error_number(error: BaseException) -> int | None:
+    """MySQL's number for a driver error, or for one raised from it."""
+    cause = getattr(error, "orig", None) or error
+    number = getattr(cause, "errno", None) or next(iter(cause.args), None)
+    if isinstance(number, int):
+        return number
+    return error_number(error.__cause__) if error.__cause__ else None
+
+
+def server_message(error: BaseException) -> str:
+    """What the driver said, without the statement that SQLAlchemy appends."""
+    cause = getattr(error, "orig", None) or error
+    return printable(str(getattr(cause, "msg", None) or cause)).rstrip(".")
+
+
+def diagnose(error: BaseException) -> errors.LifekitError:
+    """The member of the family that fits a failed statement."""
+    number, message = error_number(error), server_message(error)
+    if number == _SIGNAL:
+        return _SIGNAL_LABELS.get(message.partition(":")[0], errors.DatabaseError)(f"{message}.")
+    for numbers, (kind, template) in _BY_NUMBER.items():
+        if number in numbers:
+            return kind(template.format(message))
+    if getattr(error, "connection_invalidated", False) or number in (1053, 1927, 2013, 3100, 3169):
+        return errors.ConnectionLostError(
+            f"The connection was lost: {message}. The last piece of work is stored whole or not "
+            "at all, and was not repeated. See which with `lifekit status` before going on."
+        )
+    return errors.DatabaseError(f"MySQL error {number}: {message}.")
+
+
+def diagnose_login(error: BaseException, target: str) -> errors.LifekitError:
+    """The member of the family that fits a failed attempt to connect."""
+    diagnosis = diagnose(error)
+    if isinstance(diagnosis, errors.AccessDeniedError | errors.NotMigratedError):
+        return diagnosis
+    return errors.CannotConnectError(
+        f"Cannot connect to {target}: {server_message(error)}. "
+        "Check that the server runs, and the host, port, socket and TLS options."
+    )

@@ -1,0 +1,22 @@
+"""Make other people's text safe to show."""
+
+import re
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_URL_PASSWORD = re.compile(r"(://[^:/\s]*:)\S*@")
+_QUERY_PASSWORD = re.compile(r"(?i)([?&]passw(?:or)?d\d?=)[^&\s]*")
+
+
+def printable(text: str) -> str:
+    """Drop what could steer a terminal, and mask any password in a URL."""
+    text = _CONTROLS.sub("", text)
+    return _QUERY_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+
+
+def excerpt(value: object, width: int = 40) -> str:
+    """A short, escaped quotation for an error message."""
+    try:
+        shown = repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits
+        return "a number of thousands of digits"
+    return shown if len(shown) <= width else shown[: width - 3] + "..."
