@@ -1,0 +1,5 @@
+"""A private MySQL for people who have none."""
+
+from lifekit.server.local import LocalServer
+
+__all__ = ["LocalServer"]

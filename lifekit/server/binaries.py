@@ -1,0 +1,84 @@
+"""Find a mysqld, or install conda-forge's."""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from lifekit.errors import LocalServerError
+
+SERIES = "8.4"
+_OTHER_WAYS = (
+    "Instead, set LIFEKIT_MYSQLD to a mysqld that you have, run `docker compose up`, "
+    "or set LIFEKIT_URL to any MySQL server."
+)
+
+
+def find_mysqld(home: Path) -> Path:
+    """The program that LIFEKIT_MYSQLD names, else the installed one."""
+    named = os.environ.get("LIFEKIT_MYSQLD")
+    if not named:
+        return install(home, SERIES)
+    if found := shutil.which(Path(named).expanduser()):
+        return Path(found).absolute()
+    raise LocalServerError(
+        f"LIFEKIT_MYSQLD names {named}, which is not a program. "
+        "Point it at a mysqld, or unset it to have MySQL installed."
+    )
+
+
+def find_tool(mysqld: Path, *names: str) -> Path | None:
+    """A client program: the one that came with this server, else one on PATH."""
+    prefix = mysqld.resolve().parent.parent
+    beside = os.pathsep.join(map(str, [mysqld.parent, prefix / "bin", prefix / "scripts"]))
+    found = (shutil.which(name, path=path) for path in (beside, None) for name in names)
+    return next((Path(program) for program in found if program), None)
+
+
+def install(home: Path, version: str) -> Path:
+    """Install server and client under `home`, once, and return the path of mysqld."""
+    prefix = home / f"mysql-{version}"
+    finished = prefix / ".installed"
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with FileLock(home / "install.lock"):
+        if not (finished.exists() and _mysqld_in(prefix)):
+            shutil.rmtree(prefix, ignore_errors=True)
+            print(f"Installing MySQL {version} from conda-forge into {prefix}", file=sys.stderr)
+            _download(prefix, version)
+            finished.touch()
+    if mysqld := _mysqld_in(prefix):
+        return mysqld
+    raise LocalServerError(f"conda-forge's package holds no mysqld. {_OTHER_WAYS}")
+
+
+def _mysqld_in(prefix: Path) -> Path | None:
+    candidates = (prefix / "bin" / "mysqld", prefix / "Library" / "bin" / "mysqld.exe")
+    return next(filter(Path.exists, candidates), None)
+
+
+def _download(prefix: Path, version: str) -> None:
+    import rattler
+    from rattler.exceptions import SolverError
+
+    async def solve_and_link() -> None:
+        packages = await rattler.solve(
+            ["conda-forge"],
+            [f"mysql-server {version}.*", f"mysql-client {version}.*"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(packages, prefix, show_progress=sys.stderr.isatty())
+
+    try:
+        asyncio.run(solve_and_link())
+    except SolverError as error:
+        raise LocalServerError(
+            f"conda-forge has no MySQL {version} build for this platform. {_OTHER_WAYS}"
+        ) from error
+    except Exception as error:  # rattler's exceptions share no base class
+        reason = str(error).partition("\n")[0]
+        raise LocalServerError(
+            f"MySQL could not be installed ({reason}). Check the network. {_OTHER_WAYS}"
+        ) from error

@@ -1,0 +1,200 @@
+"""Start, stop and find the private server."""
+
+import os
+import secrets
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+import psutil
+from filelock import FileLock
+from sqlalchemy import URL
+
+from lifekit.connection import Database
+from lifekit.errors import AccessDeniedError, CannotConnectError, LocalServerError
+from lifekit.option_file import read_options
+from lifekit.server import binaries, datadir
+from lifekit.target import DRIVER
+
+HOST = "127.0.0.1"
+_PATIENCE_SECONDS = 120
+_PORT_ATTEMPTS = 3
+
+
+def default_home() -> Path:
+    named = os.environ.get("LIFEKIT_HOME")
+    return Path(named).expanduser() if named else platformdirs.user_data_path("lifekit")
+
+
+def free_port(preferred: int = 0) -> int:
+    """`preferred` if nothing listens there, else any free port."""
+    try:
+        with socket.create_server((HOST, preferred)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError:
+        if not preferred:
+            raise
+        return free_port()
+
+
+class LocalServer:
+    """A mysqld whose data, log and credentials live in one folder."""
+
+    def __init__(
+        self, home: Path | None = None, mysqld: Path | None = None, options: Sequence[str] = ()
+    ) -> None:
+        self.home = (home or default_home()).resolve()
+        self.data = self.home / "data"
+        self.log = self.home / "mysqld.log"
+        self.option_file = self.home / "client.cnf"
+        self._pid_file = self.home / "server.pid"
+        self._mysqld = mysqld
+        self._options = list(options)
+
+    @property
+    def mysqld(self) -> Path:
+        return self._mysqld or binaries.find_mysqld(self.home)
+
+    @property
+    def port(self) -> int:
+        return int(self._credentials().get("port", 0))
+
+    def url(self, database: str = "lifekit") -> URL:
+        """A URL that points at the option file, and so holds no password."""
+        query = {"option_files": str(self.option_file)}
+        return URL.create(DRIVER, host=HOST, database=database, query=query)
+
+    def process(self) -> psutil.Process | None:
+        """The running server. A pid that now belongs to another program does not count."""
+        with suppress(OSError, ValueError, psutil.Error):
+            process = psutil.Process(int(self._pid_file.read_text()))
+            if f"--datadir={self.data}" in process.cmdline():
+                return process
+        # The pid file can be lost or stale while the server lives on.
+        if (self.data / "mysqld.pid").exists():
+            for process in psutil.process_iter(["cmdline"]):
+                if f"--datadir={self.data}" in (process.info["cmdline"] or ()):
+                    return process
+        return None
+
+    def is_running(self) -> bool:
+        return self.process() is not None
+
+    def start(self) -> None:
+        """Return once the server accepts logins. If it already runs, that is all."""
+        with self._exclusively():
+            if (process := self.process()) and self._comes_up(process):
+                return
+            mysqld = self.mysqld
+            if not self.data.exists():
+                password = secrets.token_urlsafe(24)
+                self._save_credentials(password, 0)
+                datadir.initialize(mysqld, self.data, password, self._options)
+            for _ in range(_PORT_ATTEMPTS):
+                port = free_port(self.port)
+                self._save_credentials(self._credentials()["password"], port)
+                if self._comes_up(self._launch(mysqld, port)):
+                    return
+                if free_port(port) == port:
+                    break  # it did not fail because another program took the port first
+            tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
+            raise LocalServerError(f"MySQL did not start. Mend the cause in {self.log}:\n{tail}")
+
+    def stop(self) -> bool:
+        """Shut down cleanly. False if nothing was running."""
+        with self._exclusively():
+            process = self.process()
+            if process is None:
+                return False
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+            for _ in self._polling("stop"):
+                if not _alive(process):
+                    break
+            self._pid_file.unlink(missing_ok=True)
+            return True
+
+    def _launch(self, mysqld: Path, port: int) -> psutil.Process:
+        command = [
+            str(mysqld),
+            "--no-defaults",
+            f"--datadir={self.data}",
+            f"--bind-address={HOST}",
+            f"--port={port}",
+            "--socket=mysqld.sock",  # relative, since a socket's path is limited to 100 bytes or so
+            "--pid-file=mysqld.pid",
+            "--loose-mysqlx=OFF",
+            *datadir.account_options(),
+            *self._options,
+        ]
+        # After a crash, the pid in this file may belong to some other live process.
+        (self.data / "mysqld.sock.lock").unlink(missing_ok=True)
+        with self.log.open("ab") as log:
+            process = psutil.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            )
+        self._pid_file.write_text(str(process.pid))
+        return process
+
+    def _comes_up(self, process: psutil.Process) -> bool:
+        patient_url = self.url().update_query_dict({"connection_timeout": "5"})
+        with Database(patient_url, whole_server=True) as server:
+            for _ in self._polling("answer"):
+                if not _alive(process):
+                    break
+                # mysqld writes its pid file once the port is its own.
+                with suppress(CannotConnectError, OSError):
+                    if (self.data / "mysqld.pid").read_text().strip():
+                        with server.session():
+                            return True
+        return False
+
+    def _polling(self, awaited: str) -> Iterator[None]:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            yield
+            time.sleep(0.05)
+        raise LocalServerError(f"MySQL did not {awaited} in {_PATIENCE_SECONDS} s. See {self.log}.")
+
+    def _credentials(self) -> dict[str, str]:
+        options = read_options(self.option_file, ["client"]) if self.option_file.exists() else {}
+        if "password" not in options:
+            raise LocalServerError(
+                f"The local server's password is missing from {self.option_file}. "
+                f"Restore that file, or move {self.data} away to start afresh."
+            )
+        return options
+
+    def _save_credentials(self, password: str, port: int) -> None:
+        text = f"[client]\nuser=root\npassword={password}\nhost={HOST}\nport={port}\n"
+        datadir.write_private(self.option_file, text)
+
+    @contextmanager
+    def _exclusively(self) -> Iterator[None]:
+        try:
+            self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with FileLock(self.home / "server.lock"):
+                yield
+        except OSError as error:
+            raise LocalServerError(
+                f"Cannot use {self.home}: {error.strerror}. Set LIFEKIT_HOME to a folder of yours."
+            ) from error
+        except AccessDeniedError as error:
+            raise LocalServerError(
+                f"The local server refuses the password in {self.option_file}. Correct it there."
+            ) from error
+
+
+def _alive(process: psutil.Process) -> bool:
+    if isinstance(process, psutil.Popen):
+        return process.poll() is None
+    with suppress(psutil.NoSuchProcess):
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return True
+        # The main thread turns zombie before the others have let go of the port and the files.
+        return process.num_threads() > 1
+    return False
