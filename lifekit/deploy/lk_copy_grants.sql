@@ -1,0 +1,33 @@
+DELIMITER $$
+
+CREATE PROCEDURE lk_copy_grants(
+    in_from VARCHAR(64) CHARACTER SET utf8mb4,
+    in_to VARCHAR(64) CHARACTER SET utf8mb4
+)
+    SQL SECURITY INVOKER
+    COMMENT 'Exists only during a deployment. Grant on in_to whatever is granted on in_from.'
+BEGIN
+    DECLARE v_grant TEXT CHARACTER SET utf8mb4;
+    DECLARE c_grants CURSOR FOR
+        SELECT CONCAT(
+            'GRANT ', REPLACE(Proc_priv, 'Grant', 'Grant Option'),
+            ' ON PROCEDURE `', REPLACE(in_to, '`', '``'), '` TO ', QUOTE(User),
+            -- A MariaDB role has no host.
+            IF(Host = '' AND VERSION() LIKE '%MariaDB%', '', CONCAT('@', QUOTE(Host)))
+        )
+        FROM mysql.procs_priv
+        WHERE Db = DATABASE() AND Routine_type = 'PROCEDURE' AND Routine_name = in_from
+          AND Proc_priv <> '';
+    DECLARE EXIT HANDLER FOR NOT FOUND SET @lk_grant = NULL;
+
+    OPEN c_grants;
+    LOOP
+        FETCH c_grants INTO v_grant;
+        SET @lk_grant = v_grant;
+        PREPARE lk_grant FROM @lk_grant;
+        EXECUTE lk_grant;
+        DEALLOCATE PREPARE lk_grant;
+    END LOOP;
+END $$
+
+DELIMITER ;

@@ -1,0 +1,3 @@
+from lifekit.deploy import environment
+
+environment.run()
