@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-slow test-matrix test-cluster lint bench
+
+demo: $(VENV)/.with-base
+	$(BIN)/lifekit demo
+
+test: $(VENV)/.with-test
+	$(BIN)/pytest -n 2
+
+test-slow: $(VENV)/.with-test
+	$(BIN)/pytest -n 2 -m slow
+
+test-cluster: $(VENV)/.with-test
+	$(BIN)/pytest -m cluster
+
+test-matrix: $(VENV)/.with-test
+	$(BIN)/python -m tests.matrix
+
+lint: $(VENV)/.with-lint $(VENV)/.with-bench
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.with-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lifekit needs Python 3.11 or newer: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each optional group of dependencies.
+$(VENV)/.with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	@touch $@

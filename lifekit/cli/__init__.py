@@ -1,0 +1,63 @@
+"""The `lifekit` command."""
+
+import io
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from lifekit.cli import demo, deploy, history, play, server, view
+from lifekit.cli.options import url_option
+from lifekit.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, note
+from lifekit.errors import LifekitError
+
+
+@click.group(
+    commands=[
+        demo.demo,
+        server.server,
+        *deploy.COMMANDS,
+        *play.COMMANDS,
+        *history.COMMANDS,
+        *view.COMMANDS,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="lifekit")
+@url_option
+def lifekit(url: str | None) -> None:
+    """Conway's Life inside MySQL. Start with `lifekit demo`.
+
+    Exit status: 0 for success, 1 if a check found a difference, 2 for an error.
+    """
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and return its exit status. No expected failure shows a traceback."""
+    try:
+        with lifekit.make_context("lifekit", arguments) as context:
+            lifekit.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as finished:
+        return finished.exit_code
+    except click.ClickException as error:
+        message = io.StringIO()
+        error.show(message)  # it may quote an argument, and so a password
+        note(message.getvalue().rstrip())
+        return EXIT_ERROR
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (LifekitError, OSError) as error:
+        note(f"Error: {error}")
+        return EXIT_ERROR
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        return EXIT_INTERRUPTED
+    return 0

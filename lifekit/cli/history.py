@@ -1,0 +1,52 @@
+"""Commands over the whole stored history."""
+
+from collections.abc import Set
+
+import click
+
+from lifekit import history
+from lifekit import verify as judge
+from lifekit.cli.options import Integer, url_option
+from lifekit.cli.output import EXIT_DIFFERENCE, counted, data, note, progress
+from lifekit.connection import Database
+from lifekit.plane import Cell
+
+
+@click.command()
+@url_option
+def verify(url: str | None) -> None:
+    """Check that each stored generation follows from the one before. Exits 1 if not."""
+    with Database(url) as database, database.session() as session, session.transaction():
+        verdict = judge.verify(history.generations(session))
+    for before, after in verdict.first_gaps:
+        data(f"Not checked: the gap from generation {before} to {after}.")
+    if unlisted := verdict.gap_count - len(verdict.first_gaps):
+        data(f"Not checked: {counted(unlisted, 'more gap')}.")
+    data(f"{counted(verdict.steps_checked, 'step')} checked and right.")
+    if wrong := verdict.mismatch:
+        data(
+            f"Generation {wrong.generation} does not follow from the one before: "
+            f"{_some(wrong.missing)} missing, {_some(wrong.surplus)} too many."
+        )
+        note(
+            "Concurrent bare calls of NextGen, or an edit, can do that. To go on from the last "
+            f"right one: DELETE FROM cells WHERE gen >= {wrong.generation};"
+        )
+        raise click.exceptions.Exit(EXIT_DIFFERENCE)
+
+
+@click.command()
+@click.option("--keep", type=Integer(least=1), required=True, metavar="N", help="How many stay.")
+@url_option
+def prune(keep: int, url: str | None) -> None:
+    """Delete all but the newest N stored generations, in small batches."""
+    with Database(url) as database, database.session() as session, progress() as bars:
+        deleted = sum(bars.track(history.prune(session, keep), description="Pruning"))
+    note(f"Deleted {counted(deleted, 'row')}.")
+
+
+def _some(cells: Set[Cell]) -> str:
+    return counted(len(cells), "cell") + (f" such as {min(cells)}" if cells else "")
+
+
+COMMANDS = [verify, prune]

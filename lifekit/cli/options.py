@@ -1,0 +1,71 @@
+"""Options and argument types that several commands share."""
+
+import re
+from decimal import Decimal
+
+import click
+
+from lifekit.plane import BIGINT_MAX, BIGINT_MIN
+from lifekit.text import excerpt
+
+# Lets -5 through as an argument, to be refused for what it is rather than as an unknown option.
+TAKES_NUMBERS = {"ignore_unknown_options": True}
+
+
+def _inherit_url(context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
+    """--url may stand before the command or after it."""
+    return context.find_root().params.get("url") if url is None else url
+
+
+url_option = click.option(
+    "--url",
+    metavar="URL",
+    callback=_inherit_url,
+    help="mysql://USER@HOST/DATABASE. Default: LIFEKIT_URL, else the local server.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def parse_integer(text: str) -> int | None:
+    """1000, 1_000, 1,000, 1e12 or 2^40, exactly. None for anything else."""
+    text = text.strip().replace("_", "")
+    if re.fullmatch(r"[-+]?\d{1,3}(,\d{3})+", text):
+        text = text.replace(",", "")
+    if power := re.fullmatch(r"(\d{1,20})(?:\^|\*\*)(\d{1,3})", text):
+        return int(int(power[1]) ** int(power[2]))
+    if re.fullmatch(r"[-+]?\d{1,99}(\.\d{1,99})?([eE]\+?\d{1,3})?", text):
+        numerator, denominator = Decimal(text).as_integer_ratio()
+        return numerator if denominator == 1 else None
+    return None
+
+
+class Integer(click.ParamType[int]):
+    name = "integer"
+
+    def __init__(self, least: int = BIGINT_MIN) -> None:
+        self._least = least
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> int:
+        number = parse_integer(str(value))
+        if number is None:
+            self.fail(f"{excerpt(value)} is not a whole number such as 100, 1e12 or 2^40.")
+        if not self._least <= number <= BIGINT_MAX:
+            self.fail(f"give a number from {self._least} to 2^63 - 1, the end of BIGINT.")
+        return number
+
+
+class Integers(click.ParamType[tuple[int, ...]]):
+    """Comma-separated coordinates, as many as the name has parts."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[int, ...]:
+        parts = str(value).split(",")
+        if len(parts) != len(self.name.split(",")):
+            self.fail(f"give it as {self.name}, not {excerpt(value)}.")
+        return tuple(Integer().convert(part, param, ctx) for part in parts)

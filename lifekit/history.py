@@ -1,0 +1,76 @@
+"""Read and trim the stored generations."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lifekit.connection import Session
+from lifekit.generation import Generation
+from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box, whole_number
+
+_CENSUS_PAGE = 1_000
+PRUNE_BATCH_ROWS = 2_000
+
+
+class Count(NamedTuple):
+    """One row of the Census view."""
+
+    generation: int
+    population: int
+    box: Box | None
+
+
+def last_number(session: Session) -> int | None:
+    number: int | None = session.value("SELECT MAX(gen) FROM cells")
+    return number
+
+
+def census(session: Session, first: int = BIGINT_MIN, last: int = BIGINT_MAX) -> Iterator[Count]:
+    """Population and bounding box by generation, a page at a time."""
+    # Not through the view, which would count the whole history again for each page.
+    while page := session.rows(
+        "SELECT gen, COUNT(x), MIN(x), MIN(y), MAX(x), MAX(y) FROM cells "
+        f"WHERE gen BETWEEN %s AND %s GROUP BY gen ORDER BY gen LIMIT {_CENSUS_PAGE}",
+        first,
+        last,
+    ):
+        for number, population, *corners in page:
+            yield Count(number, population, Box(*corners) if population else None)
+        if page[-1][0] == last:
+            return
+        first = page[-1][0] + 1
+
+
+def generations(
+    session: Session, first: int = BIGINT_MIN, last: int = BIGINT_MAX
+) -> Iterator[Generation]:
+    """The stored generations in order, holding one at a time."""
+    for number, *_ in census(session, first, last):
+        rows = session.rows("SELECT x, y FROM cells WHERE gen = %s AND x IS NOT NULL", number)
+        yield Generation(number, frozenset(rows))
+
+
+def prune(session: Session, keep: int) -> Iterator[int]:
+    """Delete all but the newest `keep` generations, yielding each batch's number of rows.
+
+    A batch holds whole generations, oldest first, so that no reader ever sees part of one.
+    """
+    oldest_kept = session.value(
+        "SELECT DISTINCT gen FROM cells ORDER BY gen DESC LIMIT 1 OFFSET %s",
+        whole_number(keep, "the number of generations to keep", least=1) - 1,
+    )
+    while oldest_kept is not None:
+        # READ COMMITTED takes no gap locks, which could hold up a step.
+        with session.transaction("READ COMMITTED"):
+            # If the board is seeded anew meanwhile, its low numbers are no longer the old ones.
+            still_there = "SELECT 1 FROM cells WHERE gen = %s LIMIT 1 LOCK IN SHARE MODE"
+            oldest = "SELECT gen FROM cells WHERE gen < %s ORDER BY gen LIMIT %s"
+            if not session.rows(still_there, oldest_kept):
+                return
+            batch = session.rows(oldest, oldest_kept, PRUNE_BATCH_ROWS)
+            if not batch:
+                return
+            # Left to itself the range could become a table scan, and wait on newer rows.
+            deleted = session.run(
+                "DELETE cells FROM cells FORCE INDEX (UQ_xy) WHERE gen <= %s", batch[-1][0]
+            )
+        yield deleted
