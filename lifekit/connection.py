@@ -15,6 +15,11 @@ from lifekit.errors import CannotConnectError, InvalidInputError, LifekitError
 Target: TypeAlias = str | URL | Engine | None
 Row: TypeAlias = tuple[Any, ...]
 
+# lifekit's own connections use this, whatever the server's default is. Routines inherit it.
+SQL_MODE = (
+    "STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,"
+    "NO_ENGINE_SUBSTITUTION"
+)
 # An explicit LIMIT overrides sql_select_limit and satisfies sql_safe_updates.
 NO_LIMIT = f"LIMIT {2**63 - 1}"
 
@@ -137,6 +142,7 @@ def _engine(url: URL, database: str | None) -> Engine:
     def prepare(driver_connection: Any, _record: object) -> None:
         with driver_connection.cursor() as cursor:
             cursor.execute(f"SET SESSION sql_select_limit = {2**64 - 1}, sql_safe_updates = 0")
+            cursor.execute("SET SESSION sql_mode = %s", [SQL_MODE])
             if require_tls and "unix_socket" not in arguments:
                 cursor.execute("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
                 if not cursor.fetchall()[0][1]:

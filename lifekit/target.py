@@ -45,7 +45,7 @@ _SSL_MODES: dict[str, dict[str, bool]] = {
 }
 _OPTIONS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["user", "password", "host", "database", "auth_plugin"], str),
-    **dict.fromkeys(["charset", "collation", "ssl_cipher", "init_command", "sql_mode"], str),
+    **dict.fromkeys(["charset", "collation", "ssl_cipher", "init_command"], str),
     **dict.fromkeys(["unix_socket", "ssl_ca", "ssl_cert", "ssl_key"], _path),
     **dict.fromkeys(["ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"], _boolean),
     **dict.fromkeys(["use_pure", "compress"], _boolean),
@@ -132,7 +132,7 @@ def _canonical(options: dict[str, str]) -> dict[str, str]:
 
 def _parse(text: str) -> URL:
     # No message here quotes the URL: a malformed one may hold its password anywhere.
-    if re.match(r"[^@]*://[^/@]*:[^@]*@[^=]*@", text):
+    if re.match(r"[^@]*://[^/@]*:[^@]*@(?:[^?]*|.*[?&][^=]*)@", text):
         raise InvalidInputError(f"The URL has more than one @. {_URL_FORM}")
     try:
         return make_url(text)

@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 def excerpt(value: object, width: int = 40) -> str:
     """A short, escaped quotation for an error message."""
     try:
-        shown = repr(value)
+        shown = printable(repr(value))  # before cutting it, which could hide a URL's @
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return "a number of thousands of digits"
     return shown if len(shown) <= width else shown[: width - 3] + "..."

@@ -46,7 +46,11 @@ class Catalog:
 
     @cached_property
     def privileges(self) -> Privileges:
-        return Privileges(self.session)
+        return Privileges(self.session, has_wildcards=self.has_grant_wildcards)
+
+    @cached_property
+    def has_grant_wildcards(self) -> bool:
+        return self.variable("partial_revokes") != "ON"
 
     def variable(self, name: str) -> str | None:
         """A server setting, or None where this server has no such thing."""
@@ -153,5 +157,7 @@ class Catalog:
                 shape.append("CHECK " + re.sub(r"[()]", "", check[1]))
             elif not line.startswith("KEY "):  # a DBA's extra index changes no result
                 shape.append(line.replace("INVISIBLE AUTO_INCREMENT", "AUTO_INCREMENT INVISIBLE"))
-        # A key that the server generated serves as well as ours.
+        # A key that the server generated serves as well as ours, though it stands first.
+        if shape[0].startswith("my_row_id ") and "PRIMARY KEY (my_row_id)" in shape:
+            shape.insert(shape.index("PRIMARY KEY (my_row_id)") - 1, shape.pop(0))
         return [line.replace("my_row_id", "id") for line in shape]

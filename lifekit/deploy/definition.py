@@ -159,4 +159,6 @@ def parse(statement: str, fills: tuple[str, ...] = ()) -> Definition:
 
 def _lacks_delimiter(script: str, pieces: list[str]) -> bool:
     """Editors save a lone procedure with no DELIMITER, so its own semicolons split it."""
-    return not re.search(r"(?im)^\s*delimiter\s", script) and words(pieces[-1])[0] == "end"
+    if re.search(r"(?im)^\s*delimiter\s", script) or words(pieces[-1])[0] != "end":
+        return False
+    return not any(words(piece)[0] == "create" and "procedure" in words(piece) for piece in pieces)

@@ -16,6 +16,8 @@ from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose
 from lifekit.errors import BusyError, LifekitError
 
+_SHOW_GENERATED_KEYS = "show_gipk_in_create_table_and_information_schema"
+
 
 @contextmanager
 def open_catalog(settings: Settings) -> Iterator[Catalog]:
@@ -23,8 +25,11 @@ def open_catalog(settings: Settings) -> Iterator[Catalog]:
     with Database(settings.url) as database, database.session() as session:
         for statement in statements.pin_session(settings.lock_timeout):
             session.run(statement)
+        catalog = Catalog(session)
+        if catalog.variable(_SHOW_GENERATED_KEYS) == "OFF":
+            session.run(f"SET SESSION {_SHOW_GENERATED_KEYS} = ON")
         try:
-            yield Catalog(session)
+            yield catalog
         except (DBAPIError, LifekitError) as error:  # Alembic's own statements raise the former
             failure = error if isinstance(error, LifekitError) else diagnose(error)
             if isinstance(failure, BusyError) and (error.__cause__ or failure is not error):

@@ -100,35 +100,35 @@ def check_replacement(catalog: Catalog, definition: Definition, settings: Settin
 
 
 def check_ownership(catalog: Catalog, definition: Definition) -> None:
-    """MySQL lets only a SYSTEM_USER touch what a SYSTEM_USER, such as root, defined."""
-    is_view = definition.kind is Kind.VIEW
-    live = catalog.view(definition.name) if is_view else catalog.procedure(definition.name)
-    if not live or live.definer == catalog.account or catalog.is_mariadb:
-        return
-    if not catalog.privileges.holds("SYSTEM_USER") and _is_system_user(catalog, live.definer):
+    if _belongs_to_system_user(catalog, definition):
         account = Account.parse(catalog.account)
         raise DeployError(
-            f"The definer of {definition} is {live.definer}, a SYSTEM_USER, so {account} may not "
+            f"The definer of {definition} is a SYSTEM_USER, such as root, so {account} may not "
             "replace or drop it. Deploy as that definer, or have an administrator run this, and "
             f"revoke it afterwards:\n  GRANT SYSTEM_USER ON *.* TO {account};"
         )
 
 
 def stays_in_place(catalog: Catalog, procedure: Definition) -> bool:
-    """A hand-built procedure with the right code is left alone, if replacing it risks grants."""
+    """A hand-built procedure with the right code is left alone if it cannot be replaced safely."""
     live = catalog.procedure(procedure.name) if procedure.kind is Kind.PROCEDURE else None
     return bool(
         live
         and live.definition
         and live.definition.has_code_of(procedure)
         and live.security == procedure.security
-        and grants_at_risk(catalog, procedure)
+        and (grants_at_risk(catalog, procedure) or _belongs_to_system_user(catalog, procedure))
     )
 
 
-def _is_system_user(catalog: Catalog, definer: str) -> bool:
+def _belongs_to_system_user(catalog: Catalog, procedure: Definition) -> bool:
+    """Whether MySQL shields this procedure from the connected account."""
+    live = catalog.procedure(procedure.name) if procedure.kind is Kind.PROCEDURE else None
+    if not live or live.definer == catalog.account or catalog.privileges.holds("SYSTEM_USER"):
+        return False
     try:
-        catalog.session.rows(f"SHOW GRANTS FOR {Account.parse(definer)}")
+        # Others' privileges are hidden from a deployer, but an ALTER that alters nothing tells.
+        catalog.session.run(f"ALTER PROCEDURE {quote(procedure.name)}")
     except AccessDeniedError as error:
         return error_number(error) == _SPECIFIC_ACCESS_DENIED
     return False

@@ -8,21 +8,24 @@ from lifekit.deploy.sqltext import unquote
 
 _NAME = r"\*|`(?:[^`]|``)*`"
 _LINE = re.compile(rf"(GRANT|REVOKE) (.+?) ON ({_NAME})\.({_NAME}) (?:TO|FROM) (.*)", re.DOTALL)
+_WILDCARDS = {"%": ".*", "_": "."}
 
 
 class Privileges:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, has_wildcards: bool) -> None:
         lines = (_LINE.fullmatch(row[0]) for row in session.rows("SHOW GRANTS"))
-        self._lines = [line for line in lines if line]
-        self._fold_case = bool(session.value("SELECT @@lower_case_table_names"))
+        self._lines = [line.groups() for line in lines if line]
+        self._case = re.IGNORECASE if session.value("SELECT @@lower_case_table_names") else 0
+        self._has_wildcards = has_wildcards
 
     def missing(self, wanted: Iterable[str], database: str = "*", table: str = "*") -> list[str]:
         """Those of the wanted privileges that are not held on the server, database or table."""
         held: set[str] = set()
         revoked: set[str] = set()
         wanted = list(wanted)
-        for verb, listed, on_database, on_table, tail in (line.groups() for line in self._lines):
-            if self._covers(on_database, database) and unquote(on_table) in ("*", table):
+        scopes = [("*", "*"), (self.pattern_for(database), "*"), (f"`{database}`", f"`{table}`")]
+        for verb, listed, on_database, on_table, tail in self._lines:
+            if (on_database, on_table) in scopes:
                 names = {name.strip() for name in listed.split(",")}
                 if "ALL PRIVILEGES" in names:
                     names |= set(wanted) - {"GRANT OPTION"}
@@ -34,11 +37,21 @@ class Privileges:
     def holds(self, privilege: str, database: str = "*", table: str = "*") -> bool:
         return not self.missing([privilege], database, table)
 
-    def _covers(self, pattern: str, database: str) -> bool:
-        """A grant's database is a LIKE pattern."""
-        if "*" in (pattern, database):
-            return pattern == "*"
-        wildcards = {"%": ".*", "_": "."}
-        parts = re.findall(r"\\.|.", unquote(pattern))
-        expression = "".join(wildcards.get(part) or re.escape(part[-1]) for part in parts)
-        return bool(re.fullmatch(expression, database, re.IGNORECASE if self._fold_case else 0))
+    def pattern_for(self, database: str) -> str | None:
+        """The quoted name in the one database-level grant that counts.
+
+        Such names are LIKE patterns, and MySQL uses the most specific match, not their union.
+        """
+        matches: list[tuple[int, int, str]] = []
+        for _, _, pattern, table, _ in self._lines:
+            if table == "*" and "*" not in (pattern, database):
+                expression = self._as_regex(unquote(pattern))
+                if re.fullmatch("".join(expression), database, self._case):
+                    matches.append((expression.count(".*"), expression.count("."), pattern))
+        return min(matches)[2] if matches else None
+
+    def _as_regex(self, pattern: str) -> list[str]:
+        if not self._has_wildcards:
+            return [re.escape(pattern)]
+        parts = re.findall(r"\\.|.", pattern)
+        return [_WILDCARDS.get(part) or re.escape(part[-1]) for part in parts]

@@ -47,7 +47,7 @@ class Dialect:
 
     @classmethod
     def of(cls, catalog: Catalog) -> "Dialect":
-        return cls(catalog.is_mariadb, catalog.variable("partial_revokes") != "ON")
+        return cls(catalog.is_mariadb, catalog.has_grant_wildcards)
 
     def whole(self, database: str) -> str:
         """Unescaped, the grant on life_1 would also cover life21."""
@@ -86,8 +86,9 @@ def grants(role: str, account: Account, database: str, dialect: Dialect) -> list
 def database_grant(
     catalog: Catalog, privileges: Iterable[str], account: Account, *, grant_option: bool = False
 ) -> str:
-    """A grant on the whole of the connected database."""
-    whole = Dialect.of(catalog).whole(catalog.database)
+    """More privileges on the connected database. Another spelling would hide those held now."""
+    database = catalog.database
+    whole = catalog.privileges.pattern_for(database) or Dialect.of(catalog).whole(database)
     return _on_database(whole, privileges, account, grant_option=grant_option)
 
 

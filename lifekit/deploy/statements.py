@@ -6,14 +6,10 @@ MySQL commits each DDL statement at once, so every list here can be cut off anyw
 import hashlib
 from pathlib import Path
 
-from lifekit.connection import quote
+from lifekit.connection import SQL_MODE, quote
 from lifekit.deploy.definition import Definition, Kind, read_definition
 from lifekit.deploy.sqltext import literal
 
-SQL_MODE = (
-    "STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,"
-    "NO_ENGINE_SUBSTITUTION"
-)
 # Named locks are server-wide and at most 64 characters long.
 DEPLOY_LOCK = "CONCAT('lifekit.deploy.', LEFT(SHA2(DATABASE(), 256), 32))"
 TRIAL = "lk_trial"

@@ -1,0 +1,100 @@
+import shutil
+from collections import namedtuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from lifekit import cli
+from tests.support import servers
+from tests.support.sandbox import Sandbox, as_text
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+Outcome = namedtuple("Outcome", "status out err")
+
+
+def pytest_report_header():
+    return (
+        f"MySQL: {servers.source()} {servers.NAMED_MYSQLD or ''}, "
+        f"driver: {servers.DRIVER or 'default'}"
+    )
+
+
+@pytest.fixture(autouse=True)
+def no_configured_target(monkeypatch, tmp_path):
+    """No test may find the developer's own database or local server."""
+    for name in ("LIFEKIT_URL", "MYSQL_PWD", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("LIFEKIT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("LINES", "24")
+
+
+@pytest.fixture(scope="session")
+def server_url(tmp_path_factory):
+    home = tmp_path_factory.mktemp("server")
+    with servers.chosen(home) as url:
+        yield url
+    shutil.rmtree(home)
+
+
+@pytest.fixture(scope="session")
+def private_url(request, tmp_path_factory):
+    """A server that no other test process shares, and whose global settings may be changed."""
+    if servers.source() == "embedded":
+        yield request.getfixturevalue("server_url")
+    else:
+        with servers.embedded(tmp_path_factory.mktemp("private")) as server:
+            yield servers.with_driver(server.url())
+
+
+@pytest.fixture
+def empty(server_url):
+    with Sandbox(server_url) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def db(server_url):
+    with Sandbox(server_url) as sandbox:
+        yield sandbox.upgrade()
+
+
+@pytest.fixture
+def private(private_url):
+    with Sandbox(private_url) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def lifekit(capsys):
+    """Run the command line in this process."""
+
+    def run(*arguments, on=None):
+        url = ["--url", as_text(getattr(on, "url", on))] if on else []
+        capsys.readouterr()
+        status = cli.run([*url, *map(str, arguments)])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def role(lifekit):
+    """The URL of a new account that has exactly what `lifekit grants` prints."""
+
+    def create(sandbox, name):
+        url = sandbox.account()
+        for statement in lifekit("grants", name, url.username, on=sandbox).out.splitlines():
+            sandbox.sql(statement)
+        return url
+
+    return create
