@@ -49,12 +49,29 @@ class Board:
                     _next_gen(session)
             with session.transaction():
                 _next_gen(session)
-                return _read_last_gen(session, "SELECT @lifekit_gen LIMIT 1")
+                return _read_last_gen(session, "@lifekit_gen")
+
+    def advance(
+        self, n: SupportsIndex, *, max_cells: int | None = None, max_blocks: int | None = None
+    ) -> Generation:
+        """Call Advance, which stores generation last + n and none between, and read it."""
+        steps = whole_number(n, "the number of steps")
+        limits = {"max_cells": max_cells, "max_blocks": max_blocks}
+        limits = {name: whole_number(x, name) for name, x in limits.items() if x is not None}
+        if steps == 0:
+            return self.last_gen()
+        with self._database.session() as session, session.transaction():
+            for name, limit in limits.items():
+                session.run(f"SET @lifekit_{name} = %s", limit)
+            session.call("CALL Advance(%s)", steps)
+            for name in limits:
+                session.run(f"SET @lifekit_{name} = NULL")
+            return _read_last_gen(session)
 
     def last_gen(self) -> Generation:
         """The newest generation."""
         with self._database.session() as session, session.transaction():
-            return _read_last_gen(session, "SELECT MAX(gen) FROM cells LIMIT 1")
+            return _read_last_gen(session)
 
     def generation(self, number: SupportsIndex) -> Generation:
         """Any stored generation."""
@@ -87,10 +104,10 @@ def _next_gen(session: Session) -> None:
     session.call("CALL lk_end_turn(@lifekit_gen)")
 
 
-def _read_last_gen(session: Session, number_query: str) -> Generation:
-    """`number_query` tells the number of an empty generation, which LastGen cannot."""
+def _read_last_gen(session: Session, if_empty: str = "MAX(gen) FROM cells") -> Generation:
+    """`if_empty` selects the number of an empty generation, which LastGen cannot."""
     rows = session.rows(f"SELECT x, y, gen FROM LastGen {NO_LIMIT}")
-    number = rows[0][2] if rows else session.value(number_query)
+    number = rows[0][2] if rows else session.value(f"SELECT {if_empty} LIMIT 1")
     if number is None:
         raise NotSeededError("Nothing seeded: call Board.seed() or run `lifekit load glider`.")
     return Generation(number, frozenset((x, y) for x, y, _ in rows))

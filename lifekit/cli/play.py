@@ -25,6 +25,19 @@ def step(n: int, url: str | None) -> None:
     _report(generation)
 
 
+@click.command(context_settings=TAKES_NUMBERS)
+@click.argument("n", type=Integer(least=0))
+@click.option("--max-cells", type=Integer(least=0), metavar="N", help="Raise the result's limit.")
+@click.option("--max-blocks", type=Integer(least=0), metavar="N", help="Raise the working limit.")
+@url_option
+def advance(n: int, max_cells: int | None, max_blocks: int | None, url: str | None) -> None:
+    """Jump N generations (1000, 1e12 or 2^40), storing only the last."""
+    with Board(url) as board, progress() as bars:
+        bars.add_task("Advancing", total=None)
+        generation = board.advance(n, max_cells=max_cells, max_blocks=max_blocks)
+    _report(generation)
+
+
 @click.command()
 @json_option
 @url_option
@@ -60,4 +73,4 @@ def _report(generation: Generation) -> None:
     data(f"Generation {generation.number}, population {len(generation.cells)}")
 
 
-COMMANDS = [step, status]
+COMMANDS = [step, advance, status]

@@ -18,7 +18,7 @@ DEPLOYER_PRIVILEGES = (
     *("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES"),
 )
 _READABLE = ("cells", "dxdy", "LastGen", "Census", "alembic_version")
-_PLAYABLE = ("NextGen", "lk_begin_turn", "lk_end_turn")
+_PLAYABLE = ("NextGen", "Advance", "lk_begin_turn", "lk_end_turn")
 _ACCOUNT_PART = r"'(?:[^']|'')*'|`(?:[^`]|``)*`|\"[^\"]*\""
 
 

@@ -11,6 +11,7 @@ COMMANDS = {
     "status": "viewer",
     "verify": "viewer",
     "step 2": "player",
+    "advance 100": "player",
     "prune --keep 1": "operator",
     "check": "operator",
     "downgrade -1": "deployer",

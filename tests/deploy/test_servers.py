@@ -4,8 +4,9 @@ import pytest
 
 from lifekit import errors
 from lifekit.deploy import preflight
+from lifekit.server import binaries
 from tests.support import servers
-from tests.support.life import GLIDER, GLIDER_AT_5, evolve
+from tests.support.life import GLIDER, GLIDER_AT_5, evolve, moved
 from tests.support.sandbox import Sandbox
 
 MANAGED = {"sql_require_primary_key": 1, "enforce_gtid_consistency": "ON"}
@@ -26,7 +27,9 @@ def exercise(sandbox, lifekit, url=None):
     board = sandbox.board([(9, 9)], url)
     board.seed(GLIDER, replace=True)
     assert board.step(4).cells == GLIDER_AT_5
-    assert board.step(1).cells == evolve(GLIDER, 5)
+    assert board.advance(1).cells == evolve(GLIDER, 5)
+    assert board.advance(70).cells == evolve(GLIDER, 75)
+    assert board.advance(5001).cells == moved(GLIDER, 1269, -1269)
     sandbox.sql("INSERT INTO dxdy VALUES (5, 5)")
     sandbox.sql("DROP PROCEDURE NextGen")
     for command in ("repair", "check", "verify", "status", "prune --keep 2"):
@@ -120,3 +123,12 @@ def test_a_read_only_server_can_be_read_and_checked_but_not_stepped(private, lif
 def test_an_old_version_is_refused(version):
     with pytest.raises(errors.DeployError, match="or newer"):
         preflight.check_version(version)
+
+
+@pytest.mark.slow
+def test_a_real_old_server_is_refused(tmp_path, lifekit):
+    old = binaries.install(servers.HOME, "8.0.20")
+    with servers.embedded(tmp_path, program=old) as server:
+        outcome = lifekit("upgrade", on=server.url())
+    assert outcome.status == 2
+    assert "MySQL 8.0.20, and lifekit needs 8.0.29" in outcome.err

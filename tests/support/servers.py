@@ -17,7 +17,7 @@ IMAGE = "mysql:8.4.6"
 TEST_URL = os.environ.get("LIFEKIT_TEST_URL")
 DRIVER = os.environ.get("LIFEKIT_TEST_DRIVER")
 NAMED_MYSQLD = os.environ.get("LIFEKIT_MYSQLD")
-_HOME = default_home()
+HOME = default_home()
 # Durability is not under test. The binary log stays on, as in production.
 _OPTIONS = [
     "--innodb-flush-log-at-trx-commit=0",
@@ -44,7 +44,7 @@ def _docker_answers():
 
 @cache
 def mysqld():
-    return binaries.find_mysqld(_HOME) if NAMED_MYSQLD else binaries.install(_HOME, binaries.SERIES)
+    return binaries.find_mysqld(HOME) if NAMED_MYSQLD else binaries.install(HOME, binaries.SERIES)
 
 
 def with_driver(url):

@@ -22,7 +22,7 @@ BEGIN
             'Rules changed: dxdy must hold exactly the eight neighbours. Run `lifekit repair`';
     ELSEIF out_gen IS NULL THEN
         SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
-            'Nothing seeded: INSERT INTO cells (x, y, gen), call Board.seed() or run `lifekit load glider`';
+            'Nothing seeded: insert into cells, call Board.seed() or run `lifekit load glider`';
     END IF;
 END $$
 

@@ -1,0 +1,48 @@
+"""Run the suite on each supported server and driver: `make test-matrix`.
+
+Arguments choose rows, and those after `--` go to pytest: python -m tests.matrix 9.6 -- -k advance
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import mysql.connector
+
+from lifekit.server import binaries
+from lifekit.server.local import default_home
+
+SERVERS = ["8.0", "8.4", "9.6", "mariadb"]
+
+
+def mysqld(server):
+    if server != "mariadb":
+        return binaries.install(default_home(), server)
+    return shutil.which("mariadbd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin") or sys.exit(
+        "MariaDB is missing: apt-get install mariadb-server-core mariadb-client"
+    )
+
+
+def environment(server, driver):
+    chosen = {"LIFEKIT_MYSQLD": str(mysqld(server)), "LIFEKIT_TEST_DRIVER": driver}
+    if driver == "c" and not mysql.connector.HAVE_CEXT:
+        # The system's OpenSSL is too old for the C driver, whose wheel brings a newer one.
+        chosen["LD_LIBRARY_PATH"] = str(Path(mysql.connector.__file__).parents[1] / "vendor")
+    return {key: value for key, value in os.environ.items() if key != "LIFEKIT_TEST_URL"} | chosen
+
+
+def main(arguments):
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    wanted, extra = set(arguments[:split]), arguments[split + 1 :]
+    rows = [(s, driver) for s in SERVERS for driver in ("pure", "c") if wanted <= {s, driver}]
+    pytest = [sys.executable, "-m", "pytest", "-n", "2", *extra]
+    results = {row: subprocess.run(pytest, env=environment(*row)).returncode for row in rows}
+    for (server, driver), status in results.items():
+        print(f"{server:8} {driver:5} {'FAILED' if status else 'passed'}")
+    return 1 if any(results.values()) or not results else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
