@@ -70,11 +70,13 @@ class Session:
             yield
         except LifekitError:
             # KILL QUERY skips a routine's own handlers, so the client always rolls back.
-            with suppress(SQLAlchemyError):
+            with suppress(Exception):
                 self.connection.rollback()
             raise
-        with _diagnosed():
+        try:
             self.connection.commit()
+        except Exception as error:  # here the C driver raises a private class, not a DBAPI one
+            raise diagnose(error) from error
 
     def _kill(self, connection_id: int | None) -> None:
         if connection_id is not None:
@@ -142,7 +144,7 @@ def _engine(url: URL, database: str | None) -> Engine:
     def prepare(driver_connection: Any, _record: object) -> None:
         with driver_connection.cursor() as cursor:
             cursor.execute(f"SET SESSION sql_select_limit = {2**64 - 1}, sql_safe_updates = 0")
-            cursor.execute("SET SESSION sql_mode = %s", [SQL_MODE])
+            cursor.execute("SET SESSION completion_type = 'NO_CHAIN', sql_mode = %s", [SQL_MODE])
             if require_tls and "unix_socket" not in arguments:
                 cursor.execute("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
                 if not cursor.fetchall()[0][1]:

@@ -13,6 +13,7 @@ _SIGNAL_LABELS: dict[str, type[errors.LifekitError]] = {
     "Bad argument": errors.InvalidInputError,
     "Too large": errors.LimitError,
 }
+_CONNECTION_LOST = (1053, 1927, 2006, 2013, 2055, 3100, 3169, 4031)
 _BY_NUMBER: dict[tuple[int, ...], _Diagnosis] = {
     (1045, 1698, 3118, 4151, 1820, 1862, 3159): (
         errors.AccessDeniedError,
@@ -73,7 +74,7 @@ def diagnose(error: BaseException) -> errors.LifekitError:
     for numbers, (kind, template) in _BY_NUMBER.items():
         if number in numbers:
             return kind(template.format(message))
-    if getattr(error, "connection_invalidated", False) or number in (1053, 1927, 2013, 3100, 3169):
+    if getattr(error, "connection_invalidated", False) or number in _CONNECTION_LOST:
         return errors.ConnectionLostError(
             f"The connection was lost: {message}. The last piece of work is stored whole or not "
             "at all, and was not repeated. See which with `lifekit status` before going on."

@@ -103,6 +103,9 @@ def connect_arguments(url: URL) -> dict[str, Any]:
                 raise InvalidInputError(
                     f"The connection option {name} cannot be {text!r}. See docs/connecting.md."
                 ) from None
+    # As in the mysql client, naming an authority means checking against it. The driver would not.
+    if arguments.get("ssl_ca") and "ssl_mode" not in arguments:
+        arguments.setdefault("ssl_verify_cert", True)
     arguments |= arguments.pop("ssl_mode", {})
     if arguments.get("ssl_verify_identity"):
         arguments["ssl_verify_cert"] = True

@@ -82,7 +82,11 @@ def test_tls_options_are_obeyed(private):
     authority = private.value("SELECT CONCAT(@@datadir, 'ca.pem')")
     assert cipher(ssl_mode="REQUIRED", tls_versions="TLSv1.2,TLSv1.3")
     assert cipher(ssl_mode="VERIFY_CA", ssl_ca=authority)
-    for wrong in ({"ssl_ca": authority, "ssl_verify_identity": "true"}, {"ssl_ca": "absent.pem"}):
+    for wrong in (
+        {"ssl_ca": authority, "ssl_verify_identity": "true"},
+        {"ssl_ca": authority.replace("ca.pem", "client-cert.pem")},
+        {"ssl_ca": "absent.pem"},
+    ):
         with pytest.raises(errors.CannotConnectError):
             cipher(**wrong)
 
