@@ -134,6 +134,11 @@ class Catalog:
             return None
         return Record(*rows[0]) if rows else None
 
+    def has_deployed(self, definition: Definition) -> bool:
+        """The record is written last, so a run that got so far has finished with this object."""
+        record = self.record(definition)
+        return record is not None and record.source_sha256 == definition.sha256
+
     def account_exists(self, account: str) -> bool | None:
         """None if this account may not tell."""
         if account == self.account:

@@ -60,10 +60,13 @@ class Deployer:
         catalog = self._catalog
         if definition.kind is Kind.TABLE:
             self._create_table(definition)
-        elif catalog and preflight.stays_in_place(catalog, definition):
-            self._run(definition, [statements.record(definition)])
         elif catalog and definition.kind is Kind.PROCEDURE and catalog.procedure(definition.name):
-            self.redeploy(definition)
+            if catalog.has_deployed(definition):
+                return
+            if preflight.stays_in_place(catalog, definition):
+                self._run(definition, [statements.record(definition)])
+            else:
+                self.redeploy(definition)
         else:
             self._run(definition, [statements.claim(definition)])
             if catalog and self._has_parked_grants(catalog, definition):

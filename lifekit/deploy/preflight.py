@@ -68,7 +68,9 @@ def check_changes(
                 check_drop(catalog, subject, settings)
         elif not change.after:
             check_ownership(catalog, subject)
-        elif change.before or not stays_in_place(catalog, subject):
+        elif change.before or not (
+            catalog.has_deployed(subject) or stays_in_place(catalog, subject)
+        ):
             warnings += check_replacement(catalog, subject, settings)
     return warnings
 

@@ -77,8 +77,15 @@ def test_a_client_that_strips_comments_raises_no_alarm(empty, lifekit):
     assert lifekit("check", on=empty).status == 0
 
 
-@pytest.mark.parametrize(("lower", "upper"), list(pairwise(REVISIONS)))
-def test_a_run_cut_off_after_any_statement_completes_when_rerun(empty, cut_after, lower, upper):
+@pytest.mark.parametrize(
+    ("lower", "upper", "stride"),
+    [
+        *((lower, upper, 1) for lower, upper in pairwise(REVISIONS) if upper != "0004"),
+        ("0003", "0004", 13),  # its two dozen routines take the same three statements each
+        pytest.param("0003", "0004", 1, marks=pytest.mark.slow),
+    ],
+)
+def test_a_run_cut_off_anywhere_completes_when_rerun(empty, cut_after, lower, upper, stride):
     settings = Settings(empty.url)
     goals = {runner.upgrade: upper, runner.downgrade: lower}
     expected = {}
@@ -88,7 +95,7 @@ def test_a_run_cut_off_after_any_statement_completes_when_rerun(empty, cut_after
     if lower == "base":
         empty.sql("DROP TABLE alembic_version")  # so that its creation is a cut point too
 
-    for statements in count(1):
+    for statements in count(1, stride):
         cuts = []
         for move, goal in goals.items():
             with cut_after(statements) as cut:
