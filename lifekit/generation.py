@@ -15,3 +15,9 @@ class Generation:
     def __repr__(self) -> str:
         count = len(self.cells)
         return f"<Generation {self.number}: {count} cell{'' if count == 1 else 's'}>"
+
+    def _repr_png_(self) -> bytes:
+        """Notebooks show this picture."""
+        from lifekit.render import images
+
+        return images.png(self, side=400)

@@ -30,6 +30,10 @@ class Box(NamedTuple):
         ys = [y for _, y in cells] or [0]
         return cls(min(xs), min(ys), max(xs), max(ys))
 
+    @classmethod
+    def enclosing(cls, boxes: Iterable["Box"]) -> "Box":
+        return cls.around([corner for box in boxes for corner in (box[:2], box[2:])])
+
     @property
     def width(self) -> int:
         return self.max_x - self.min_x + 1

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from lifekit.cli import demo, deploy, history, play, server, view
+from lifekit.cli import demo, deploy, export, history, load, play, server, view
 from lifekit.cli.options import url_option
 from lifekit.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, note
 from lifekit.errors import LifekitError
@@ -20,6 +20,8 @@ from lifekit.errors import LifekitError
         *deploy.COMMANDS,
         *play.COMMANDS,
         *history.COMMANDS,
+        *load.COMMANDS,
+        export.export,
         *view.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -1,5 +1,6 @@
 """Commands over the whole stored history."""
 
+import shutil
 from collections.abc import Set
 
 import click
@@ -7,9 +8,29 @@ import click
 from lifekit import history
 from lifekit import verify as judge
 from lifekit.cli.options import Integer, url_option
-from lifekit.cli.output import EXIT_DIFFERENCE, counted, data, note, progress
+from lifekit.cli.output import EXIT_DIFFERENCE, counted, data, note, progress, speaks_unicode
 from lifekit.connection import Database
+from lifekit.errors import NotSeededError
 from lifekit.plane import Cell
+from lifekit.render.chart import population_chart
+
+
+@click.command("history")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, a row for each generation.")
+@url_option
+def show_history(as_csv: bool, url: str | None) -> None:
+    """Chart the population of the stored generations."""
+    with Database(url) as database, database.session() as session, session.transaction():
+        if history.last_number(session) is None:
+            raise NotSeededError("Nothing seeded: run `lifekit load glider`.")
+        points = ((count.generation, count.population) for count in history.census(session))
+        if as_csv:
+            data("generation,population")
+            for generation, population in points:
+                data(f"{generation},{population}")
+        else:
+            columns = shutil.get_terminal_size().columns
+            data("\n".join(population_chart(list(points), columns, speaks_unicode())))
 
 
 @click.command()
@@ -49,4 +70,4 @@ def _some(cells: Set[Cell]) -> str:
     return counted(len(cells), "cell") + (f" such as {min(cells)}" if cells else "")
 
 
-COMMANDS = [verify, prune]
+COMMANDS = [show_history, verify, prune]

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import click
 
-from lifekit.plane import BIGINT_MAX, BIGINT_MIN
+from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box
 from lifekit.text import excerpt
 
 # Lets -5 through as an argument, to be refused for what it is rather than as an unknown option.
@@ -69,3 +69,17 @@ class Integers(click.ParamType[tuple[int, ...]]):
         if len(parts) != len(self.name.split(",")):
             self.fail(f"give it as {self.name}, not {excerpt(value)}.")
         return tuple(Integer().convert(part, param, ctx) for part in parts)
+
+
+def _as_box(
+    _context: click.Context, _option: click.Parameter, corners: tuple[int, ...] | None
+) -> Box | None:
+    return Box.around([(corners[0], corners[1]), (corners[2], corners[3])]) if corners else None
+
+
+box_option = click.option(
+    "--box",
+    type=Integers("X1,Y1,X2,Y2"),
+    callback=_as_box,
+    help="Draw only what lies between two opposite corners.",
+)

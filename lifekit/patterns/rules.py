@@ -1,0 +1,49 @@
+"""Tell Conway's Life from the rules that would evolve differently."""
+
+import re
+
+from lifekit.patterns.pattern import refusal
+from lifekit.text import excerpt
+
+_LIFE = re.compile(
+    r"b3[/_]?s(23|32)|s(23|32)[/_]?b3|(23|32)/3(/2)?|(conway'?s?)?(gameof)?life|conway"
+)
+_HISTORY = re.compile(r"(life|b3/?s23)history")
+# LifeHistory colours its cells. Odd states are alive; state 6 kills its neighbours.
+_HISTORY_STATES = 6
+
+
+def count_states(rule: str, line: int) -> int:
+    """How many cell states the rule has. Refuses any that is not Life on an endless plane."""
+    name, _, grid = re.sub(r"\s", "", rule).lower().partition(":")
+    if grid and not re.fullmatch(r"[pt]0(,0)?", grid):
+        raise refusal(
+            line,
+            f"{excerpt(rule)} asks for a bounded grid, and the plane here has no edges",
+            "To run it unbounded anyway, remove the part from the colon on",
+        )
+    if _HISTORY.fullmatch(name):
+        return _HISTORY_STATES
+    if name and not _LIFE.fullmatch(name):
+        raise refusal(
+            line,
+            f"the rule {excerpt(rule)} is not Conway's Life",
+            "To run these cells under Life anyway, change it to B3/S23",
+        )
+    return 2
+
+
+def is_alive(state: int, states: int, line: int, spelled: str) -> bool:
+    if state >= states:
+        raise refusal(
+            line,
+            f"the cell state {excerpt(spelled)} does not exist in plain Life",
+            "Convert the pattern to B3/S23 in Golly first",
+        )
+    return state % 2 == 1
+
+
+def check_comment(comment: str, line: int) -> None:
+    """Life 1.05 and 1.06 name their rule in a comment."""
+    if rule := re.match(r"(?i)#R(?:ule\b[:=\s]*|(?![a-z])\s*)(.*)", comment):
+        count_states(rule[1], line)

@@ -1,0 +1,49 @@
+"""PNG and GIF."""
+
+import io
+from collections.abc import Iterable
+
+from PIL import Image
+
+from lifekit.generation import Generation
+from lifekit.plane import Box
+from lifekit.render.frame import Frame
+
+PNG_SIDE = 1024
+GIF_SIDE = 512
+_DEAD, _LIVE = 0, 1
+_PALETTE = [250, 250, 247, 23, 82, 62]
+_LARGEST_DOT = 16
+
+
+def png(generation: Generation, box: Box | None = None, side: int = PNG_SIDE) -> bytes:
+    """A picture of about `side` pixels at most, zoomed out if need be."""
+    frame = Frame.fitting(box or Box.around(generation.cells), side, side)
+    output = io.BytesIO()
+    _image(generation, frame, side).save(output, "PNG")
+    return output.getvalue()
+
+
+def gif(generations: Iterable[Generation], box: Box, milliseconds: int) -> bytes:
+    """A looping animation of one or more generations, all in the same frame."""
+    frame = Frame.fitting(box, GIF_SIDE, GIF_SIDE)
+    images = (_image(generation, frame, GIF_SIDE) for generation in generations)
+    output = io.BytesIO()
+    next(images).save(
+        output, "GIF", save_all=True, append_images=images, duration=milliseconds, loop=0
+    )
+    return output.getvalue()
+
+
+def _image(generation: Generation, frame: Frame, side: int) -> Image.Image:
+    dot = max(1, min(_LARGEST_DOT, side // (max(frame.columns, frame.rows) + 2)))
+    # Zoomed out, a lone glider would be one pixel and easy to miss.
+    ink = 3 if frame.zoom > 1 and len(generation.cells) < side * 8 else dot - (dot >= 5)
+    border = max(dot, 4)
+    size = (frame.columns * dot + 2 * border, frame.rows * dot + 2 * border)
+    image = Image.new("P", size, _DEAD)
+    image.putpalette(_PALETTE)
+    for column, row in frame.dots(generation.cells):
+        left, top = border + column * dot, border + row * dot
+        image.paste(_LIVE, (left, top, left + ink, top + ink))
+    return image
