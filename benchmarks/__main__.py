@@ -1,0 +1,13 @@
+import sys
+
+from benchmarks import advance, load, step
+from benchmarks.harness import default_server
+
+SUITES = {"advance": advance.run, "step": step.run, "load": load.run}
+
+if unknown := set(sys.argv[1:]) - SUITES.keys():
+    sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(SUITES)}.")
+with default_server() as server:
+    for name in sys.argv[1:] or SUITES:
+        print(f"\n## {name}\n")
+        SUITES[name](server)
