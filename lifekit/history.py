@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lifekit.connection import Session
+from lifekit.errors import NotMigratedError
 from lifekit.generation import Generation
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box, whole_number
 
@@ -17,6 +18,14 @@ class Count(NamedTuple):
     generation: int
     population: int
     box: Box | None
+
+
+def revisions(session: Session) -> tuple[str, ...]:
+    """The schema's revision: none before the first upgrade, several if the migrations branch."""
+    try:
+        return tuple(row[0] for row in session.rows("SELECT version_num FROM alembic_version"))
+    except NotMigratedError:
+        return ()
 
 
 def last_number(session: Session) -> int | None:

@@ -4,9 +4,11 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from lifekit import history
 from lifekit.connection import Session, quote
 from lifekit.deploy.definition import Definition, Kind, parse
 from lifekit.deploy.privileges import Privileges
+from lifekit.deploy.statements import grant_holder
 from lifekit.errors import AccessDeniedError, NotMigratedError
 
 
@@ -58,10 +60,7 @@ class Catalog:
         return str(rows[0][1]) if rows else None
 
     def revisions(self) -> tuple[str, ...]:
-        try:
-            return tuple(row[0] for row in self.session.rows("SELECT * FROM alembic_version"))
-        except NotMigratedError:
-            return ()
+        return history.revisions(self.session)
 
     def relation_kind(self, name: str) -> Kind | None:
         """Tables and views share one set of names."""
@@ -100,6 +99,10 @@ class Catalog:
         # information_schema unescapes the body; SHOW CREATE gives it as it was sent.
         text = self.session.rows(f"SHOW CREATE PROCEDURE {quote(name)}")[0][2]
         return LiveProcedure(parse(text) if text else None, *rows[0])
+
+    def has_parked_grants(self, definition: Definition) -> bool:
+        """Whether a replacement was cut off before it had given the grants back."""
+        return definition.kind is Kind.PROCEDURE and bool(self.procedure(grant_holder(definition)))
 
     def sees_all_procedures(self) -> bool:
         """If not, a procedure that seems missing may only be hidden."""

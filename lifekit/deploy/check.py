@@ -101,6 +101,9 @@ class _Inspection:
     def _procedure(self, procedure: Definition) -> Iterator[Finding]:
         catalog = self._catalog
         live = catalog.procedure(procedure.name)
+        if catalog.has_parked_grants(procedure):
+            detail = "replacing it was cut off, so its grants may still be parked"
+            yield Finding(procedure, Status.DIFFERS, detail)
         if not live and catalog.sees_all_procedures():
             yield Finding(procedure, Status.MISSING, "it does not exist")
             return

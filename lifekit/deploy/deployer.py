@@ -69,7 +69,7 @@ class Deployer:
                 self.redeploy(definition)
         else:
             self._run(definition, [statements.claim(definition)])
-            if catalog and self._has_parked_grants(catalog, definition):
+            if catalog and catalog.has_parked_grants(definition):
                 self._replace(definition)
             else:
                 self._run(definition, [definition.statement(), statements.record(definition)])
@@ -109,12 +109,7 @@ class Deployer:
         if grants_at_risk(catalog, procedure):
             return False  # preflight let this through: it was waived, or there is no old procedure
         has_grants = bool(catalog.routine_grants(procedure.name))
-        return has_grants or self._has_parked_grants(catalog, procedure)
-
-    @staticmethod
-    def _has_parked_grants(catalog: Catalog, definition: Definition) -> bool:
-        holder = statements.grant_holder(definition)
-        return definition.kind is Kind.PROCEDURE and catalog.procedure(holder) is not None
+        return has_grants or catalog.has_parked_grants(procedure)
 
     def _drop(self, definition: Definition) -> None:
         steps = [statements.drop(definition.kind, definition.name)]

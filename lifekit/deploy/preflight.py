@@ -91,7 +91,8 @@ def check_drop(catalog: Catalog | None, table: Definition, settings: Settings) -
 def check_replacement(catalog: Catalog, definition: Definition, settings: Settings) -> list[str]:
     """Returns the warning about grants, if there is one and it was waived."""
     risk = None
-    if definition.kind is Kind.PROCEDURE and catalog.procedure(definition.name):
+    exists = definition.kind is Kind.PROCEDURE and catalog.procedure(definition.name)
+    if exists or catalog.has_parked_grants(definition):
         risk = grants_at_risk(catalog, definition)
     if risk and not settings.lose_grants:
         raise DeployError(

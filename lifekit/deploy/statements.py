@@ -45,10 +45,10 @@ def grant_holder(procedure: Definition) -> str:
 def replace_procedure(procedure: Definition, *, keep_grants: bool) -> list[str]:
     """MySQL has no CREATE OR REPLACE PROCEDURE, and its DROP erases the routine's grants."""
     swap = [drop(Kind.PROCEDURE, procedure.name), procedure.statement()]
-    if not keep_grants:
-        return swap
-    # Parked on the server rather than in memory, the grants outlive a crash of the deployer.
     holder, name = grant_holder(procedure), literal(procedure.name)
+    if not keep_grants:
+        return [*swap, drop(Kind.PROCEDURE, holder)]
+    # Parked on the server rather than in memory, the grants outlive a crash of the deployer.
     return [
         drop(Kind.PROCEDURE, GRANT_COPIER),
         read_definition(Path(__file__).with_name(f"{GRANT_COPIER}.sql")).statement(),

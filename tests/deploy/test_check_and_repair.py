@@ -1,4 +1,5 @@
 import json
+from itertools import count
 
 import pytest
 
@@ -53,12 +54,19 @@ def test_repair_does_not_make_up_a_lost_cells_table(db, lifekit):
     assert "missing: table cells" in outcome.out
 
 
-def test_repair_keeps_grants(db, lifekit, role):
-    player = role(db, "player")
-    db.sql("ALTER PROCEDURE NextGen SQL SECURITY INVOKER")
-    assert lifekit("repair", on=db).status == 0
-    db.board(GLIDER)
-    assert db.board(url=player).step().number == 2
+def test_repair_keeps_grants_wherever_it_is_cut_off(empty, lifekit, cut_after):
+    empty.upgrade("0001")
+    player = empty.account("EXECUTE ON PROCEDURE {db}.NextGen")
+    expected = empty.sql(f"SHOW GRANTS FOR {player.username}")
+    for statements in count(1):
+        empty.sql("ALTER PROCEDURE NextGen SQL SECURITY INVOKER")
+        with cut_after(statements) as cut:
+            lifekit("repair", on=empty)
+        assert lifekit("repair", on=empty).status == 0
+        assert empty.sql(f"SHOW GRANTS FOR {player.username}") == expected, cut
+        if not cut:
+            break
+    assert statements > 10
 
 
 def test_what_cannot_be_seen_is_not_called_different(db, lifekit, role):
@@ -96,8 +104,7 @@ def test_each_revision_checks_clean_and_no_revision_is_an_error(empty, lifekit):
 @pytest.mark.parametrize("routines", ["--routines", "--skip-routines"])
 def test_a_dump_restored_under_another_name(private, lifekit, routines):
     private.upgrade().board(GLIDER).step(2)
-    no_gtids = [] if private.is_mariadb else ["--set-gtid-purged=OFF"]
-    dump = private.tool("mysqldump", "--single-transaction", routines, *no_gtids)
+    dump = private.dump(routines)
     with Sandbox(private.server_url) as restored:
         restored.tool("mysql", stdin=dump)
         assert lifekit("check", on=restored).status == (0 if routines == "--routines" else 1)

@@ -1,4 +1,4 @@
-"""Group Replication on loopback: `make test-cluster`."""
+"""Replication on loopback: `make test-cluster`."""
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -100,3 +100,33 @@ def test_the_game_outlives_its_primary(group, lifekit):
             assert lifekit(command, on=member.url()).status == 0
     first, second = (group[m]("CHECKSUM TABLE lifekit.cells, lifekit.dxdy") for m in others)
     assert first == second
+
+
+def test_a_replica_stays_equal_under_a_mixed_binary_log(tmp_path, lifekit):
+    with (
+        servers.embedded(tmp_path / "source", "--server-id=1", "--binlog-format=MIXED") as source,
+        servers.embedded(tmp_path / "replica", "--server-id=2") as replica,
+    ):
+        leader, follower = (Client(server.url("mysql")) for server in (source, replica))
+        password = uuid.uuid4().hex
+        leader("CREATE USER replica@localhost IDENTIFIED BY %s", password)
+        leader("GRANT REPLICATION SLAVE ON *.* TO replica@localhost")
+        login = "SOURCE_HOST = %s, SOURCE_PORT = %s, SOURCE_USER = 'replica', SOURCE_PASSWORD = %s"
+        follow = f"CHANGE REPLICATION SOURCE TO {login}, SOURCE_SSL = 1"
+        if "MariaDB" in leader.value("SELECT VERSION()"):
+            follow = f"CHANGE MASTER TO {login.replace('SOURCE', 'MASTER')}"
+        follower(follow, HOST, source.port, password)
+        follower("START REPLICA")
+
+        assert lifekit("upgrade", on=source.url()).status == 0
+        with Board(source.url()) as board:
+            board.seed(R_PENTOMINO)
+            board.step(3)
+            board.advance(70)
+            for n in (1, 50, 5000):
+                leader("CALL lifekit.Advance(%s)", n)
+        leader("CREATE DATABASE finished")
+        wait_for(lambda: follower("SHOW DATABASES LIKE 'finished'"))
+        rows = "SELECT id, x, y, gen FROM lifekit.cells ORDER BY id"
+        assert follower(rows) == leader(rows)
+        assert lifekit("check", on=replica.url()).status == 0

@@ -46,20 +46,19 @@ def test_everything_works_under_other_settings(private, lifekit, name):
         exercise(private, lifekit)
 
 
-def test_lower_case_table_names(tmp_path, lifekit, empty):
+def test_lower_case_table_names(tmp_path, lifekit, private_url):
     with (
         servers.embedded(tmp_path, "--lower-case-table-names=1") as server,
         Sandbox(servers.with_driver(server.url()), "MixedCase") as sandbox,
     ):
         exercise(sandbox, lifekit)
         sandbox.upgrade().board(GLIDER)
-        dump = sandbox.tool("mysqldump", "--routines")
+        dump = sandbox.dump("--routines")
     # The dump spells the view lastgen, which NextGen misses on a case-sensitive server.
-    with Sandbox(empty.server_url) as restored:
-        if servers.source() == "embedded":  # another kind of server might not read this dump
-            restored.tool("mysql", stdin=dump.replace("SET @@GLOBAL.GTID_PURGED", "SET @unused"))
-            assert lifekit("repair", on=restored).status == 0
-            assert restored.board().step(4).cells == GLIDER_AT_5
+    with Sandbox(private_url) as restored:
+        restored.tool("mysql", stdin=dump)
+        assert lifekit("repair", on=restored).status == 0
+        assert restored.board().step(4).cells == GLIDER_AT_5
 
 
 @pytest.mark.parametrize("name", ["cells", "we`ird 'db%_é"])

@@ -124,7 +124,8 @@ class Sandbox:
 
     def tool(self, name, *arguments, stdin=""):
         """Run the real `mysql` or `mysqldump` on this database, and return its output."""
-        program = find_tool(servers.mysqld(), name, name.replace("mysqld", "mariadb-d"), "mariadb")
+        program = find_tool(servers.mysqld(), name)
+        assert program, f"{name} is not installed"
         login = target.connect_arguments(self.url)
         options = {"user": "user", "host": "host", "port": "port", "socket": "unix_socket"}
         command = [program, "--no-defaults", "--default-character-set=utf8mb4"]
@@ -137,6 +138,10 @@ class Sandbox:
         )
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout.decode()
+
+    def dump(self, *options):
+        no_gtids = [] if self.is_mariadb else ["--set-gtid-purged=OFF"]
+        return self.tool("mysqldump", "--single-transaction", *options, *no_gtids)
 
     def running(self, pattern):
         """Wait until another connection here runs such a statement, and return its id."""
