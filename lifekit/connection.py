@@ -34,6 +34,7 @@ class Session:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self._worker = ThreadPoolExecutor(1)  # its thread starts with the first call
 
     def run(self, sql: str, *values: object) -> int:
         """Execute a statement, and return the number of rows that it affected."""
@@ -53,13 +54,14 @@ class Session:
         """Execute a statement that may take long, so that Ctrl-C stops it on the server too."""
         # The C driver does not return to Python for a signal, so another thread does the waiting.
         driver_connection = self.connection.connection.driver_connection
-        with ThreadPoolExecutor(1) as worker:
-            running = worker.submit(self.run, sql, *values)
-            try:
-                running.result()
-            finally:
-                if not running.done():
-                    self._kill(getattr(driver_connection, "connection_id", None))
+        try:
+            self._worker.submit(self.run, sql, *values).result()
+        except LifekitError:
+            raise
+        except BaseException:
+            self._kill(getattr(driver_connection, "connection_id", None))
+            self._worker.shutdown()
+            raise
 
     @contextmanager
     def transaction(self, isolation: str = "REPEATABLE READ") -> Iterator[None]:
@@ -77,6 +79,10 @@ class Session:
             self.connection.commit()
         except Exception as error:  # here the C driver raises a private class, not a DBAPI one
             raise diagnose(error) from error
+
+    def close(self) -> None:
+        self._worker.shutdown(wait=False)
+        self.connection.close()
 
     def _kill(self, connection_id: int | None) -> None:
         if connection_id is not None:
@@ -109,14 +115,15 @@ class Database:
         except (SQLAlchemyError, OSError, AttributeError, ValueError, TypeError) as error:
             # The driver reports bad TLS options with Python's own exception classes.
             raise diagnose_login(error, str(self)) from error
+        session = Session(connection)
         try:
-            yield Session(connection)
+            yield session
         except BaseException:
             # An interrupted routine can leave locks and temporary tables: never reuse the session.
             connection.invalidate()
             raise
         finally:
-            connection.close()
+            session.close()
 
     def close(self) -> None:
         if self._owns_engine:

@@ -1,3 +1,4 @@
+import os
 import shutil
 from collections import namedtuple
 
@@ -29,8 +30,12 @@ def pytest_report_header():
 
 
 @pytest.fixture(autouse=True)
-def no_configured_target(monkeypatch, tmp_path):
+def no_configured_target(monkeypatch, tmp_path, request):
     """No test may find the developer's own database or local server."""
+    if servers.source() == "embedded" and not request.node.get_closest_marker("slow"):
+        # The pure driver parses the system's certificates for each connection, and slowly.
+        servers.mysqld()  # downloading it does need them
+        monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
     for name in ("LIFEKIT_URL", "MYSQL_PWD", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("LIFEKIT_HOME", str(tmp_path / "home"))

@@ -45,8 +45,8 @@ def test_errors_exit_2_and_print_no_data(db, lifekit):
 
 def test_version_and_help(lifekit):
     assert version("lifekit") in lifekit("--version").out
-    for name, command in group.commands.items():
-        assert command.help.split()[0] in lifekit(name, "--help").out
+    for name in group.list_commands(None):
+        assert group.get_command(None, name).help.split()[0] in lifekit(name, "--help").out
 
 
 def test_a_misplaced_url_is_not_echoed_with_its_password(lifekit):

@@ -92,6 +92,7 @@ def test_a_mysqld_that_is_none_is_explained(lifekit, monkeypatch):
 
 def test_with_no_network_it_names_the_other_ways(monkeypatch, tmp_path):
     monkeypatch.delenv("LIFEKIT_MYSQLD", raising=False)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("RATTLER_CACHE_DIR", str(tmp_path / "cache"))
     for name in ("HTTPS_PROXY", "https_proxy"):
         monkeypatch.setenv(name, f"http://{HOST}:{free_port()}")

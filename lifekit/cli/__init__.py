@@ -3,27 +3,45 @@
 import io
 import os
 import sys
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
-from lifekit.cli import demo, deploy, export, history, load, play, server, view
 from lifekit.cli.options import url_option
 from lifekit.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, note
 from lifekit.errors import LifekitError
 
+_COMMANDS = {
+    "demo": ["demo"],
+    "server": ["server"],
+    "deploy": ["upgrade", "downgrade", "check", "repair", "grants"],
+    "play": ["step", "advance", "status"],
+    "history": ["history", "verify", "prune"],
+    "load": ["load", "patterns"],
+    "export": ["export"],
+    "view": ["show", "watch"],
+}
+
+
+class _Commands(click.Group):
+    """Imports a command's module only to run it, so that `show` does not wait for Alembic."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in _COMMANDS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module, names in _COMMANDS.items():
+            if cmd_name in names:
+                members = vars(import_module(f"{__name__}.{module}")).values()
+                return next(
+                    m for m in members if isinstance(m, click.Command) and m.name == cmd_name
+                )
+        return None
+
 
 @click.group(
-    commands=[
-        demo.demo,
-        server.server,
-        *deploy.COMMANDS,
-        *play.COMMANDS,
-        *history.COMMANDS,
-        *load.COMMANDS,
-        export.export,
-        *view.COMMANDS,
-    ],
+    cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="lifekit")

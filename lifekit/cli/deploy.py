@@ -72,7 +72,7 @@ def upgrade(rev: str, sql: bool, **options: Any) -> None:
 @_sql_option
 @_settings_options
 def downgrade(rev: str, sql: bool, **options: Any) -> None:
-    """Migrate down to REV: a revision, -1 for the one before, or base."""
+    """Migrate down to REV: a revision, -1 or base."""
     settings = Settings(**options)
     if sql and ":" not in rev:
         raise click.UsageError("With --sql, give the starting revision too, as in head:0002.")
@@ -128,7 +128,9 @@ def repair(**options: Any) -> None:
 @click.option("--database", metavar="NAME", help="Default: the target's database.")
 @url_option
 def grants(role: str, account: str, database: str | None, url: str | None) -> None:
-    """Print the least-privilege SQL that gives ACCOUNT (NAME or NAME@HOST) a role.
+    """Print least-privilege SQL for a role.
+
+    ACCOUNT is NAME or NAME@HOST, and must exist before the SQL runs.
 
     \b
     viewer    reads the board and its history
@@ -174,6 +176,3 @@ def _print_report(report: checking.Report) -> None:
 def _exit_by(report: checking.Report) -> None:
     if report.findings:
         raise click.exceptions.Exit(EXIT_DIFFERENCE if report.differences else EXIT_ERROR)
-
-
-COMMANDS = [upgrade, downgrade, check, repair, grants]

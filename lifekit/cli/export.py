@@ -54,7 +54,7 @@ def export(
     box: Box | None,
     url: str | None,
 ) -> None:
-    """Write a generation as a pattern file or a PNG, or the stored ones as a GIF."""
+    """Write a pattern file, a PNG or an animated GIF."""
     format_name = format_name or _format_of(output)
     if (first, last) != (None, None) and (format_name != "gif" or gen is not None):
         raise click.UsageError("--from and --to are for a GIF, and replace --gen.")

@@ -60,7 +60,7 @@ def verify(url: str | None) -> None:
 @click.option("--keep", type=Integer(least=1), required=True, metavar="N", help="How many stay.")
 @url_option
 def prune(keep: int, url: str | None) -> None:
-    """Delete all but the newest N stored generations, in small batches."""
+    """Delete all but the newest N generations, in batches."""
     with Database(url) as database, database.session() as session, progress() as bars:
         deleted = sum(bars.track(history.prune(session, keep), description="Pruning"))
     note(f"Deleted {counted(deleted, 'row')}.")
@@ -68,6 +68,3 @@ def prune(keep: int, url: str | None) -> None:
 
 def _some(cells: Set[Cell]) -> str:
     return counted(len(cells), "cell") + (f" such as {min(cells)}" if cells else "")
-
-
-COMMANDS = [show_history, verify, prune]

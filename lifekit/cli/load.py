@@ -42,7 +42,7 @@ def load(
     max_cells: int,
     url: str | None,
 ) -> None:
-    """Seed the board from a file, from a name in `lifekit patterns`, or from stdin.
+    """Seed the board from a file, a named pattern or stdin.
 
     Files may be RLE, plaintext, Life 1.05 or 1.06, macrocell or a table, gzipped or not.
     """
@@ -78,6 +78,3 @@ def list_patterns() -> None:
     for name, classic in patterns.CLASSICS.items():
         data(f"{name:15} {len(patterns.named(name).cells):3} cells  {classic.description}")
     data(f"{'soup':26} a random square; takes --size, --density and --seed")
-
-
-COMMANDS = [load, list_patterns]

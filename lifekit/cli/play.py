@@ -6,7 +6,6 @@ from lifekit import Board, Generation, history
 from lifekit.cli.options import TAKES_NUMBERS, Integer, json_option, url_option
 from lifekit.cli.output import data, data_as_json, progress
 from lifekit.connection import Database
-from lifekit.deploy.catalog import Catalog
 
 
 @click.command(context_settings=TAKES_NUMBERS)
@@ -44,7 +43,7 @@ def advance(n: int, max_cells: int | None, max_blocks: int | None, url: str | No
 def status(as_json: bool, url: str | None) -> None:
     """Show target, revision, generation, population and bounding box."""
     with Database(url) as database, database.session() as session, session.transaction():
-        revision = ", ".join(Catalog(session).revisions()) or None
+        revision = ", ".join(history.revisions(session)) or None
         last = history.last_number(session) if revision else None
         count = None if last is None else next(history.census(session, last, last))
     box = count.box if count else None
@@ -71,6 +70,3 @@ def status(as_json: bool, url: str | None) -> None:
 
 def _report(generation: Generation) -> None:
     data(f"Generation {generation.number}, population {len(generation.cells)}")
-
-
-COMMANDS = [step, advance, status]

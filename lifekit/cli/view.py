@@ -105,6 +105,3 @@ def _screen() -> Iterator[Callable[[str], None]]:
             yield display
     finally:
         print(last)
-
-
-COMMANDS = [show, watch]
