@@ -43,8 +43,8 @@ BEGIN
                 IF JSON_LENGTH(v_stack) = 0 THEN
                     LEAVE solving;
                 END IF;
-                SET v_batch = JSON_EXTRACT(v_stack, '$[0][0]'),
-                    v_side = JSON_EXTRACT(v_stack, '$[0][1]'),
+                SET v_batch = JSON_VALUE(v_stack, '$[0][0]'),
+                    v_side = JSON_VALUE(v_stack, '$[0][1]'),
                     v_stack = JSON_REMOVE(v_stack, '$[0]');
                 IF v_side = 4 THEN
                     CALL lk_step_grids(v_batch);

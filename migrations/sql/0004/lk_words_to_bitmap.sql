@@ -14,7 +14,7 @@ BEGIN
            GROUP_CONCAT(LPAD(UNHEX(HEX(bits)), 8 * gap, 0x00) ORDER BY place SEPARATOR '')
     INTO out_cells
     FROM (
-        SELECT bits, place, place - LAG(place, 1, -1) OVER (ORDER BY place) AS gap
+        SELECT bits, place, place - COALESCE(LAG(place) OVER (ORDER BY place), -1) AS gap
         FROM (
             SELECT bits, (64 * (y - in_south) + line) * in_columns + (x - in_west) AS place
             FROM lk_words
