@@ -43,6 +43,7 @@ def test_the_servers_whole_life(local):
     assert password not in told
     root = Client(local.url("mysql"))
     assert not root("SELECT 1 FROM user WHERE authentication_string = '' AND User <> 'mariadb.sys'")
+    assert root.value("SELECT @@tmpdir") == str(local.home / "tmp")
     assert run("upgrade")[0] == 0  # the running server is the default target
     root("INSERT INTO lifekit.cells VALUES (1, 2, 7)")
 

@@ -10,13 +10,15 @@ from lifekit.errors import LocalServerError
 from lifekit.server.binaries import find_tool
 
 
-def is_mariadb(mysqld: Path) -> bool:
-    return "MariaDB" in _run([str(mysqld), "--no-defaults", "--version"])
-
-
 def account_options() -> list[str]:
     """mysqld refuses to run as root unless it is told to."""
     return ["--user=root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+
+
+def environment(home: Path) -> dict[str, str]:
+    """A starting server clears its temporary folder, which can crash another that shares it."""
+    (home / "tmp").mkdir(exist_ok=True)
+    return os.environ | {"TMPDIR": str(home / "tmp")}
 
 
 def write_private(path: Path, text: str) -> None:
@@ -32,15 +34,16 @@ def initialize(mysqld: Path, data: Path, password: str, options: Sequence[str]) 
     """Build it under another name, so that an interrupted run leaves no half-made `data`."""
     draft = data.with_name("data.new")
     shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700)
     common = ["--no-defaults", f"--datadir={draft}", *account_options(), *options]
     script = data.with_name("first-start.sql")
     set_password = f"ALTER USER root@localhost IDENTIFIED BY '{password}';\n"
     try:
-        if is_mariadb(mysqld):
+        if "MariaDB" in _run([str(mysqld), "--no-defaults", "--version"], draft):
             _initialize_mariadb(mysqld, draft, common, set_password)
         else:
             write_private(script, set_password)
-            _run([str(mysqld), *common, "--initialize-insecure", f"--init-file={script}"])
+            _run([str(mysqld), *common, "--initialize-insecure", f"--init-file={script}"], draft)
     except LocalServerError as error:
         raise LocalServerError(str(error).replace(password, "***")) from None
     finally:
@@ -54,18 +57,23 @@ def _initialize_mariadb(mysqld: Path, draft: Path, common: list[str], set_passwo
         raise LocalServerError(f"{mysqld} needs mariadb-install-db. Install it, or use MySQL.")
     basedir = f"--basedir={mysqld.resolve().parent.parent}"
     # The installer is a shell script that splits paths at spaces, so it gets a relative one.
-    draft.mkdir()
     relative = ["--datadir=." if option.startswith("--datadir") else option for option in common]
-    _run([str(installer), *relative, basedir, "--skip-test-db"], cwd=draft)
+    _run([str(installer), *relative, basedir, "--skip-test-db"], draft)
     only_root = "DELETE FROM mysql.global_priv WHERE User NOT IN ('root', 'mariadb.sys');\n"
     script = f"{only_root}FLUSH PRIVILEGES;\n{set_password}"
-    _run([str(mysqld), *common, basedir, "--bootstrap"], stdin=script)
+    _run([str(mysqld), *common, basedir, "--bootstrap"], draft, stdin=script)
 
 
-def _run(command: list[str], *, cwd: Path | None = None, stdin: str = "") -> str:
+def _run(command: list[str], draft: Path, stdin: str = "") -> str:
     try:
         done = subprocess.run(
-            command, cwd=cwd, input=stdin, capture_output=True, text=True, errors="replace"
+            command,
+            cwd=draft,
+            env=environment(draft.parent),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
         )
     except OSError as error:
         raise LocalServerError(

@@ -135,7 +135,12 @@ class LocalServer:
         (self.data / "mysqld.sock.lock").unlink(missing_ok=True)
         with self.log.open("ab") as log:
             process = psutil.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=datadir.environment(self.home),
+                start_new_session=True,
             )
         self._pid_file.write_text(str(process.pid))
         return process
