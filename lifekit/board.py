@@ -28,7 +28,7 @@ class Board:
         with self._database.session() as session, session.transaction():
             session.call("CALL lk_lock_board()")
             if replace:
-                session.call(f"DELETE FROM cells {NO_LIMIT}")
+                session.call(f"DELETE FROM cells WHERE gen >= %s {NO_LIMIT}", BIGINT_MIN)
             elif session.rows("SELECT gen FROM cells LIMIT 1"):
                 raise AlreadySeededError(
                     "The board is in use. To delete its history and start again, "

@@ -20,7 +20,7 @@ SQL_MODE = (
     "STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,"
     "NO_ENGINE_SUBSTITUTION"
 )
-# An explicit LIMIT overrides sql_select_limit and satisfies sql_safe_updates.
+# An explicit LIMIT overrides sql_select_limit and, with a WHERE, satisfies sql_safe_updates.
 NO_LIMIT = f"LIMIT {2**63 - 1}"
 
 

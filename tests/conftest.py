@@ -48,7 +48,7 @@ def server_url(tmp_path_factory):
     home = tmp_path_factory.mktemp("server")
     with servers.chosen(home) as url:
         yield url
-    shutil.rmtree(home)
+    shutil.rmtree(home / "data", ignore_errors=True)  # the log stays
 
 
 @pytest.fixture(scope="session")

@@ -110,7 +110,8 @@ class _Inspection:
         if not live or not live.definition:
             grant = Dialect.of(catalog).read_routines(Account.parse(catalog.account))
             yield Finding(procedure, Status.CANNOT_SEE, f"reading it needs: {grant}")
-        elif not live.definition.has_code_of(procedure):
+        # To MariaDB an optimizer hint is a comment like any other.
+        elif not live.definition.has_code_of(procedure, hints_count=not catalog.is_mariadb):
             diff = _diff(procedure.code, live.definition.code)
             yield Finding(procedure, Status.DIFFERS, "its parameters or body differ", diff)
         if live:

@@ -66,9 +66,13 @@ class Definition:
         parameters, _, body = self._procedure_parts()
         return f"{parameters}\n{body}"
 
-    def has_code_of(self, other: "Definition") -> bool:
+    def has_code_of(self, other: "Definition", *, hints_count: bool = True) -> bool:
         """Clients may strip comments on the way, so only the tokens count."""
-        return words(self.code) == words(other.code)
+        ours, theirs = (
+            [word for word in words(code) if hints_count or not word.startswith("/*+")]
+            for code in (self.code, other.code)
+        )
+        return ours == theirs
 
     def statement(self, name: str | None = None) -> str:
         verb = "CREATE OR REPLACE" if self.kind is Kind.VIEW else "CREATE"

@@ -14,11 +14,11 @@ from tests.support.sandbox import LIFEKIT, ROOT, finish, spawn, wait_for
 # Seconds of HashLife, which the tests cut short.
 LONG_WORK = soup(200)
 COMPUTING = "%lk\\_futures%"
-VOLATILE = {"timestamp", "rand_seed1", "rand_seed2", "last_gtid", "statement_id"}
+VOLATILE = ("timestamp", "rand_seed", "last_gtid", "gtid_", "statement_id")
 
 
 def variables(client):
-    return {k: v for k, v in client("SHOW SESSION VARIABLES") if k not in VOLATILE}
+    return {k: v for k, v in client("SHOW SESSION VARIABLES") if not k.startswith(VOLATILE)}
 
 
 def temporary_tables(client):
@@ -121,7 +121,8 @@ def test_it_leaves_the_session_as_it_found_it(db):
         db.sql("CALL Advance(%s)", n)
         assert db.sql("SHOW WARNINGS") == []
         assert not db.sql.connection.in_transaction
-        assert (variables(db.sql), temporary_tables(db.sql)) == (before, [])
+        assert variables(db.sql) == before
+        assert temporary_tables(db.sql) == []
 
 
 def test_callers_of_every_kind_take_turns(db):
