@@ -8,7 +8,17 @@ import pytest
 
 from lifekit import errors
 from lifekit.plane import BIGINT_MAX
-from tests.support.life import BLOCK, GLIDER, GLIDER_AT_5, GOSPER_GUN, PHOENIX, evolve, moved, soup
+from tests.support.life import (
+    BLOCK,
+    GLIDER,
+    GLIDER_AT_5,
+    GOSPER_GUN,
+    PHOENIX,
+    R_PENTOMINO,
+    evolve,
+    moved,
+    soup,
+)
 from tests.support.sandbox import LIFEKIT, ROOT, finish, spawn, wait_for
 
 # Seconds of HashLife, which the tests cut short.
@@ -171,13 +181,13 @@ def test_from_a_stale_snapshot_it_goes_on_from_the_newest_generation(db, n):
 
 
 def test_a_board_seeded_anew_during_the_work_is_not_overwritten_with_the_old_result(db):
-    board, client = db.board(GOSPER_GUN), db.client()
+    board, client = db.board(R_PENTOMINO), db.client()
     with ThreadPoolExecutor() as pool:
-        call = pool.submit(client, "CALL Advance(60000)")
+        call = pool.submit(client, "CALL Advance(POW(2, 60))")
         db.running(COMPUTING)
         board.seed(BLOCK, replace=True)
         call.result()
-    assert db.history() == {1: BLOCK, 60_001: BLOCK}
+    assert db.history() == {1: BLOCK, 2**60 + 1: BLOCK}
 
 
 def kill_during(db, client, n, statement):

@@ -133,7 +133,7 @@ def test_more_ways_to_write_a_table(text):
         ("[M2]\n**$\n.*$\n", "line 3.*cut short"),
         ("Dear reader,\nthis is a letter.\n", "line 1.*not the start of a pattern"),
         ("# only a comment\n", "not the start of a pattern"),
-        (gzip.compress(b"3o!")[:-4], "damaged"),
+        (gzip.compress(b"3o!", mtime=0)[:-4], "damaged"),
     ],
 )
 def test_doubt_is_refused_with_the_cause_and_the_line(text, cause):
