@@ -105,6 +105,13 @@ def test_with_no_network_it_names_the_other_ways(monkeypatch, tmp_path):
 
 
 @pytest.mark.slow
+def test_it_installs_under_a_path_longer_than_conda_expects(tmp_path):
+    home = tmp_path / ("a " * 75 + "b") / ("c" * 150)
+    with servers.embedded(home, program=binaries.install(home, binaries.SERIES)) as server:
+        assert Client(server.url("mysql")).value("SELECT VERSION()").startswith(binaries.SERIES)
+
+
+@pytest.mark.slow
 def test_with_no_build_it_names_the_other_ways(tmp_path):
     with pytest.raises(LocalServerError, match=r"no MySQL 1.0 build.*LIFEKIT_MYSQLD"):
         binaries.install(tmp_path, "1.0")

@@ -69,7 +69,13 @@ def _download(prefix: Path, version: str) -> None:
             [f"mysql-server {version}.*", f"mysql-client {version}.*"],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(packages, prefix, show_progress=sys.stderr.isatty())
+        await rattler.install(
+            packages,
+            prefix,
+            show_progress=sys.stderr.isatty(),
+            # conda patches the prefix into 255-byte slots. MySQL finds its files without it.
+            alternative_target_prefix="/nonexistent" if len(bytes(prefix)) > 200 else None,
+        )
 
     try:
         asyncio.run(solve_and_link())
