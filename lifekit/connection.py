@@ -77,6 +77,8 @@ class Session:
             raise
         try:
             self.connection.commit()
+        except AssertionError as error:  # SQLAlchemy's answer to Ctrl-C at just this moment
+            raise error.__context__ or error from None
         except Exception as error:  # here the C driver raises a private class, not a DBAPI one
             raise diagnose(error) from error
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from sqlalchemy import create_engine, event
+from sqlalchemy import RootTransaction, create_engine, event
 
 from lifekit import Board, errors, target
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN
@@ -161,6 +161,17 @@ def test_ctrl_c_leaves_whole_generations(db):
     process.send_signal(signal.SIGINT)
     assert finish(process) == (130, "", "Interrupted.\n")
     assert_whole_and_unlocked(db, soup(24))
+
+
+def test_ctrl_c_as_the_commit_begins_stays_a_keyboard_interrupt(db, monkeypatch):
+    def press_ctrl_c(_transaction):
+        raise KeyboardInterrupt
+
+    board = db.board(GLIDER)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(RootTransaction, "_do_commit", press_ctrl_c)
+        board.step()
+    assert board.step().number == 2
 
 
 def test_a_connection_that_died_while_idle_is_replaced(db):

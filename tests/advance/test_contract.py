@@ -183,7 +183,7 @@ def test_from_a_stale_snapshot_it_goes_on_from_the_newest_generation(db, n):
 def test_a_board_seeded_anew_during_the_work_is_not_overwritten_with_the_old_result(db):
     board, client = db.board(R_PENTOMINO), db.client()
     with ThreadPoolExecutor() as pool:
-        call = pool.submit(client, "CALL Advance(POW(2, 60))")
+        call = pool.submit(client, "CALL Advance(1 << 60)")
         db.running(COMPUTING)
         board.seed(BLOCK, replace=True)
         call.result()
