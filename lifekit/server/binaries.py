@@ -1,8 +1,8 @@
 """Find a mysqld, or install conda-forge's."""
 
-import asyncio
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -60,31 +60,8 @@ def _mysqld_in(prefix: Path) -> Path | None:
 
 
 def _download(prefix: Path, version: str) -> None:
-    import rattler
-    from rattler.exceptions import SolverError
-
-    async def solve_and_link() -> None:
-        packages = await rattler.solve(
-            ["conda-forge"],
-            [f"mysql-server {version}.*", f"mysql-client {version}.*"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(
-            packages,
-            prefix,
-            show_progress=sys.stderr.isatty(),
-            # conda patches the prefix into 255-byte slots. MySQL finds its files without it.
-            alternative_target_prefix="/nonexistent" if len(bytes(prefix)) > 200 else None,
-        )
-
-    try:
-        asyncio.run(solve_and_link())
-    except SolverError as error:
-        raise LocalServerError(
-            f"conda-forge has no MySQL {version} build for this platform. {_OTHER_WAYS}"
-        ) from error
-    except Exception as error:  # rattler's exceptions share no base class
-        reason = str(error).partition("\n")[0]
-        raise LocalServerError(
-            f"MySQL could not be installed ({reason}). Check the network. {_OTHER_WAYS}"
-        ) from error
+    script = Path(__file__).with_name("download.py")
+    command = [sys.executable, "-P", str(script), str(prefix), version]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, errors="replace")
+    if done.returncode:
+        raise LocalServerError(f"{done.stdout or 'The installer crashed.'} {_OTHER_WAYS}")
