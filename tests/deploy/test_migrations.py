@@ -115,7 +115,9 @@ def test_four_simultaneous_upgrades_give_one_right_result(db, empty):
     assert [status for status, _, _ in results] == [0] * 4, results
     assert sum(err.count("-> 0001") for _, _, err in results) == 1
     empty.sql(f"USE {empty.name}")
-    assert empty.objects() == db.objects()
+    # Alembic's table takes on its database's collation, which may differ between the two.
+    assert empty.objects() | {"alembic_version": ""} == db.objects() | {"alembic_version": ""}
+    assert empty.sql("SELECT * FROM alembic_version") == [(HEAD,)]
 
 
 def test_a_deployer_gives_up_on_another_that_never_ends(empty, lifekit):
