@@ -139,7 +139,9 @@ class Database:
 
 
 def _engine(url: URL, database: str | None) -> Engine:
-    arguments = target.connect_arguments(url) | {"database": database}
+    # The C driver logs in with a collation that MariaDB lacks, which garbles non-ASCII names.
+    use_after_login = database if database and not database.isascii() else None
+    arguments = target.connect_arguments(url) | {"database": None if use_after_login else database}
     require_tls = arguments.pop("require_tls", False)
     engine = create_engine(
         f"{target.DRIVER}://",
@@ -154,6 +156,8 @@ def _engine(url: URL, database: str | None) -> Engine:
         with driver_connection.cursor() as cursor:
             cursor.execute(f"SET SESSION sql_select_limit = {2**64 - 1}, sql_safe_updates = 0")
             cursor.execute("SET SESSION completion_type = 'NO_CHAIN', sql_mode = %s", [SQL_MODE])
+            if use_after_login:
+                cursor.execute(f"USE {quote(use_after_login)}")
             if require_tls and "unix_socket" not in arguments:
                 cursor.execute("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
                 if not cursor.fetchall()[0][1]:

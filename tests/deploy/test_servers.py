@@ -67,6 +67,15 @@ def test_any_database_name_works_for_a_deployer(private_url, lifekit, role, name
         exercise(sandbox, lifekit, role(sandbox, "deployer"))
 
 
+def test_a_missing_database_with_a_non_ascii_name_is_reported_and_created(private_url, lifekit):
+    with Sandbox(private_url, "жизнь") as sandbox:
+        sandbox.sql(f"DROP DATABASE {sandbox.name}")
+        assert "Not migrated" in lifekit("step", on=sandbox).err
+        assert "Access denied" in lifekit("step", on=sandbox.account()).err
+        assert lifekit("upgrade", on=sandbox).status == 0
+        assert sandbox.board([(0, 0)]).step().number == 2
+
+
 def test_a_deployer_needs_no_super_with_the_binary_log_on(private, lifekit, role):
     assert private.value("SELECT @@log_bin")
     with private.globally(**{} if private.is_mariadb else {"partial_revokes": 1}):
