@@ -42,7 +42,8 @@ def initialize(mysqld: Path, data: Path, password: str, options: Sequence[str]) 
         if "MariaDB" in _run([str(mysqld), "--no-defaults", "--version"], draft):
             _initialize_mariadb(mysqld, draft, common, set_password)
         else:
-            write_private(script, set_password)
+            # In the binary log, the statement would replace the password of any replica too.
+            write_private(script, f"SET sql_log_bin = 0;\n{set_password}")
             _run([str(mysqld), *common, "--initialize-insecure", f"--init-file={script}"], draft)
     except LocalServerError as error:
         raise LocalServerError(str(error).replace(password, "***")) from None
