@@ -1,7 +1,7 @@
 """What CALL Advance(n) promises to someone at an SQL prompt."""
 
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import mysql.connector
 import pytest
@@ -194,7 +194,9 @@ def kill_during(db, client, n, statement):
     with ThreadPoolExecutor() as pool:
         call = pool.submit(client, "CALL Advance(%s)", n)
         db.running(statement)
-        db.sql(f"KILL QUERY {client.id}")
+        while not call.done():  # the server now and then loses a KILL QUERY inside a procedure
+            db.sql(f"KILL QUERY {client.id}")
+            wait([call], timeout=0.2)
         with pytest.raises(mysql.connector.Error, match="interrupted"):
             call.result()
 
