@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from lifekit import Board, Generation, history
-from lifekit.cli.options import Integer, box_option, url_option
+from lifekit.cli.options import Integer, box_option, gen_option, url_option
 from lifekit.cli.output import note
 from lifekit.connection import Database
 from lifekit.errors import InvalidInputError, LimitError, NoSuchGenerationError
@@ -31,7 +31,7 @@ _MAX_FRAMES = 2_000
 
 
 @click.command()
-@click.option("--gen", type=Integer(), metavar="G", help="A stored generation. Default: the last.")
+@gen_option
 @click.option(
     "--format",
     "format_name",

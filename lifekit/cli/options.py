@@ -77,6 +77,9 @@ def _as_box(
     return Box.around([(corners[0], corners[1]), (corners[2], corners[3])]) if corners else None
 
 
+gen_option = click.option(
+    "--gen", type=Integer(), metavar="G", help="A stored generation. Default: the last."
+)
 box_option = click.option(
     "--box",
     type=Integers("X1,Y1,X2,Y2"),

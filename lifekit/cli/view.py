@@ -12,14 +12,14 @@ from rich.control import Control
 from rich.text import Text
 
 from lifekit import Board, Generation
-from lifekit.cli.options import Integer, box_option, url_option
+from lifekit.cli.options import Integer, box_option, gen_option, url_option
 from lifekit.cli.output import picture
 from lifekit.errors import NotSeededError
 from lifekit.plane import Box
 
 
 @click.command()
-@click.option("--gen", type=Integer(), metavar="G", help="A stored generation. Default: the last.")
+@gen_option
 @box_option
 @url_option
 def show(gen: int | None, box: Box | None, url: str | None) -> None:

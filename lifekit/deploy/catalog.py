@@ -100,6 +100,10 @@ class Catalog:
         text = self.session.rows(f"SHOW CREATE PROCEDURE {quote(name)}")[0][2]
         return LiveProcedure(parse(text) if text else None, *rows[0])
 
+    def procedure_for(self, definition: Definition) -> LiveProcedure | None:
+        """None for a table or view, even if a procedure shares its name."""
+        return self.procedure(definition.name) if definition.kind is Kind.PROCEDURE else None
+
     def has_parked_grants(self, definition: Definition) -> bool:
         """Whether a replacement was cut off before it had given the grants back."""
         return definition.kind is Kind.PROCEDURE and bool(self.procedure(grant_holder(definition)))

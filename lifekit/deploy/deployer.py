@@ -60,7 +60,7 @@ class Deployer:
         catalog = self._catalog
         if definition.kind is Kind.TABLE:
             self._create_table(definition)
-        elif catalog and definition.kind is Kind.PROCEDURE and catalog.procedure(definition.name):
+        elif catalog and catalog.procedure_for(definition):
             if catalog.has_deployed(definition):
                 return
             if preflight.stays_in_place(catalog, definition):

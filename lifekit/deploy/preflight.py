@@ -91,8 +91,7 @@ def check_drop(catalog: Catalog | None, table: Definition, settings: Settings) -
 def check_replacement(catalog: Catalog, definition: Definition, settings: Settings) -> list[str]:
     """Returns the warning about grants, if there is one and it was waived."""
     risk = None
-    exists = definition.kind is Kind.PROCEDURE and catalog.procedure(definition.name)
-    if exists or catalog.has_parked_grants(definition):
+    if catalog.procedure_for(definition) or catalog.has_parked_grants(definition):
         risk = grants_at_risk(catalog, definition)
     if risk and not settings.lose_grants:
         raise DeployError(
@@ -114,7 +113,7 @@ def check_ownership(catalog: Catalog, definition: Definition) -> None:
 
 def stays_in_place(catalog: Catalog, procedure: Definition) -> bool:
     """A hand-built procedure with the right code is left alone if it cannot be replaced safely."""
-    live = catalog.procedure(procedure.name) if procedure.kind is Kind.PROCEDURE else None
+    live = catalog.procedure_for(procedure)
     return bool(
         live
         and live.definition
@@ -126,7 +125,7 @@ def stays_in_place(catalog: Catalog, procedure: Definition) -> bool:
 
 def _belongs_to_system_user(catalog: Catalog, procedure: Definition) -> bool:
     """Whether MySQL shields this procedure from the connected account."""
-    live = catalog.procedure(procedure.name) if procedure.kind is Kind.PROCEDURE else None
+    live = catalog.procedure_for(procedure)
     if not live or live.definer == catalog.account or catalog.privileges.holds("SYSTEM_USER"):
         return False
     try:

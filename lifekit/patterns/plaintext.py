@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 from lifekit.errors import LimitError
 from lifekit.generation import Generation
@@ -19,7 +19,7 @@ _MAX_CHARACTERS = 10**8
 def recognises(lines: list[str]) -> bool:
     """A row of cells comes at once, or after a short title. Comments alone are an empty board."""
     content = (line.strip() for line in lines if line.strip() and not _is_comment(line))
-    start = [line for line, _ in zip(content, range(_MAX_TITLE_LINES + 1), strict=False)]
+    start = list(islice(content, _MAX_TITLE_LINES + 1))
     if not start:
         return any(line.lstrip().startswith("!") for line in lines)
     if start[0] in ("x", "X") and any(re.search(r"\d", line) for line in start):

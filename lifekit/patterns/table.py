@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import islice
 
 from lifekit.errors import PatternError
 from lifekit.generation import Generation
@@ -40,7 +41,7 @@ class Layout:
 def find_layout(lines: list[str]) -> Layout | None:
     """By the header if there is one, else by the first row of numbers."""
     content = ((at, line) for at, line in enumerate(lines) if line.strip(_SEPARATORS))
-    start = [pair for pair, _ in zip(content, range(_HEADER_WITHIN), strict=False)]
+    start = list(islice(content, _HEADER_WITHIN))
     start = [(at, line) for at, line in start if len(line) < csv.field_size_limit()]
     for at, line in start:
         for separator in _SEPARATORS:
