@@ -3,14 +3,19 @@
 import re
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_URL_PASSWORD = re.compile(r"(://[^:/\s]*:)\S*@")
+_URL_REST = re.compile(r"(://[^:/\s]*+:)(\S*+)")
 _QUERY_PASSWORD = re.compile(r"(?i)([?&]passw(?:or)?d\d?=)[^&\s]*")
 
 
 def printable(text: str) -> str:
     """Drop what could steer a terminal, and mask any password in a URL."""
     text = _CONTROLS.sub("", text)
-    return _QUERY_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+    return _QUERY_PASSWORD.sub(r"\1***", _URL_REST.sub(_without_password, text))
+
+
+def _without_password(url: re.Match[str]) -> str:
+    _, at, host = url[2].rpartition("@")
+    return f"{url[1]}***@{host}" if at else url[0]
 
 
 def excerpt(value: object, width: int = 40) -> str:

@@ -1,26 +1,22 @@
 """From a file's bytes to its lines, whatever saved it."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from typing import BinaryIO
 
+from lifekit.encoding import decode
 from lifekit.errors import PatternError
 
 # A few bytes a cell is usual. A compressed file gets less room, as it costs its sender nothing.
 _PLAIN_BYTES_PER_CELL = 100
 _GZIP_BYTES_PER_CELL = 16
 _ALWAYS_ALLOWED = 2**24
+_SPARE_LINES = 2_000_000  # beyond one for each cell
+_MAX_COMMENTS = 1_000_000
 _CHUNK = 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _LOOKALIKES = str.maketrans({"\xa0": " ", "\u2212": "-", "\u2013": "-", "\ufeff": "", "\u200b": ""})
 
 
@@ -35,7 +31,12 @@ def read_lines(stream: BinaryIO, max_cells: int) -> list[str]:
         text = re.sub(r"(?m)^```\w*", "", text)
     if not text.strip():
         raise PatternError("the file is empty. Give one that holds a pattern.")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > max_cells + _SPARE_LINES:
+        raise _too_large(f"the file has more than {max_cells + _SPARE_LINES:,} lines")
+    if text.count("\n#") + text.count("\n!") > _MAX_COMMENTS:
+        raise PatternError(f"the file has more than {_MAX_COMMENTS:,} comment lines. Remove some.")
+    return text.split("\n")
 
 
 def _read_bounded(stream: BinaryIO, limit: int) -> bytes:
@@ -46,7 +47,7 @@ def _read_bounded(stream: BinaryIO, limit: int) -> bytes:
     while chunk := stream.read(_CHUNK):
         chunks.append(chunk)
         if (size := size + len(chunk)) > limit:
-            raise _too_large("the file is larger than", limit)
+            raise _too_large(f"the file is larger than {limit:,} bytes")
     return b"".join(chunks)
 
 
@@ -56,29 +57,21 @@ def _gunzip(data: bytes, limit: int) -> bytes:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as packed:
             while packed.read(_CHUNK):
                 if packed.tell() > limit:
-                    raise _too_large("the gzip file expands to more than", limit)
+                    raise _too_large(f"the gzip file expands to more than {limit:,} bytes")
         return gzip.decompress(data)
     except (OSError, EOFError, zlib.error):
         raise PatternError("the gzip file is damaged or cut short. Fetch it again.") from None
 
 
-def _too_large(what: str, limit: int) -> PatternError:
+def _too_large(what: str) -> PatternError:
     return PatternError(
-        f"{what} {limit:,} bytes, too much for the limit on cells. "
+        f"{what}, too much for the limit on cells. "
         "Raise that with --max-cells (max_cells in Python)."
     )
 
 
 def _decode(data: bytes) -> str:
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    if re.match(rb"([^\0]\0){2}", data):
-        encoding = encoding or "utf-16-le"
-    elif re.match(rb"(\0[^\0]){2}", data):
-        encoding = encoding or "utf-16-be"
-    try:
-        text = data.decode(encoding or "utf-8-sig", "replace" if encoding else "strict")
-    except UnicodeError:  # only comments and titles hold such bytes, so any old code page will do
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    text = decode(data)
     if "\0" in text:
         hint = "Unpack it or save it as CSV" if data.startswith(b"PK") else "Give a pattern file"
         raise PatternError(f"this is a binary file, not a pattern. {hint}.")

@@ -14,6 +14,7 @@ from lifekit.text import excerpt, printable
 
 # Those that announce themselves come first.
 _FORMATS = [
+    ("table", table.opens_with_header, None),
     ("macrocell", macrocell.recognises, macrocell.read),
     ("Life 1.06", life106.recognises, life106.read),
     ("RLE", rle.has_header, rle.read),

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
+from string import digits
 
 from lifekit.generation import Generation
 from lifekit.patterns import rules
@@ -26,6 +27,7 @@ class _File:
 
     corner: Cell = (0, 0)
     states: int = 2
+    is_closed: bool = False
     pieces: list[str] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)  # of the line that each piece is from
 
@@ -54,8 +56,9 @@ def read(lines: list[str], found: Collector) -> None:
     alive = {
         tag: _is_alive(tag, data, file.states, line_at(data.index(tag))) for tag in _tags(data)
     }
-    if data[-1:].isdigit():
+    if data[-1:].isdigit() and not file.is_closed:
         raise refusal(file.numbers[-1], "the pattern stops after a count", "Fetch it again")
+    data = data.rstrip(digits)  # Golly ignores a count before the closing !
 
     # Count first, so that nothing huge is ever expanded.
     population = sum(data.count(tag) for tag, lives in alive.items() if lives)
@@ -119,37 +122,59 @@ def _is_comment(line: str) -> bool:
 def _take_apart(lines: list[str], found: Collector) -> _File:
     file = _File()
     header_at = next((n for n, line in enumerate(lines, 1) if _HEADER.match(line)), 0)
+    start = _headless_start(lines[: max(0, header_at - 1)]) or header_at
     for number, line in enumerate(map(str.strip, lines), 1):
         if _is_comment(line):
             _read_comment(line, number, file)
             continue
-        if number < header_at:
+        if number < start:
             continue  # a title
-        if _HEADER.match(line) and not any(file.pieces):
+        if _HEADER.match(line) and not file.pieces:
             line = _read_header(line, number, file)
         data, end, _ = line.partition("!")
-        file.pieces.append("".join(data.split()))
-        file.numbers.append(number)
+        if (piece := "".join(data.split())) or end:
+            file.pieces.append(piece)
+            file.numbers.append(number)
         if end:
+            file.is_closed = True
             if has_header(lines[number:]):
                 found.warnings.append(f"Read the first pattern only, which ends on line {number}.")
             return file
-    if not any(file.pieces):
+    if not file.pieces:
         raise refusal(header_at, "nothing follows the header", "Fetch the whole file again")
     found.warnings.append("The closing ! is missing, so the file may be cut short.")
     return file
 
 
+def _headless_start(above_header: list[str]) -> int | None:
+    """The number of the line on which a whole pattern starts, where a title could stand too."""
+    start = 0
+    for at, line in enumerate(above_header):
+        if _is_comment(line):
+            continue
+        runs, end, _ = line.partition("!")
+        is_plain = not runs.strip("0123456789bo$ \t")
+        if not (is_plain or ("$" in runs and is_bare_data([runs]))):
+            start = at + 1
+        elif end and is_bare_data(above_header[start : at + 1]):
+            return start + 1
+        elif end:
+            start = at + 1
+    return None
+
+
 def _read_comment(line: str, number: int, file: _File) -> None:
-    if position := re.match(r"(?i)#CXRLE\b.*?\bPos\s*=\s*(\S*\s*,\s*\S*|\S*)", line):
+    if position := re.match(r"(?i)#CXRLE\b.*?\bPos\s*+=\s*+([^\s,]*+(?:\s*+,\s*+\S*)?)", line):
         corner = two_integers(position[1])
         if corner is None:
             raise refusal(number, "the position is not two integers", "Write it as Pos=X,Y")
         file.corner = corner
     elif line[:2].upper() in ("#P", "#R") and (corner := two_integers(line[2:])):
         file.corner = corner
-    elif rule := re.fullmatch(r"#r\s+(\S+)|#R\s+(\S*\d\S*/\S*)", line):
-        file.states = rules.count_states(rule[1] or rule[2], number)
+    elif line[:2] in ("#r", "#R") and len(words := line[2:].split(maxsplit=1)) == 1:
+        is_announced = line[:3].strip() == "#r"
+        if is_announced or rules.has_rule_form(words[0]):
+            file.states = rules.count_states(words[0], number)
 
 
 def _read_header(line: str, number: int, file: _File) -> str:
@@ -164,7 +189,7 @@ def _read_header(line: str, number: int, file: _File) -> str:
 
 
 def _tags(data: str) -> list[str]:
-    return sorted(set(data) - set("0123456789$"), key=data.index)
+    return [tag for tag in dict.fromkeys(data) if tag not in "0123456789$"]
 
 
 def _is_alive(tag: str, data: str, states: int, line: int) -> bool:

@@ -43,7 +43,22 @@ def is_alive(state: int, states: int, line: int, spelled: str) -> bool:
     return state % 2 == 1
 
 
+def has_rule_form(word: str) -> bool:
+    """B36/S23, 23/36 or b36s23, as opposed to a word of a comment."""
+    has_slash = "/" in word and any(map(str.isdigit, word))
+    return has_slash or bool(re.fullmatch(r"(?i)b\d*+_?s\d++|s\d*+_?b\d++", word))
+
+
+def named_in(comment: str) -> str | None:
+    """The rule that a #R line gives."""
+    if rule := re.match(r"(?i)#R(?:ule\b[:=\s]*+|(?![a-z])\s*+)(.*)", comment):
+        return rule[1]
+    is_glued = comment[:2].upper() == "#R" and len(comment.split(maxsplit=1)) == 1
+    is_rule = has_rule_form(comment[2:]) or "life" in comment.lower()
+    return comment[2:] if is_glued and is_rule else None
+
+
 def check_comment(comment: str, line: int) -> None:
     """Life 1.05 and 1.06 name their rule in a comment."""
-    if rule := re.match(r"(?i)#R(?:ule\b[:=\s]*|(?![a-z])\s*)(.*)", comment):
-        count_states(rule[1], line)
+    if rule := named_in(comment):
+        count_states(rule, line)

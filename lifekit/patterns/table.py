@@ -16,7 +16,7 @@ _SEPARATORS = "|\t;, "
 _HEADER_WITHIN = 100  # lines with something on them
 _BARS = str.maketrans("\u2502\u2503\u2551", "|||")
 _DECORATION = re.compile(
-    r"[-+=|: \u2500-\u257f]*[-=\u2500-\u257f]{2}[-+=|: \u2500-\u257f]*"  # a border
+    r"(?=.*?[-=\u2500-\u257f]{2})[-+=|: \u2500-\u257f]++"  # a border
     r"|\(?\d+ rows?\b.*|Empty set.*|Bye"  # a client's footer
     r"|(mysql|MariaDB \[.*\])>.*|#+( .*)?|-- .*",  # a prompt or a comment; #N/A is neither
     re.IGNORECASE,
@@ -36,6 +36,15 @@ class Layout:
     separator: str
     names: list[str]  # "x", "y", "gen", and whatever else
     first_row: int  # an index into the lines
+
+
+def opens_with_header(lines: list[str]) -> bool:
+    """Then a label further down is no other format's signature."""
+    first = next(line for line in lines if line.strip())[:1000]
+    return not first.lstrip().startswith(("#", "!")) and any(
+        len(names := _names(_split(first, separator))) > 2 and {"x", "y"} <= set(names)
+        for separator in ",;\t"
+    )
 
 
 def find_layout(lines: list[str]) -> Layout | None:
@@ -109,10 +118,13 @@ def _rows(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
     width, separator = len(layout.names), layout.separator
     text = (_tidy(line, separator) for line in lines[layout.first_row :])
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    ended = layout.first_row
     try:
         for row in reader:
             number, fields = layout.first_row + reader.line_num, _trimmed(row)
-            if not fields or _is_decoration(lines[number - 1]):
+            # A row starts where the one before ended, which a quoted note can put lines back.
+            opening, ended = lines[ended], number
+            if not fields or (_is_decoration(opening) and not _is_labelled_cell(fields, layout)):
                 continue
             if not fields[-1][-1].isdigit() and _names(fields) == layout.names:
                 continue  # the header again, as when two results are pasted together
@@ -160,6 +172,14 @@ def _is_terse(names: list[str]) -> bool:
 
 def _is_decoration(line: str) -> bool:
     return len(line) < 1000 and bool(_DECORATION.fullmatch(line.strip()))
+
+
+def _is_labelled_cell(fields: list[str], layout: Layout) -> bool:
+    """A label in the first column can read like a comment or a client's footer."""
+    columns = dict(zip(layout.names, fields, strict=False))
+    return layout.names[0] not in ("x", "y", "gen") and any(
+        _LOOKS_NUMERIC.fullmatch(columns.get(name, "").strip("='\"")) for name in ("x", "y")
+    )
 
 
 def _integer(field: str, what: str, line: int) -> int:

@@ -264,3 +264,62 @@ def test_a_soup_is_seeded_and_bounded():
         patterns.soup(10**6, density=0)
     with pytest.raises(PatternError, match="density"):
         patterns.soup(5, density=35)
+
+
+@pytest.mark.parametrize(
+    "label", ["2 rows of blocks", "# 1", "-- a", '"a note\n# with more"', "x = 3", "#Life 1.06"]
+)
+def test_a_label_is_not_taken_for_decoration(label):
+    assert patterns.parse(f"name,x,y\n{label},1,-2\n# a comment\nb,3,4\n2 rows\n").cells == PAIR
+
+
+@pytest.mark.parametrize("above", ["", "#N Glider\n", "A title!\n"])
+def test_a_pattern_with_no_header_comes_before_one_with(above):
+    pattern = patterns.parse(f"{above}bo$2bo\n$3o!\nx = 3, y = 1\n3o!")
+    assert pattern.cells == GLIDER
+    assert "first pattern only" in pattern.warnings[0]
+    assert len(patterns.parse(f"{above}Bob!\nx = 3, y = 1\n3o!").cells) == 3
+
+
+def test_a_count_before_the_end_is_ignored():
+    assert len(patterns.parse("x = 3, y = 1\n3o2!").cells) == 3
+
+
+@pytest.mark.parametrize("line", ["#RB36/S23", "#R\tB36/S23", "#rb36s23", "#R 23/36"])
+@pytest.mark.parametrize("form", ["[M2]\n{}\n***$", "#Life 1.05\n{}\n***", "{}\nx = 3, y = 1\n3o!"])
+def test_another_rule_is_seen_however_it_is_spaced(form, line):
+    assert "not Conway's Life" in cause_of(form.format(line))
+
+
+# Each would take hours if any step were quadratic.
+LONG = 1_000_000
+SLOW_TO_MATCH = {
+    "slashes": "#R " + "1/" * LONG + " x\nx = 3, y = 1\n3o!",
+    "digits": "#R " + "1" * LONG + "\nx = 3, y = 1\n3o!",
+    "urls": "://a:" * LONG,
+    "headers": "x = 3, y = 1" + "\n" * (LONG // 5) + "x = 3, y = 1\n" * (LONG // 5) + "3o!",
+    "tags": "x = 3, y = 1\n" + "o" * LONG + "".join(map(chr, range(0x20000, 0x40000))),
+}
+
+
+@pytest.mark.parametrize("name", SLOW_TO_MATCH)
+def test_a_long_input_ends(name):
+    try:
+        assert len(patterns.parse(SLOW_TO_MATCH[name]).cells) == 3
+    except PatternError as error:
+        assert "line " in str(error)
+
+
+def test_lines_and_comments_have_limits():
+    assert "comment lines" in cause_of(gzip.compress(b"#C\n" * 1_000_002 + b"3o!"))
+    assert "2,000,005 lines" in cause_of(b"\n" * 2_000_006 + b"3o!", max_cells=5)
+
+
+def test_macrocell_leaves_are_not_expanded_before_they_are_counted():
+    data = ("[M2]\n" + ("********$" * 8 + "\n") * 20_000).encode()
+    tracemalloc.start()
+    cause = cause_of(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "no single root" in cause
+    assert peak < 10 * len(data)
