@@ -1,5 +1,6 @@
 # docker compose up -d
 # Set LIFEKIT_PASSWORD before the first start, or the root password is a well-known default.
+# Keep ' \ and " out of it: the mysql image pastes it into SQL unescaped.
 name: lifekit
 
 services:

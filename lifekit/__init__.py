@@ -1,7 +1,26 @@
-"""Conway's Life inside MySQL."""
+"""Conway's Life inside MySQL, and a safe way to deploy stored routines."""
 
-from lifekit.board import Board
-from lifekit.errors import LifekitError
-from lifekit.generation import Generation
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lifekit.board import Board
+    from lifekit.errors import LifekitError
+    from lifekit.generation import Generation
 
 __all__ = ["Board", "Generation", "LifekitError"]
+_HOMES = {"Board": "board", "Generation": "generation", "LifekitError": "errors"}
+_MODULES = {*_HOMES.values(), "connection", "diagnosis", "option_file", "plane", "target", "text"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Loads on first use, so that deploying someone's routines loads no game."""
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        if name in _MODULES:
+            return import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

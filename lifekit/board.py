@@ -60,12 +60,9 @@ class Board:
         limits = {name: whole_number(x, name) for name, x in limits.items() if x is not None}
         if steps == 0:
             return self.last_gen()
-        with self._database.session() as session, session.transaction():
-            for name, limit in limits.items():
-                session.run(f"SET @lifekit_{name} = %s", limit)
+        variables = {f"@lifekit_{name}": x for name, x in (limits | {"caller_commits": 1}).items()}
+        with self._database.session() as session, session.routine_transaction(variables):
             session.call("CALL Advance(%s)", steps)
-            for name in limits:
-                session.run(f"SET @lifekit_{name} = NULL")
             return _read_last_gen(session)
 
     def last_gen(self) -> Generation:

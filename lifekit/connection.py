@@ -1,16 +1,17 @@
 """Connections that raise lifekit's errors and leave nothing running when they are abandoned."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, Self, TypeAlias
+from functools import partial
+from typing import Any, Self, TypeAlias, cast
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from lifekit import target
-from lifekit.diagnosis import diagnose, diagnose_login
-from lifekit.errors import CannotConnectError, InvalidInputError, LifekitError
+from lifekit import driver, target
+from lifekit.diagnosis import Diagnoser, diagnose, diagnose_login, is_client_timeout
+from lifekit.errors import InvalidInputError, LifekitError
 
 Target: TypeAlias = str | URL | Engine | None
 Row: TypeAlias = tuple[Any, ...]
@@ -32,18 +33,23 @@ def quote(name: str) -> str:
 class Session:
     """One connection. Values are bound to `%s`; with no values, the text is sent untouched."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, diagnoser: Diagnoser = diagnose) -> None:
         self.connection = connection
+        self.diagnose = diagnoser
+        self.driver = cast(Any, connection.connection.driver_connection)
+        # PyMySQL and mysqlclient have a method for it.
+        self.id: int = getattr(self.driver, "connection_id", None) or self.driver.thread_id()
+        self._is_killed = False
         self._worker = ThreadPoolExecutor(1)  # its thread starts with the first call
 
     def run(self, sql: str, *values: object) -> int:
         """Execute a statement, and return the number of rows that it affected."""
-        with _diagnosed():
-            return self.connection.exec_driver_sql(sql, values or None).rowcount
+        with self._diagnosed():
+            return self._execute(sql, values).rowcount
 
     def rows(self, sql: str, *values: object) -> list[Row]:
-        with _diagnosed():
-            return [tuple(row) for row in self.connection.exec_driver_sql(sql, values or None)]
+        with self._diagnosed():
+            return [tuple(row) for row in self._execute(sql, values)]
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -52,15 +58,18 @@ class Session:
 
     def call(self, sql: str, *values: object) -> None:
         """Execute a statement that may take long, so that Ctrl-C stops it on the server too."""
-        # The C driver does not return to Python for a signal, so another thread does the waiting.
-        driver_connection = self.connection.connection.driver_connection
+        self.waiting_for(partial(self.run, sql, *values))
+
+    def waiting_for(self, work: Callable[[], object]) -> None:
+        """A C driver does not return to Python for a signal, so another thread does the work."""
         try:
-            self._worker.submit(self.run, sql, *values).result()
-        except LifekitError:
+            self._worker.submit(work).result()
+        except Exception:
             raise
         except BaseException:
-            self._kill(getattr(driver_connection, "connection_id", None))
+            self.kill()
             self._worker.shutdown()
+            self._worker = ThreadPoolExecutor(1)
             raise
 
     @contextmanager
@@ -68,6 +77,22 @@ class Session:
         """A fresh transaction, whatever the connection's autocommit and isolation settings."""
         self.run(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
         self.run("START TRANSACTION")
+        with self._ending_transaction():
+            yield
+
+    @contextmanager
+    def routine_transaction(self, variables: Mapping[str, object]) -> Iterator[None]:
+        """For a routine that opens its own transaction, and leaves the last one for us to end."""
+        settings = {"@@SESSION.autocommit": 1, **variables}
+        before = self.rows(f"SELECT {', '.join(settings)} LIMIT 1")[0]
+        assignments = "SET " + ", ".join(f"{name} = %s" for name in settings)
+        self.run(assignments, *settings.values())
+        with self._ending_transaction():
+            yield
+        self.run(assignments, *before)  # after a failure the whole connection is discarded
+
+    @contextmanager
+    def _ending_transaction(self) -> Iterator[None]:
         try:
             yield
         except LifekitError:
@@ -80,22 +105,38 @@ class Session:
         except AssertionError as error:  # SQLAlchemy's answer to Ctrl-C at just this moment
             raise error.__context__ or error from None
         except Exception as error:  # here the C driver raises a private class, not a DBAPI one
-            raise diagnose(error) from error
+            raise self.diagnose(error) from error
 
     def close(self) -> None:
         self._worker.shutdown(wait=False)
         self.connection.close()
 
-    def _kill(self, connection_id: int | None) -> None:
-        if connection_id is not None:
-            with suppress(SQLAlchemyError), self.connection.engine.connect() as other:
-                other.exec_driver_sql(f"KILL {connection_id:d}")
+    def kill(self) -> None:
+        """End this connection from another, and with it whatever it is doing."""
+        if not self._is_killed:
+            with suppress(SQLAlchemyError, LifekitError), self.connection.engine.connect() as other:
+                other.exec_driver_sql(f"KILL {self.id:d}")
+            self._is_killed = True
+
+    def _execute(self, sql: str, values: Row) -> CursorResult[Any]:
+        # Given no parameters at all, no driver takes a % in the text for a placeholder.
+        return self.connection.exec_driver_sql(sql, values or None, {"no_parameters": not values})
+
+    @contextmanager
+    def _diagnosed(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            raise self.diagnose(error) from error
 
 
 class Database:
     """A source of sessions. It connects on first use, and leaves a caller's Engine open."""
 
-    def __init__(self, where: Target = None, *, whole_server: bool = False) -> None:
+    def __init__(
+        self, where: Target = None, *, whole_server: bool = False, diagnoser: Diagnoser = diagnose
+    ) -> None:
+        self._diagnoser = diagnoser
         self._owns_engine = not isinstance(where, Engine)
         if isinstance(where, Engine):
             if where.dialect.name not in ("mysql", "mariadb"):
@@ -117,10 +158,12 @@ class Database:
         except (SQLAlchemyError, OSError, AttributeError, ValueError, TypeError) as error:
             # The driver reports bad TLS options with Python's own exception classes.
             raise diagnose_login(error, str(self)) from error
-        session = Session(connection)
+        session = Session(connection, self._diagnoser)
         try:
             yield session
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) or is_client_timeout(error):
+                session.kill()  # the server does not notice that nobody is waiting any more
             # An interrupted routine can leave locks and temporary tables: never reuse the session.
             connection.invalidate()
             raise
@@ -142,14 +185,16 @@ def _engine(url: URL, database: str | None) -> Engine:
     # The C driver logs in with a collation that MariaDB lacks, which garbles non-ASCII names.
     use_after_login = database if database and not database.isascii() else None
     arguments = target.connect_arguments(url) | {"database": None if use_after_login else database}
-    require_tls = arguments.pop("require_tls", False)
     engine = create_engine(
         f"{target.DRIVER}://",
-        connect_args=arguments,
         isolation_level="AUTOCOMMIT",
         pool_pre_ping=True,
         hide_parameters=True,
     )
+
+    @event.listens_for(engine, "do_connect")
+    def log_in(_dialect: object, _record: object, _args: object, defaults: dict[str, Any]) -> Any:
+        return driver.connect(defaults | arguments)
 
     @event.listens_for(engine, "connect", insert=True)
     def prepare(driver_connection: Any, _record: object) -> None:
@@ -158,20 +203,5 @@ def _engine(url: URL, database: str | None) -> Engine:
             cursor.execute("SET SESSION completion_type = 'NO_CHAIN', sql_mode = %s", [SQL_MODE])
             if use_after_login:
                 cursor.execute(f"USE {quote(use_after_login)}")
-            if require_tls and "unix_socket" not in arguments:
-                cursor.execute("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
-                if not cursor.fetchall()[0][1]:
-                    raise CannotConnectError(
-                        f"Cannot connect to {target.describe(url)} securely: the server offers no "
-                        "TLS. Turn it on there, or drop the TLS options from the URL."
-                    )
 
     return engine
-
-
-@contextmanager
-def _diagnosed() -> Iterator[None]:
-    try:
-        yield
-    except DBAPIError as error:
-        raise diagnose(error) from error

@@ -1,20 +1,18 @@
 """Turn the driver's errors into lifekit's."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
+from mysql.connector.errors import ReadTimeoutError, WriteTimeoutError
+
 from lifekit import errors
 from lifekit.text import printable
 
-_Diagnosis = tuple[type[errors.LifekitError], str]
+Diagnoser: TypeAlias = Callable[[BaseException], errors.LifekitError]
+_Table: TypeAlias = dict[tuple[int, ...], tuple[type[errors.LifekitError], str]]
 
-# Every SIGNAL shares one error number, so the routines start each message with a label.
-_SIGNAL = 1644
-_SIGNAL_LABELS: dict[str, type[errors.LifekitError]] = {
-    "Nothing seeded": errors.NotSeededError,
-    "Edge of BIGINT": errors.EdgeOfPlaneError,
-    "Bad argument": errors.InvalidInputError,
-    "Too large": errors.LimitError,
-}
 _CONNECTION_LOST = (1053, 1927, 2006, 2013, 2055, 3100, 3169, 4031)
-_BY_NUMBER: dict[tuple[int, ...], _Diagnosis] = {
+_IN_ANY_DATABASE: _Table = {
     (1045, 1698, 3118, 4151, 1820, 1862, 3159): (
         errors.AccessDeniedError,
         "Access denied: {}. Check the user, password and TLS options. If the login itself works, "
@@ -29,11 +27,23 @@ _BY_NUMBER: dict[tuple[int, ...], _Diagnosis] = {
         "This server is read-only: {}. Connect to the primary to write.",
     ),
     (1049,): (errors.NotMigratedError, "Not migrated: {}. `lifekit upgrade` creates it."),
+    (1449,): (errors.AccessDeniedError, "{}. Run `lifekit repair` as a lasting account."),
+    (1205, 1213): (errors.BusyError, "Another client holds a lock: {}. Try again."),
+}
+
+# Every SIGNAL shares one error number, so the board's routines start each message with a label.
+_SIGNAL = 1644
+_SIGNAL_LABELS: dict[str, type[errors.LifekitError]] = {
+    "Nothing seeded": errors.NotSeededError,
+    "Edge of BIGINT": errors.EdgeOfPlaneError,
+    "Bad argument": errors.InvalidInputError,
+    "Too large": errors.LimitError,
+}
+_ON_THE_BOARD: _Table = {
     (1146, 1305, 1356): (
         errors.NotMigratedError,
         "Not migrated: {}. Run `lifekit upgrade`; if that finds nothing to do, `lifekit repair`.",
     ),
-    (1449,): (errors.AccessDeniedError, "{}. Run `lifekit repair` as a lasting account."),
     (1690,): (
         errors.EdgeOfPlaneError,
         "The colony or its generation number is at the edge of BIGINT, so the step was not stored. "
@@ -63,28 +73,54 @@ def error_number(error: BaseException) -> int | None:
 def server_message(error: BaseException) -> str:
     """What the driver said, without the statement that SQLAlchemy appends."""
     cause = getattr(error, "orig", None) or error
-    return printable(str(getattr(cause, "msg", None) or cause)).rstrip(".")
+    is_pair = len(cause.args) == 2 and isinstance(cause.args[0], int)  # PyMySQL and mysqlclient
+    said = getattr(cause, "msg", None) or (cause.args[1] if is_pair else cause)
+    return printable(str(said)).rstrip(".")
+
+
+def is_client_timeout(error: BaseException) -> bool:
+    """The driver gives this the number of the server's own time limit."""
+    cause = getattr(error, "orig", None) or error
+    if isinstance(cause, ReadTimeoutError | WriteTimeoutError):
+        return True
+    return bool(error.__cause__ and is_client_timeout(error.__cause__))
 
 
 def diagnose(error: BaseException) -> errors.LifekitError:
-    """The member of the family that fits a failed statement."""
-    number, message = error_number(error), server_message(error)
-    if number == _SIGNAL:
+    """The member of the family that fits a failed statement on the board."""
+    if error_number(error) == _SIGNAL:
+        message = server_message(error)
         return _SIGNAL_LABELS.get(message.partition(":")[0], errors.DatabaseError)(f"{message}.")
-    for numbers, (kind, template) in _BY_NUMBER.items():
+    return _look_up(error, _IN_ANY_DATABASE | _ON_THE_BOARD, "lifekit status")
+
+
+def diagnose_plainly(error: BaseException) -> errors.LifekitError:
+    """The same for anyone's database, where a number means only what the server says."""
+    return _look_up(error, _IN_ANY_DATABASE, "lifekit check")
+
+
+def _look_up(error: BaseException, table: _Table, command: str) -> errors.LifekitError:
+    number, message = error_number(error), server_message(error)
+    outcome = (
+        "The last piece of work is stored whole or not at all, and was not repeated. "
+        f"See which with `{command}` before going on."
+    )
+    if is_client_timeout(error):
+        return errors.ConnectionLostError(
+            "The server did not answer within this client's read_timeout or write_timeout, so the "
+            f"statement was cancelled. Raise that option. {outcome}"
+        )
+    for numbers, (kind, template) in table.items():
         if number in numbers:
             return kind(template.format(message))
     if getattr(error, "connection_invalidated", False) or number in _CONNECTION_LOST:
-        return errors.ConnectionLostError(
-            f"The connection was lost: {message}. The last piece of work is stored whole or not "
-            "at all, and was not repeated. See which with `lifekit status` before going on."
-        )
+        return errors.ConnectionLostError(f"The connection was lost: {message}. {outcome}")
     return errors.DatabaseError(f"MySQL error {number}: {message}.")
 
 
 def diagnose_login(error: BaseException, target: str) -> errors.LifekitError:
     """The member of the family that fits a failed attempt to connect."""
-    diagnosis = diagnose(error)
+    diagnosis = diagnose_plainly(error)
     if isinstance(diagnosis, errors.AccessDeniedError | errors.NotMigratedError):
         return diagnosis
     return errors.CannotConnectError(

@@ -1,10 +1,11 @@
 """Read and trim the stored generations."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from lifekit.connection import Session
-from lifekit.errors import NotMigratedError
+from lifekit.errors import AccessDeniedError, NotMigratedError
 from lifekit.generation import Generation
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box, whole_number
 
@@ -70,6 +71,9 @@ def prune(session: Session, keep: int) -> Iterator[int]:
     while oldest_kept is not None:
         # READ COMMITTED takes no gap locks, which could hold up a step.
         with session.transaction("READ COMMITTED"):
+            # Locked in the order that seeding locks. Revision 0001 has no turns to take.
+            with suppress(NotMigratedError, AccessDeniedError):
+                session.call("CALL lk_lock_board()")
             # If the board is seeded anew meanwhile, its low numbers are no longer the old ones.
             still_there = "SELECT 1 FROM cells WHERE gen = %s LIMIT 1 LOCK IN SHARE MODE"
             oldest = "SELECT gen FROM cells WHERE gen < %s ORDER BY gen LIMIT %s"

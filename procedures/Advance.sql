@@ -1,5 +1,6 @@
 -- Store the generation in_steps after the last one, and none between. See docs/advance.md.
 -- A caller may raise the limits: SET @lifekit_max_cells = ..., @lifekit_max_blocks = ...
+-- To read the result before anyone else moves the board: SET @lifekit_caller_commits = TRUE
 
 DELIMITER $$
 
@@ -55,7 +56,7 @@ main: BEGIN
         CALL lk_store(v_stage, v_origin, v_gen + in_steps);
     END IF;
 
-    IF v_on_our_own THEN
+    IF v_on_our_own AND @lifekit_caller_commits IS NOT TRUE THEN
         COMMIT AND NO CHAIN NO RELEASE;
     END IF;
     CALL lk_drop_workspace();

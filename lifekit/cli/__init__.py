@@ -4,12 +4,14 @@ import io
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 import click
 
+from lifekit import signals
 from lifekit.cli.options import url_option
-from lifekit.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, note
+from lifekit.cli.output import EXIT_ERROR, note
 from lifekit.errors import LifekitError
 
 _COMMANDS = {
@@ -54,9 +56,13 @@ def lifekit(url: str | None) -> None:
 
 
 def main() -> NoReturn:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by >&-
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    with signals.as_interrupts():
+        sys.exit(run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:
@@ -77,7 +83,7 @@ def run(arguments: list[str]) -> int:
     except (LifekitError, OSError) as error:
         note(f"Error: {error}")
         return EXIT_ERROR
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interruption:
         note("Interrupted.")
-        return EXIT_INTERRUPTED
+        return signals.exit_status(interruption)
     return 0

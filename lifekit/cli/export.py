@@ -5,6 +5,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -55,6 +56,8 @@ def export(
     url: str | None,
 ) -> None:
     """Write a pattern file, a PNG or an animated GIF."""
+    if output.endswith(("/", os.sep, "/.")) or not output:
+        raise click.UsageError("-o names a folder. Add the file's name, as in pictures/board.png.")
     format_name = format_name or _format_of(output)
     if (first, last) != (None, None) and (format_name != "gif" or gen is not None):
         raise click.UsageError("--from and --to are for a GIF, and replace --gen.")
@@ -115,6 +118,8 @@ def _write_whole(path: Path, chunks: Iterable[bytes]) -> None:
             with path.open("wb") as stream:
                 stream.writelines(chunks)
             return
+        with suppress(FileNotFoundError):
+            path.stat()  # reports a loop of links, which resolving does not on every Python
         real = path.resolve()
         draft = real.with_name(f".lifekit-{secrets.token_hex(4)}.part")
         try:

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 from rich.console import Console
@@ -30,7 +30,8 @@ def data_as_json(value: object) -> None:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    with suppress(OSError):  # after SIGHUP the terminal is gone
+        print(printable(text), file=sys.stderr)
 
 
 def counted(number: int, noun: str) -> str:

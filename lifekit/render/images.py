@@ -1,22 +1,28 @@
 """PNG and GIF."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Protocol
 
 from PIL import Image
 
-from lifekit.generation import Generation
-from lifekit.plane import Box
+from lifekit.plane import Box, Cell
 from lifekit.render.frame import Frame
 
 PNG_SIDE = 1024
 GIF_SIDE = 512
-_DEAD, _LIVE = 0, 1
-_PALETTE = [250, 250, 247, 23, 82, 62]
+_DEAD, _LIVE, _NEARLY_DEAD = 0, 1, 2
+_PALETTE = [250, 250, 247, 23, 82, 62, 250, 250, 246]
 _LARGEST_DOT = 16
+_LONGEST_DELAY_MS = 10 * (2**16 - 1)
 
 
-def png(generation: Generation, box: Box | None = None, side: int = PNG_SIDE) -> bytes:
+class Colony(Protocol):
+    @property
+    def cells(self) -> frozenset[Cell]: ...
+
+
+def png(generation: Colony, box: Box | None = None, side: int = PNG_SIDE) -> bytes:
     """A picture of about `side` pixels at most, zoomed out if need be."""
     frame = Frame.fitting(box or Box.around(generation.cells), side, side)
     output = io.BytesIO()
@@ -24,10 +30,13 @@ def png(generation: Generation, box: Box | None = None, side: int = PNG_SIDE) ->
     return output.getvalue()
 
 
-def gif(generations: Iterable[Generation], box: Box, milliseconds: int) -> bytes:
+def gif(generations: Iterable[Colony], box: Box, milliseconds: int) -> bytes:
     """A looping animation of one or more generations, all in the same frame."""
     frame = Frame.fitting(box, GIF_SIDE, GIF_SIDE)
-    images = (_image(generation, frame, GIF_SIDE) for generation in generations)
+    images = _told_apart(
+        (_image(generation, frame, GIF_SIDE) for generation in generations),
+        every=_LONGEST_DELAY_MS // max(1, milliseconds),
+    )
     output = io.BytesIO()
     next(images).save(
         output, "GIF", save_all=True, append_images=images, duration=milliseconds, loop=0
@@ -35,7 +44,15 @@ def gif(generations: Iterable[Generation], box: Box, milliseconds: int) -> bytes
     return output.getvalue()
 
 
-def _image(generation: Generation, frame: Frame, side: int) -> Image.Image:
+def _told_apart(images: Iterable[Image.Image], every: int) -> Iterator[Image.Image]:
+    """Pillow adds equal frames into one 16-bit delay. A pixel a shade off starts another."""
+    for number, image in enumerate(images):
+        if number // every % 2:
+            image.putpixel((0, 0), _NEARLY_DEAD)
+        yield image
+
+
+def _image(generation: Colony, frame: Frame, side: int) -> Image.Image:
     dot = max(1, min(_LARGEST_DOT, side // (max(frame.columns, frame.rows) + 2)))
     # Zoomed out, a lone glider would be one pixel and easy to miss.
     ink = 3 if frame.zoom > 1 and len(generation.cells) < side * 8 else dot - (dot >= 5)

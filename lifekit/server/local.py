@@ -1,6 +1,5 @@
 """Start, stop and find the private server."""
 
-import os
 import secrets
 import socket
 import subprocess
@@ -9,25 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import platformdirs
 import psutil
 from filelock import FileLock
-from sqlalchemy import URL
 
 from lifekit.connection import Database
 from lifekit.errors import AccessDeniedError, CannotConnectError, LocalServerError
+from lifekit.local_home import HOST as HOST
+from lifekit.local_home import LocalHome
+from lifekit.local_home import default_home as default_home
 from lifekit.option_file import read_options
 from lifekit.server import binaries, datadir
-from lifekit.target import DRIVER
 
-HOST = "127.0.0.1"
 _PATIENCE_SECONDS = 120
 _PORT_ATTEMPTS = 3
-
-
-def default_home() -> Path:
-    named = os.environ.get("LIFEKIT_HOME")
-    return Path(named).expanduser() if named else platformdirs.user_data_path("lifekit")
 
 
 def free_port(preferred: int = 0) -> int:
@@ -41,17 +34,13 @@ def free_port(preferred: int = 0) -> int:
         return free_port()
 
 
-class LocalServer:
+class LocalServer(LocalHome):
     """A mysqld whose data, log and credentials live in one folder."""
 
     def __init__(
         self, home: Path | None = None, mysqld: Path | None = None, options: Sequence[str] = ()
     ) -> None:
-        self.home = (home or default_home()).resolve()
-        self.data = self.home / "data"
-        self.log = self.home / "mysqld.log"
-        self.option_file = self.home / "client.cnf"
-        self._pid_file = self.home / "server.pid"
+        super().__init__(home)
         self._mysqld = mysqld
         self._options = list(options)
 
@@ -62,27 +51,6 @@ class LocalServer:
     @property
     def port(self) -> int:
         return int(self._credentials().get("port", 0))
-
-    def url(self, database: str = "lifekit") -> URL:
-        """A URL that points at the option file, and so holds no password."""
-        query = {"option_files": str(self.option_file)}
-        return URL.create(DRIVER, host=HOST, database=database, query=query)
-
-    def process(self) -> psutil.Process | None:
-        """The running server. A pid that now belongs to another program does not count."""
-        with suppress(OSError, ValueError, psutil.Error):
-            process = psutil.Process(int(self._pid_file.read_text()))
-            if f"--datadir={self.data}" in process.cmdline():
-                return process
-        # The pid file can be lost or stale while the server lives on.
-        if (self.data / "mysqld.pid").exists():
-            for process in psutil.process_iter(["cmdline"]):
-                if f"--datadir={self.data}" in (process.info["cmdline"] or ()):
-                    return process
-        return None
-
-    def is_running(self) -> bool:
-        return self.process() is not None
 
     def start(self) -> None:
         """Return once the server accepts logins. If it already runs, that is all."""

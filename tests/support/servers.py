@@ -4,6 +4,7 @@ import os
 import secrets
 from contextlib import contextmanager
 from functools import cache
+from urllib.parse import urlsplit
 
 import docker
 from sqlalchemy import make_url
@@ -37,7 +38,10 @@ def source():
 
 def _docker_answers():
     try:
-        return docker.from_env(timeout=5).ping()
+        client = docker.from_env(timeout=5)
+        # A remote host's loopback, where the server would listen, cannot be reached from here.
+        host = urlsplit(client.api.base_url).hostname
+        return host in ("localhost", "localnpipe", HOST) and client.ping()
     except (docker.errors.DockerException, OSError):
         return False
 

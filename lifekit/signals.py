@@ -1,0 +1,37 @@
+"""Make SIGTERM and SIGHUP do what Ctrl-C does, so that one path cleans up after all three."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Stopped(KeyboardInterrupt):
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
+def exit_status(interruption: KeyboardInterrupt) -> int:
+    """What a shell reports for a program that the signal ended."""
+    return 128 + int(getattr(interruption, "signal_number", signal.SIGINT))
+
+
+@contextmanager
+def as_interrupts() -> Iterator[None]:
+    """A signal that is ignored, as under nohup, or that has a handler already, is left alone."""
+
+    def stop(signal_number: int, _frame: object) -> None:
+        for number in taken:  # a closing terminal sends several, which must not cut the clean-up
+            signal.signal(number, lambda *_: None)
+        raise Stopped(signal_number)
+
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in known if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
