@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+SECONDS ?= 120
 
-.PHONY: demo test test-slow test-matrix test-cluster lint bench
+.PHONY: demo test test-slow test-matrix test-cluster test-lowest fuzz lint bench
 
 demo: $(VENV)/.with-base
 	$(BIN)/lifekit demo
@@ -18,6 +19,16 @@ test-cluster: $(VENV)/.with-test
 
 test-matrix: $(VENV)/.with-test
 	$(BIN)/python -m tests.matrix
+
+# An environment of its own, with the oldest version that pyproject.toml allows of each package.
+test-lowest: $(VENV)/.with-lowest
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable ".[test]"
+	$(VENV)/lowest/bin/pytest -n 2
+
+fuzz: $(VENV)/.with-fuzz
+	$(BIN)/python -m tests.fuzz patterns $(SECONDS)
+	$(BIN)/python -m tests.fuzz sql $(SECONDS)
 
 lint: $(VENV)/.with-lint $(VENV)/.with-bench
 	$(BIN)/ruff check .

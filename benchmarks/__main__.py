@@ -1,9 +1,9 @@
 import sys
 
-from benchmarks import advance, load, step
+from benchmarks import advance, deploy, load, step
 from benchmarks.harness import default_server
 
-SUITES = {"advance": advance.run, "step": step.run, "load": load.run}
+SUITES = {"advance": advance.run, "step": step.run, "load": load.run, "deploy": deploy.run}
 
 if unknown := set(sys.argv[1:]) - SUITES.keys():
     sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(SUITES)}.")

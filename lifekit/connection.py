@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from lifekit import driver, target
 from lifekit.diagnosis import Diagnoser, diagnose, diagnose_login, is_client_timeout
-from lifekit.errors import InvalidInputError, LifekitError
+from lifekit.errors import ConnectionLostError, InvalidInputError, LifekitError
 
 Target: TypeAlias = str | URL | Engine | None
 Row: TypeAlias = tuple[Any, ...]
@@ -119,6 +119,8 @@ class Session:
             self._is_killed = True
 
     def _execute(self, sql: str, values: Row) -> CursorResult[Any]:
+        if self.connection.invalidated:
+            raise ConnectionLostError("The connection was lost. Run this again.")
         # Given no parameters at all, no driver takes a % in the text for a placeholder.
         return self.connection.exec_driver_sql(sql, values or None, {"no_parameters": not values})
 

@@ -11,6 +11,9 @@ from lifekit.text import printable
 Diagnoser: TypeAlias = Callable[[BaseException], errors.LifekitError]
 _Table: TypeAlias = dict[tuple[int, ...], tuple[type[errors.LifekitError], str]]
 
+NO_SUCH_TABLE = 1146
+# The server said no to a statement, as opposed to being busy or out of reach.
+REFUSALS = (errors.DatabaseError, errors.AccessDeniedError, errors.NotMigratedError)
 _CONNECTION_LOST = (1053, 1927, 2006, 2013, 2055, 3100, 3169, 4031)
 _IN_ANY_DATABASE: _Table = {
     (1045, 1698, 3118, 4151, 1820, 1862, 3159): (

@@ -11,6 +11,13 @@ from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box, whole_number
 
 _CENSUS_PAGE = 1_000
 PRUNE_BATCH_ROWS = 2_000
+_USUAL_VERSION_TABLE, _OWN_VERSION_TABLE = "alembic_version", "lk_board_version"
+_SIGNS_OF_A_BOARD = {"lk_deployed", "lk_turn", "lk_board_objects"}
+_CELLS_ARE_MIGRATED = """
+    SELECT 1 FROM information_schema.STATISTICS
+    WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'cells' AND INDEX_NAME = 'UQ_xy'
+      AND SEQ_IN_INDEX = 1 AND COLUMN_NAME = 'gen'
+"""
 
 
 class Count(NamedTuple):
@@ -21,12 +28,28 @@ class Count(NamedTuple):
     box: Box | None
 
 
+def version_table(session: Session) -> str:
+    """The board's: Alembic's usual one, unless that belongs to another project."""
+    listed = "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE()"
+    tables = {name for (name,) in session.rows(listed)}
+    if _OWN_VERSION_TABLE in tables:
+        return _OWN_VERSION_TABLE
+    if _USUAL_VERSION_TABLE not in tables or tables & _SIGNS_OF_A_BOARD:
+        return _USUAL_VERSION_TABLE
+    if session.rows(_CELLS_ARE_MIGRATED):  # all that a viewer may see
+        return _USUAL_VERSION_TABLE
+    others = {name.lower() for name in tables} - {_USUAL_VERSION_TABLE, "cells", "dxdy", "lastgen"}
+    is_taken = others or session.rows(f"SELECT 1 FROM {_USUAL_VERSION_TABLE} LIMIT 1")
+    return _OWN_VERSION_TABLE if is_taken else _USUAL_VERSION_TABLE
+
+
 def revisions(session: Session) -> tuple[str, ...]:
     """The schema's revision: none before the first upgrade, several if the migrations branch."""
     try:
-        return tuple(row[0] for row in session.rows("SELECT version_num FROM alembic_version"))
+        rows = session.rows(f"SELECT version_num FROM {version_table(session)}")
     except NotMigratedError:
         return ()
+    return tuple(row[0] for row in rows)
 
 
 def last_number(session: Session) -> int | None:

@@ -1,4 +1,5 @@
 import json
+import re
 from importlib.metadata import version
 
 import pytest
@@ -43,10 +44,12 @@ def test_errors_exit_2_and_print_no_data(db, lifekit):
         assert "Error" in outcome.err
 
 
-def test_version_and_help(lifekit):
+def test_help_lists_each_command_under_its_use(lifekit):
     assert version("lifekit") in lifekit("--version").out
-    for name in group.list_commands(None):
-        assert group.get_command(None, name).help.split()[0] in lifekit(name, "--help").out
+    deploying, playing = lifekit("--help").out.partition("Deploying:")[2].split("Playing:")
+    listed = [re.findall(r"(?m)^  (\w+)", part) for part in (deploying, playing)]
+    assert listed[0] + listed[1] == group.list_commands(None)
+    assert ("upgrade" in listed[0], "step" in listed[1]) == (True, True)
 
 
 def test_a_misplaced_url_is_not_echoed_with_its_password(lifekit):

@@ -1,7 +1,8 @@
 import sys
 import zipfile
 
-from tests.support.sandbox import ROOT, finish, spawn
+from tests.support.sandbox import ROOT, Sandbox, finish, spawn
+from tests.support.schemas import load
 from tests.support.servers import IMAGE
 
 
@@ -20,6 +21,13 @@ def test_a_wheel_built_from_the_sdist_migrates_from_any_folder(empty, tmp_path, 
     assert finish(spawn(sys.executable, "-c", where))[1].startswith(str(site))
     for command in ("upgrade", "check"):
         assert finish(spawn(sys.executable, "-m", "lifekit", command, "--url", empty))[0] == 0
+
+    (tmp_path / "shop").mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+    with Sandbox(empty.server_url) as shop:
+        monkeypatch.setenv("LIFEKIT_URL", str(load(shop)))
+        for command in ("init", "pull", "upgrade", "check"):
+            assert finish(spawn(sys.executable, "-m", "lifekit", command))[0] == 0
 
 
 def test_compose_pins_the_tested_image_and_binds_to_loopback():

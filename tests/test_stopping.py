@@ -63,6 +63,7 @@ def test_a_signal_cancels_a_deploys_waiting_statement(db, lifekit, number):
     reader("COMMIT")
     assert db.sql("SELECT * FROM cells") == []
     assert lifekit("upgrade", on=db).status == 0
+    assert lifekit("check", on=db).status == 0
 
 
 def test_pruning_takes_turns_with_seeding_and_pruning(db, monkeypatch):

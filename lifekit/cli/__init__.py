@@ -14,16 +14,22 @@ from lifekit.cli.options import url_option
 from lifekit.cli.output import EXIT_ERROR, note
 from lifekit.errors import LifekitError
 
-_COMMANDS = {
-    "demo": ["demo"],
+_DEPLOYING = {
+    "project": ["init", "pull", "revision"],
+    "deploy": ["upgrade", "downgrade", "repair", "grants"],
+    "review": ["check", "diff", "log"],
+    "lint": ["lint", "rehearse"],
     "server": ["server"],
-    "deploy": ["upgrade", "downgrade", "check", "repair", "grants"],
-    "play": ["step", "advance", "status"],
-    "history": ["history", "verify", "prune"],
-    "load": ["load", "patterns"],
-    "export": ["export"],
-    "view": ["show", "watch"],
 }
+_PLAYING = {
+    "demo": ["demo"],
+    "load": ["load", "patterns"],
+    "play": ["step", "advance", "status"],
+    "view": ["show", "watch"],
+    "export": ["export"],
+    "history": ["history", "verify", "prune"],
+}
+_COMMANDS = _DEPLOYING | _PLAYING
 
 
 class _Commands(click.Group):
@@ -41,6 +47,14 @@ class _Commands(click.Group):
                 )
         return None
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, modules in (("Deploying", _DEPLOYING), ("Playing", _PLAYING)):
+            commands = (self.get_command(ctx, name) for names in modules.values() for name in names)
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(c.name or "", c.get_short_help_str(80)) for c in commands if c]
+                )
+
 
 @click.group(
     cls=_Commands,
@@ -49,7 +63,9 @@ class _Commands(click.Group):
 @click.version_option(package_name="lifekit")
 @url_option
 def lifekit(url: str | None) -> None:
-    """Conway's Life inside MySQL. Start with `lifekit demo`.
+    """Deploy MySQL routines safely (`lifekit init`), or play Life in SQL (`lifekit demo`).
+
+    The deploying commands act on the project that you are in, and anywhere else on the board.
 
     Exit status: 0 for success, 1 if a check found a difference, 2 for an error.
     """

@@ -7,7 +7,8 @@ from contextlib import suppress
 import click
 
 from lifekit import Board, LifekitError, target
-from lifekit.cli.output import data, picture
+from lifekit.cli.output import data
+from lifekit.cli.pictures import picture
 from lifekit.deploy import runner
 from lifekit.deploy.settings import Settings
 from lifekit.plane import Box

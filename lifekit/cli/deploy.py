@@ -1,125 +1,69 @@
-"""The DBA's commands."""
+"""Commands that change a database's objects, or say who may."""
 
 import sys
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from lifekit import target
-from lifekit.cli.options import TAKES_NUMBERS, json_option, url_option
-from lifekit.cli.output import EXIT_DIFFERENCE, EXIT_ERROR, counted, data, data_as_json, note
-from lifekit.connection import Database
-from lifekit.deploy import check as checking
+from lifekit.cli.deploy_options import here, migration_options, writing_options
+from lifekit.cli.options import TAKES_NUMBERS, url_option
+from lifekit.cli.output import data, note
+from lifekit.cli.review import check as check
+from lifekit.cli.review import exit_by, print_report
+from lifekit.connection import Database, quote
 from lifekit.deploy import repair as repairing
 from lifekit.deploy import roles, runner
 from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.exclusive import open_catalog
-from lifekit.deploy.settings import MAX_TIMEOUT, Settings
-from lifekit.errors import AccessDeniedError, CannotConnectError
-
-_Command = TypeVar("_Command", bound=Callable[..., None])
-
-_sql_option = click.option(
-    "--sql", is_flag=True, help="Print the SQL and use no server. REV may be FROM:TO."
-)
-
-
-def _settings_options(command: _Command) -> _Command:
-    seconds: dict[str, Any] = {
-        "type": click.IntRange(1, MAX_TIMEOUT),
-        "metavar": "SECONDS",
-        "show_default": True,
-    }
-    for option in (
-        url_option,
-        click.option("--lose-grants", is_flag=True, help="Replace routines even at that cost."),
-        click.option(
-            "--queue-timeout",
-            default=Settings.queue_timeout,
-            help="How long to wait for another deployer.",
-            **seconds,
-        ),
-        click.option(
-            "--lock-timeout",
-            default=Settings.lock_timeout,
-            help="How long to wait for others' transactions.",
-            **seconds,
-        ),
-    ):
-        command = option(command)
-    return command
+from lifekit.deploy.project import Project, built_in
+from lifekit.deploy.settings import Settings
+from lifekit.diagnosis import diagnose_plainly
+from lifekit.errors import AccessDeniedError, CannotConnectError, LifekitError
 
 
 @click.command()
 @click.argument("rev", default="head")
-@_sql_option
-@_settings_options
+@migration_options
 def upgrade(rev: str, sql: bool, **options: Any) -> None:
     """Migrate up to REV (default: head), creating the database if need be."""
-    settings = Settings(**options)
+    project, settings = here(options)
     if sql:
-        _print_script(runner.script(settings, rev))
+        _print_script(runner.script(settings, rev, migrations=project))
     else:
-        runner.upgrade(settings, rev)
-        _report_revision(settings)
+        runner.upgrade(settings, rev, project)
+        _report_revision(settings, project)
 
 
 @click.command(context_settings=TAKES_NUMBERS)
 @click.argument("rev")
-@click.option("--drop-cells", is_flag=True, help="Allow dropping the stored generations.")
-@_sql_option
-@_settings_options
+@click.option("--drop-cells", is_flag=True, help="Allow dropping the board's generations.")
+@click.option("--drop-adopted", is_flag=True, help="Also drop what lifekit did not create.")
+@migration_options
 def downgrade(rev: str, sql: bool, **options: Any) -> None:
     """Migrate down to REV: a revision, -1 or base."""
-    settings = Settings(**options)
+    project, settings = here(options)
     if sql and ":" not in rev:
         raise click.UsageError("With --sql, give the starting revision too, as in head:0002.")
     if sql:
-        _print_script(runner.script(settings, rev, down=True))
+        _print_script(runner.script(settings, rev, down=True, migrations=project))
     else:
-        runner.downgrade(settings, rev)
-        _report_revision(settings)
+        runner.downgrade(settings, rev, project)
+        _report_revision(settings, project)
 
 
 @click.command()
-@json_option
-@url_option
-def check(as_json: bool, url: str | None) -> None:
-    """Compare the server with its revision.
-
-    Exits 0 if all is equal, 1 if something differs, and 2 if something could not be seen.
-    """
-    with runner.frozen_sql() as frozen, open_catalog(Settings(url)) as catalog:
-        report = checking.check(catalog, frozen)
-    if as_json:
-        findings = [
-            {"kind": f.subject.kind.lower(), "name": f.subject.name}
-            | {"status": f.status.value, "detail": f.detail, "diff": f.diff}
-            for f in report.findings
-        ]
-        data_as_json({"revision": report.revision, "ok": not findings, "findings": findings})
-    else:
-        _print_report(report)
-    if report.differences:
-        note("`lifekit repair` redeploys routines, views and the rows of dxdy.")
-    _exit_by(report)
-
-
-@click.command()
-@_settings_options
+@writing_options
 def repair(**options: Any) -> None:
-    """Redeploy drifted or missing routines, views and dxdy rows. Never touches cells."""
-    settings = Settings(**options)
-    with runner.frozen_sql() as frozen, open_catalog(settings) as catalog:
-        mended, report = repairing.repair(catalog, frozen, settings)
+    """Redeploy what has drifted or is missing. Never touches your rows."""
+    project, settings = here(options)
+    mended, report = runner.inspect(settings, project, repairing.repair)
     for definition in mended:
         note(f"Redeployed the {definition}.")
-    _print_report(report)
+    print_report(report)
     if report.differences:
         note("Tables may hold data, so what is left is for you to alter by hand or to restore.")
-    _exit_by(report)
+    exit_by(report)
 
 
 @click.command()
@@ -136,21 +80,34 @@ def grants(role: str, account: str, database: str | None, url: str | None) -> No
     viewer    reads the board and its history
     player    also steps and advances it
     operator  also seeds, prunes and checks it
-    deployer  migrates and repairs it
+    deployer  migrates and repairs it, or the project that you are in
     """
+    project, settings = here({"url": url})
+    if role != "deployer":
+        project = built_in()
     grantee = roles.Account.parse(account)
-    database = database or target.database_name(target.resolve(url))
-    for statement in roles.grants(role, grantee, database, _dialect(url)):
+    if project.alembic and not (settings.url or database):
+        database, dialect = runner.inspect(
+            settings, project, lambda catalog, *_: (catalog.database, roles.Dialect.of(catalog))
+        )
+    else:
+        database = database or target.database_name(target.resolve(url))
+        dialect = _dialect(url, database, project)
+    for statement in roles.grants(role, grantee, database, dialect, project):
         data(statement)
 
 
-def _dialect(url: str | None) -> roles.Dialect:
+def _dialect(url: str | None, database: str, project: Project) -> roles.Dialect:
     with (
         suppress(CannotConnectError, AccessDeniedError),
-        Database(url, whole_server=True) as server,
+        Database(url, whole_server=True, diagnoser=diagnose_plainly) as server,
         server.session() as session,
     ):
-        return roles.Dialect.of(Catalog(session))
+        catalog = Catalog(session)
+        with suppress(LifekitError):  # the database may not exist yet
+            session.run(f"USE {quote(database)}")
+            catalog.version_table = quote(project.version_table_in(catalog))
+        return roles.Dialect.of(catalog)
     note("No server could be asked, so this is for MySQL with partial_revokes off.")
     return roles.Dialect()
 
@@ -159,20 +116,8 @@ def _print_script(script: str) -> None:
     sys.stdout.buffer.write(script.encode())  # UTF-8 in any locale, as the script declares
 
 
-def _report_revision(settings: Settings) -> None:
-    with open_catalog(settings) as catalog:
+def _report_revision(settings: Settings, project: Project) -> None:
+    def report(catalog: Catalog, *_: object) -> None:
         note(f"{catalog.database} is at revision {', '.join(catalog.revisions()) or 'base'}.")
 
-
-def _print_report(report: checking.Report) -> None:
-    for finding in report.findings:
-        data(f"{finding.status}: {finding.subject}: {finding.detail}")
-        if finding.diff:
-            data(finding.diff)
-    if not report.findings:
-        data(f"All {counted(len(report.objects), 'object')} match revision {report.revision}.")
-
-
-def _exit_by(report: checking.Report) -> None:
-    if report.findings:
-        raise click.exceptions.Exit(EXIT_DIFFERENCE if report.differences else EXIT_ERROR)
+    runner.inspect(settings, project, report)

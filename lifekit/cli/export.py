@@ -1,11 +1,8 @@
 """`lifekit export`."""
 
 import os
-import secrets
-import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +12,8 @@ from lifekit import Board, Generation, history
 from lifekit.cli.options import Integer, box_option, gen_option, url_option
 from lifekit.cli.output import note
 from lifekit.connection import Database
-from lifekit.errors import InvalidInputError, LimitError, NoSuchGenerationError
+from lifekit.errors import LimitError, NoSuchGenerationError
+from lifekit.files import write_whole
 from lifekit.patterns import life106, plaintext, rle, table
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box
 from lifekit.render import images
@@ -79,7 +77,7 @@ def export(
     if output == "-":
         sys.stdout.buffer.writelines(chunks)
     else:
-        _write_whole(Path(output), chunks)
+        write_whole(Path(output), chunks)
 
 
 def _format_of(output: str) -> str:
@@ -109,30 +107,3 @@ def _animation(
             raise LimitError(f"A GIF takes {_MAX_FRAMES:,} frames at most. Give --from and --to.")
         box = box or Box.enclosing(count.box for count in counts if count.box)
         return images.gif(history.generations(session, *span), box, round(100 / fps) * 10)
-
-
-def _write_whole(path: Path, chunks: Iterable[bytes]) -> None:
-    """Write beside the file and then swap, so that a failure leaves the old one whole."""
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device cannot be swapped
-            with path.open("wb") as stream:
-                stream.writelines(chunks)
-            return
-        with suppress(FileNotFoundError):
-            path.stat()  # reports a loop of links, which resolving does not on every Python
-        real = path.resolve()
-        draft = real.with_name(f".lifekit-{secrets.token_hex(4)}.part")
-        try:
-            with draft.open("xb") as stream:
-                stream.writelines(chunks)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if real.exists():
-                shutil.copymode(real, draft)
-            draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InvalidInputError(
-            f"Cannot write {path}: {error.strerror}. Mend that, or name another file."
-        ) from error

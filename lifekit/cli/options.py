@@ -12,7 +12,7 @@ from lifekit.text import excerpt
 TAKES_NUMBERS = {"ignore_unknown_options": True}
 
 
-def _inherit_url(context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
+def inherit_url(context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
     """--url may stand before the command or after it."""
     return context.find_root().params.get("url") if url is None else url
 
@@ -20,7 +20,7 @@ def _inherit_url(context: click.Context, _option: click.Parameter, url: str | No
 url_option = click.option(
     "--url",
     metavar="URL",
-    callback=_inherit_url,
+    callback=inherit_url,
     help="mysql://USER@HOST/DATABASE. Default: LIFEKIT_URL, else the local server.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

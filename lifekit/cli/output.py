@@ -2,18 +2,16 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import Any
 
 import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from lifekit.generation import Generation
-from lifekit.plane import Box
-from lifekit.render import terminal
 from lifekit.text import printable
 
 EXIT_DIFFERENCE = 1
@@ -21,8 +19,15 @@ EXIT_ERROR = 2
 EXIT_INTERRUPTED = 130
 
 
-def data(text: str) -> None:
-    print(printable(text))
+def data(text: str, **style: Any) -> None:
+    text = printable(text)
+    print(click.style(text, **style) if style and has_colour() else text)
+
+
+def data_as_diff(diff: str) -> None:
+    colours = {"+": "green", "-": "red", "@": "cyan"}
+    for line in diff.split("\n"):
+        data(line, **({"fg": colours[line[0]]} if line[:1] in colours else {}))
 
 
 def data_as_json(value: object) -> None:
@@ -42,14 +47,9 @@ def speaks_unicode() -> bool:
     return (sys.stdout.encoding or "").lower().startswith("utf")
 
 
-def picture(generation: Generation, box: Box | None = None) -> str:
-    """A drawing that leaves one line of the terminal free, for the prompt."""
-    columns, lines = shutil.get_terminal_size()
-    caption, cells = terminal.draw(generation, columns, lines - 1, box, speaks_unicode())
-    if sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
-        caption[0] = click.style(caption[0], bold=True)
-        cells = [click.style(line, fg="green") for line in cells]
-    return "\n".join(caption + cells)
+def has_colour() -> bool:
+    is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return is_wanted and sys.stdout.isatty()
 
 
 @contextmanager
@@ -63,3 +63,10 @@ def progress() -> Iterator[Progress]:
     else:
         with bars:
             yield bars
+
+
+def __getattr__(name: str) -> object:
+    """`picture` is at home in `pictures`, so that deploying loads no game."""
+    if name == "picture":
+        return import_module("lifekit.cli.pictures").picture
+    raise AttributeError(name)

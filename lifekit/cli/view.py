@@ -13,7 +13,7 @@ from rich.text import Text
 
 from lifekit import Board, Generation
 from lifekit.cli.options import Integer, box_option, gen_option, url_option
-from lifekit.cli.output import picture
+from lifekit.cli.pictures import picture
 from lifekit.errors import NotSeededError
 from lifekit.plane import Box
 

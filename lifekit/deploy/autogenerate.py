@@ -1,8 +1,7 @@
-"""Compare procedures/ with the newest frozen copies, for `alembic check` and `--autogenerate`."""
+"""Compare procedures/ with the newest frozen copies, and freeze what differs."""
 
-import re
-from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,9 @@ from alembic.operations import MigrateOperation, MigrationScript
 from sqlalchemy import MetaData
 
 from lifekit.deploy.changes import Change, Frozen
-from lifekit.deploy.definition import Definition, Key, Kind, read_definition, read_text
-from lifekit.deploy.sqltext import words
+from lifekit.deploy.definition import Definition, Key, Kind
+from lifekit.deploy.ordering import used_first
+from lifekit.deploy.sources import file_stem, freezes_as, read_folder, read_text, script_for
 from lifekit.errors import DeployError
 
 
@@ -22,7 +22,7 @@ class Pending(MigrateOperation):
 
     definition: Definition
     frozen_path: str | None
-    file: Path | None
+    file: Path | None  # None if it is to be dropped
 
     def to_diff_tuple(self) -> tuple[str, str]:
         verb = "drop" if not self.file else "replace" if self.frozen_path else "create"
@@ -31,7 +31,7 @@ class Pending(MigrateOperation):
 
 @renderers.dispatch_for(Pending)
 def _render_nothing(*_: object) -> list[str]:
-    return []  # the revision template lists the changes itself
+    return []  # the changes are listed elsewhere
 
 
 def options(frozen: Frozen, procedures: Path) -> dict[str, Any]:
@@ -53,60 +53,66 @@ def options(frozen: Frozen, procedures: Path) -> dict[str, Any]:
 
 
 def pending(frozen: Frozen, procedures: Path) -> list[Pending]:
-    """What the next revision has to do, in an order that works in both directions."""
+    """What the next revision has to do."""
     newest = {key: path for key, path in frozen.paths_at("heads").items() if key[0] != Kind.TABLE}
-    files = _current_files(procedures)
-    edited = [
-        Pending(definition, newest.get(key), file)
-        for key, (definition, file) in files.items()
-        if key not in newest or read_text(file) != read_text(frozen.folder / newest[key])
+    unsettled = frozen.conflicts_at("heads") if len(frozen.scripts.get_heads()) == 1 else {}
+    files = read_folder(procedures)
+    _check_placements(files, newest)
+    edited = {}
+    for key, definition in files.items():
+        old = frozen[newest[key]] if key in newest else None
+        if old and frozen.project.keeps_context:
+            definition = inheriting(definition, old)
+        if definition != old or key in unsettled:
+            edited[key] = definition
+    gone = [frozen[path] for key, path in newest.items() if key not in files]
+    return [
+        *(
+            Pending(each, newest.get(each.key), each.place and each.place.path)
+            for each in used_first(list(edited.values()))
+        ),
+        *(Pending(each, newest[each.key], None) for each in reversed(used_first(gone))),
     ]
-    gone = [Pending(frozen[path], path, None) for key, path in newest.items() if key not in files]
-    return _used_first(edited) + _used_first(gone)[::-1]
+
+
+def inheriting(definition: Definition, old: Definition) -> Definition:
+    """Leaving out a DEFINER or a SET line, as when a body is pasted in, changes neither."""
+    stated, kept = definition.context, old.context
+    if (stated.charset or kept.charset) != kept.charset or not (
+        definition.rest.isascii() or stated.charset or kept.charset == "utf8mb4"
+    ):
+        kept = kept._replace(charset=None, collation=None)  # it would garble the new text
+    definition = replace(definition, context=stated.or_else(kept))
+    return definition.with_definer(definition.definer or old.definer)
 
 
 def freeze(frozen: Frozen, found: list[Pending], revision: str) -> list[Change]:
-    """Copy each new or edited file into the revision's own folder."""
+    """Give each new or edited object a file in the revision's own folder."""
     changes: list[Change] = []
+    stems: set[str] = set()
+    sharing = Counter(item.file for item in found)
     for item in found:
         path = None
         if item.file:
-            stem = re.sub(r"[^\w$-]", "_", item.definition.name)
-            while (frozen.folder / revision / f"{stem}.sql").exists():
-                stem += "_"  # a view and a procedure may share a name
-            path = f"{revision}/{stem}.sql"
+            path = f"{revision}/{file_stem(item.definition.name, stems)}.sql"
             (frozen.folder / revision).mkdir(parents=True, exist_ok=True)
-            (frozen.folder / path).write_bytes(read_text(item.file).encode())
+            text = _frozen_text(item.definition, item.file if sharing[item.file] == 1 else None)
+            (frozen.folder / path).write_bytes(text.encode())
         changes.append(Change(item.frozen_path, path))
     return changes
 
 
-def _current_files(procedures: Path) -> dict[Key, tuple[Definition, Path]]:
-    if not procedures.is_dir():
-        raise DeployError(f"The folder {procedures} is missing. Restore it.")
-    files: dict[Key, tuple[Definition, Path]] = {}
-    for file in sorted(procedures.rglob("[!.]*.[sS][qQ][lL]")):
-        definition = read_definition(file)
-        if definition.kind is Kind.TABLE:
-            raise DeployError(f"{file} creates a table. Write a revision for it with Alembic's op.")
-        if definition.key in files:
+def _frozen_text(definition: Definition, file: Path | None) -> str:
+    """The author's own file, with its comments, where that says this and nothing else."""
+    text = read_text(file) if file and file.is_file() else ""
+    return text if freezes_as(text, definition) else script_for(definition)
+
+
+def _check_placements(files: dict[Key, Definition], newest: dict[Key, str]) -> None:
+    for trigger in (each for each in files.values() if each.kind is Kind.TRIGGER):
+        side, other = trigger.trigger.placement or ("", "")
+        if (key := (Kind.TRIGGER, other.lower())) in newest and key not in files:
             raise DeployError(
-                f"{files[definition.key][1]} and {file} both create the {definition}. Remove one."
+                f"{trigger.place}: the {trigger} says {side} {other}, which no file creates any "
+                "more. Name another trigger, or take that clause out."
             )
-        files[definition.key] = definition, file
-    return files
-
-
-def _used_first(items: list[Pending]) -> list[Pending]:
-    """A view needs the views that it reads. A procedure should not appear before its helpers."""
-    for kinds in ({Kind.VIEW, Kind.PROCEDURE}, {Kind.VIEW}):
-        order: TopologicalSorter[int] = TopologicalSorter()
-        for at, item in enumerate(items):
-            used = set(words(item.definition.rest)) if item.definition.kind in kinds else set()
-            others = (n for n, other in enumerate(items) if other.definition.key[1] in used)
-            order.add(at, *(n for n in others if n != at and items[n].definition.kind in kinds))
-        try:
-            return [items[at] for at in order.static_order()]
-        except CycleError:
-            continue  # procedures may call each other
-    return items

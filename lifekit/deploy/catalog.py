@@ -1,50 +1,70 @@
 """Read-only questions about the live server."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
-from lifekit import history
-from lifekit.connection import Session, quote
-from lifekit.deploy.definition import Definition, Kind, parse
+from lifekit.connection import SQL_MODE, Row, Session, quote
+from lifekit.deploy.definition import Context, Definition, Key, Kind, parse_qualified
+from lifekit.deploy.kinds import KINDS
+from lifekit.deploy.live import Live
+from lifekit.deploy.live import Record as Record
 from lifekit.deploy.privileges import Privileges
+from lifekit.deploy.server import Server
 from lifekit.deploy.statements import grant_holder
-from lifekit.errors import AccessDeniedError, NotMigratedError
+from lifekit.diagnosis import NO_SUCH_TABLE, error_number
+from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
+
+LiveProcedure = LiveView = Live
+_FEW_NAMES = 100  # past this, listing all objects of a kind is quicker than naming them
 
 
-@dataclass(frozen=True)
-class LiveProcedure:
-    definition: Definition | None  # None if this account may not read it
-    definer: str
-    security: str
-    sql_mode: str
+class Snapshot:
+    """The objects that were there at one moment."""
 
+    def __init__(self, found: Iterable[Live], server: Server) -> None:
+        self._server = server
+        self._objects = {self._key(live.kind, live.name): live for live in found}
 
-@dataclass(frozen=True)
-class LiveView:
-    text: str  # empty if this account may not read it
-    definer: str
-    security: str
+    def __iter__(self) -> Iterator[Live]:
+        return iter(self._objects.values())
 
+    def of_kind(self, kind: Kind) -> list[Live]:
+        return [live for live in self if live.kind is kind]
 
-@dataclass(frozen=True)
-class Record:
-    """A row of lk_deployed."""
+    def named(self, kind: Kind, name: str) -> Live | None:
+        return self._objects.get(self._key(kind, name))
 
-    source_sha256: str | None
-    definer: str | None
-    creation_mode: str | None
-    view_text: str | None
-    view_schema: str | None
+    def find(self, definition: Definition) -> Live | None:
+        return self.named(definition.kind, definition.name)
+
+    def rival(self, definition: Definition) -> Live | None:
+        """Tables and views share one set of names."""
+        other = {Kind.TABLE: Kind.VIEW, Kind.VIEW: Kind.TABLE}.get(definition.kind)
+        return self.named(other, definition.name) if other else None
+
+    def _key(self, kind: Kind, name: str) -> Key:
+        is_cased = KINDS[kind].has_cased_name and self._server.case_counts
+        return kind, name if is_cased else name.lower()
 
 
 class Catalog:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, version_table: str = "`alembic_version`") -> None:
         self.session = session
-        self.database: str = session.value("SELECT DATABASE()")
-        self.account: str = session.value("SELECT CURRENT_USER()")
-        self.version: str = session.value("SELECT VERSION()")
-        self.is_mariadb = "mariadb" in self.version.lower()
+        self.version_table = version_table  # quoted
+        database, account, version, folds_case, self.default_mode = session.rows(
+            "SELECT DATABASE(), CURRENT_USER(), VERSION(), @@lower_case_table_names, "
+            "@@GLOBAL.sql_mode"
+        )[0]
+        self.database: str = database
+        self.account: str = account
+        self.version: str = version
+        self.server = Server(version, database or "", not folds_case)
+        self.is_mariadb = self.server.is_mariadb
+        self._variables: dict[str, str | None] = {}
+        self._modes: dict[str, str] = {}
 
     @cached_property
     def privileges(self) -> Privileges:
@@ -54,30 +74,104 @@ class Catalog:
     def has_grant_wildcards(self) -> bool:
         return self.variable("partial_revokes") != "ON"
 
+    @cached_property
+    def collation(self) -> str:
+        """The database's default."""
+        return str(
+            self.session.value(
+                "SELECT DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA "
+                "WHERE SCHEMA_NAME = DATABASE()"
+            )
+        )
+
+    @cached_property
+    def default_collations(self) -> dict[str, str]:
+        query = "SELECT CHARACTER_SET_NAME, DEFAULT_COLLATE_NAME FROM information_schema"
+        return dict(self.session.rows(f"{query}.CHARACTER_SETS"))
+
     def variable(self, name: str) -> str | None:
         """A server setting, or None where this server has no such thing."""
-        rows = self.session.rows("SHOW VARIABLES WHERE Variable_name = %s", name)
-        return str(rows[0][1]) if rows else None
+        if name not in self._variables:
+            rows = self.session.rows("SHOW VARIABLES WHERE Variable_name = %s", name)
+            self._variables[name] = str(rows[0][1]) if rows else None
+        return self._variables[name]
+
+    def spelled_out(self, sql_mode: str) -> str:
+        """A mode as the server stores it: ANSI, for one, stands for several."""
+        if sql_mode not in self._modes:
+            try:
+                self.session.run("SET SESSION sql_mode = %s", sql_mode)
+            except DatabaseError as error:
+                raise DeployError(
+                    f"This server does not know the sql_mode '{sql_mode}'. {error} Take that part "
+                    "out of the files that set it, and out of their frozen copies."
+                ) from error
+            self._modes[sql_mode] = self.session.value("SELECT @@SESSION.sql_mode")
+            self.session.run(f"SET SESSION sql_mode = '{SQL_MODE}'")
+        return self._modes[sql_mode]
+
+    def rows_if_any(self, query: str, *values: object) -> list[Row]:
+        """A table that does not exist has no rows."""
+        try:
+            return self.session.rows(query, *values)
+        except LifekitError as error:
+            if error_number(error) == NO_SUCH_TABLE:
+                return []
+            raise
 
     def revisions(self) -> tuple[str, ...]:
-        return history.revisions(self.session)
+        """Empty before the first upgrade. Several if the migrations branch."""
+        rows = self.rows_if_any(f"SELECT version_num FROM {self.version_table}")
+        return tuple(row[0] for row in rows)
+
+    def snapshot(self, subjects: Iterable[Definition] | None = None) -> Snapshot:
+        """Every object, or at least those that bear on the given ones."""
+        names: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
+        for subject in subjects or ():
+            names[subject.kind].add(subject.name)
+            if KINDS[subject.kind].has_grants:
+                names[Kind.PROCEDURE].add(grant_holder(subject))
+        names[Kind.TABLE] = names[Kind.VIEW] = names[Kind.TABLE] | names[Kind.VIEW]
+        wanted = {kind: named for kind, named in names.items() if named or subjects is None}
+        found = (
+            live
+            for kind, named in wanted.items()
+            for live in self.objects(kind, () if kind is Kind.TRIGGER else named)
+        )
+        return Snapshot(found, self.server)
+
+    def objects(self, kind: Kind, names: Collection[str] = ()) -> list[Live]:
+        """With names, at least those that have one of them."""
+        query, values = KINDS[kind].select(), list(names) if len(names) <= _FEW_NAMES else []
+        if values:
+            query += f" AND {KINDS[kind].columns['name']} IN ({', '.join(['%s'] * len(values))})"
+        rows = sorted(self.session.rows(query, *values))
+        return [
+            Live(
+                kind,
+                name,
+                definer,
+                Context(*row),
+                under,
+                rendering,
+                security,
+                extra,
+                self._definition,
+            )
+            for name, definer, *row, under, rendering, security, extra in rows
+        ]
+
+    def find(self, kind: Kind, name: str) -> Live | None:
+        return Snapshot(self.objects(kind, [name]), self.server).named(kind, name)
 
     def relation_kind(self, name: str) -> Kind | None:
-        """Tables and views share one set of names."""
-        table_type = self.session.value(
-            "SELECT TABLE_TYPE FROM information_schema.TABLES "
-            "WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = %s",
-            name,
-        )
-        return None if table_type is None else Kind.VIEW if table_type == "VIEW" else Kind.TABLE
+        return next((kind for kind in (Kind.TABLE, Kind.VIEW) if self.find(kind, name)), None)
 
-    def view(self, name: str) -> LiveView | None:
-        rows = self.session.rows(
-            "SELECT VIEW_DEFINITION, DEFINER, SECURITY_TYPE FROM information_schema.VIEWS "
-            "WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = %s",
-            name,
-        )
-        return LiveView(*rows[0]) if rows else None
+    def view(self, name: str) -> Live | None:
+        return self.find(Kind.VIEW, name)
+
+    def procedure(self, name: str) -> Live | None:
+        return self.find(Kind.PROCEDURE, name)
 
     def column_names(self, name: str) -> list[str]:
         rows = self.session.rows(
@@ -86,27 +180,6 @@ class Catalog:
             name,
         )
         return [row[0] for row in rows]
-
-    def procedure(self, name: str) -> LiveProcedure | None:
-        rows = self.session.rows(
-            "SELECT DEFINER, SECURITY_TYPE, CONCAT(SQL_MODE) FROM information_schema.ROUTINES "
-            "WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = %s "
-            "AND ROUTINE_TYPE = 'PROCEDURE'",
-            name,
-        )
-        if not rows:
-            return None
-        # information_schema unescapes the body; SHOW CREATE gives it as it was sent.
-        text = self.session.rows(f"SHOW CREATE PROCEDURE {quote(name)}")[0][2]
-        return LiveProcedure(parse(text) if text else None, *rows[0])
-
-    def procedure_for(self, definition: Definition) -> LiveProcedure | None:
-        """None for a table or view, even if a procedure shares its name."""
-        return self.procedure(definition.name) if definition.kind is Kind.PROCEDURE else None
-
-    def has_parked_grants(self, definition: Definition) -> bool:
-        """Whether a replacement was cut off before it had given the grants back."""
-        return definition.kind is Kind.PROCEDURE and bool(self.procedure(grant_holder(definition)))
 
     def sees_all_procedures(self) -> bool:
         """If not, a procedure that seems missing may only be hidden."""
@@ -117,44 +190,42 @@ class Catalog:
             or self.privileges.holds("SELECT", *(["mysql", "proc"] if self.is_mariadb else []))
         )
 
-    def routine_grants(self, *names: str) -> list[tuple[str, str, str]] | None:
-        """User, host and privileges of each grant on the procedures; None if they are hidden."""
-        marks = ", ".join(["%s"] * len(names))
+    def routine_grants(
+        self, *names: str, kind: Kind = Kind.PROCEDURE
+    ) -> list[tuple[str, str, str]] | None:
+        """User, host and privileges of each grant on the routines; None if they are hidden."""
+        every = self.all_routine_grants()
+        if every is None:
+            return None
+        return list(dict.fromkeys(g for name in names for g in every.get((kind, name.lower()), ())))
+
+    def all_routine_grants(self) -> dict[Key, list[tuple[str, str, str]]] | None:
+        grants: dict[Key, list[tuple[str, str, str]]] = {}
         try:
-            return self.session.rows(
-                "SELECT DISTINCT User, Host, CONCAT(Proc_priv) FROM mysql.procs_priv "
-                "WHERE Db = DATABASE() AND Routine_type = 'PROCEDURE' "
-                f"AND Routine_name IN ({marks})",
-                *names,
+            rows = self.session.rows(
+                "SELECT CONCAT(Routine_type), Routine_name, User, Host, CONCAT(Proc_priv) "
+                "FROM mysql.procs_priv WHERE Db = DATABASE() AND Proc_priv <> '' "
+                "AND Routine_type IN ('PROCEDURE', 'FUNCTION')"
             )
         except AccessDeniedError:
             return None
-
-    def record(self, definition: Definition) -> Record | None:
-        try:
-            rows = self.session.rows(
-                "SELECT source_sha256, definer, creation_mode, view_text, view_schema "
-                "FROM lk_deployed WHERE kind = %s AND name = %s",
-                *map(str, definition.key),
-            )
-        except NotMigratedError:
-            return None
-        return Record(*rows[0]) if rows else None
-
-    def has_deployed(self, definition: Definition) -> bool:
-        """The record is written last, so a run that got so far has finished with this object."""
-        record = self.record(definition)
-        return record is not None and record.source_sha256 == definition.sha256
+        for kind, name, user, host, held in rows:
+            grants.setdefault((Kind(kind), name.lower()), []).append((user, host, held))
+        return grants
 
     def account_exists(self, account: str) -> bool | None:
         """None if this account may not tell."""
         if account == self.account:
             return True
+        return None if self._accounts is None else account in self._accounts
+
+    @cached_property
+    def _accounts(self) -> set[str] | None:
         try:
-            query = "SELECT 1 FROM mysql.user WHERE CONCAT(User, '@', Host) = %s"
-            return bool(self.session.rows(query, account))
+            rows = self.session.rows("SELECT User, Host FROM mysql.user")
         except AccessDeniedError:
             return None
+        return {f"{user}@{host}" for user, host in rows}
 
     def table_shape(self, name: str) -> list[str]:
         """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""
@@ -173,3 +244,26 @@ class Catalog:
         if shape[0].startswith("my_row_id ") and "PRIMARY KEY (my_row_id)" in shape:
             shape.insert(shape.index("PRIMARY KEY (my_row_id)") - 1, shape.pop(0))
         return [line.replace("my_row_id", "id") for line in shape]
+
+    def _definition(self, live: Live) -> Definition | None:
+        # information_schema unescapes a body; SHOW CREATE gives it as it was sent.
+        kind = KINDS[live.kind]
+        try:
+            text = self.session.rows(kind.show(live.name))[0][kind.show_column]
+        except AccessDeniedError:
+            return None
+        if not text:
+            return None
+        text, context = self._as_sent(text, live.context)
+        shown = parse_qualified(text, context)[1].with_definer(live.definer)
+        return kind.tidy(replace(shown, name=live.name), self.server)
+
+    def _as_sent(self, text: str, context: Context) -> tuple[str, Context]:
+        """Statements travel as UTF-8, even where the client claimed another character set."""
+        charset = context.charset or "utf8mb4"
+        if text.isascii() or charset.startswith("utf8"):
+            return text, context
+        sent = self.session.value(f"SELECT HEX(CONVERT(%s USING {quote(charset)}))", text)
+        with suppress(UnicodeError):
+            return bytes.fromhex(sent).decode(), context
+        return text, context._replace(charset="utf8mb4")

@@ -1,24 +1,29 @@
-"""Compare a live database with its revision. It only reads."""
+"""Compare a live database with its revision, and change nothing."""
 
-import difflib
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
 from lifekit.connection import quote
-from lifekit.deploy.catalog import Catalog, LiveProcedure, LiveView, Record
+from lifekit.deploy.accounts import Account, Dialect
+from lifekit.deploy.catalog import Catalog
 from lifekit.deploy.changes import Frozen
-from lifekit.deploy.definition import Definition, Kind
-from lifekit.deploy.roles import Account, Dialect
-from lifekit.deploy.sqltext import words
-from lifekit.deploy.tables import NEIGHBOURS, SHAPES
-from lifekit.diagnosis import error_number
+from lifekit.deploy.comparison import Judge
+from lifekit.deploy.definition import Definition, Key, Kind
+from lifekit.deploy.kinds import KINDS, Difference
+from lifekit.deploy.kinds.trigger import group_of, live_order, misplaced
+from lifekit.deploy.live import Live
+from lifekit.deploy.progress import progress
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sqltext import literal
+from lifekit.deploy.statements import TRIAL, grant_holder, is_scratch
+from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number, server_message
 from lifekit.errors import AccessDeniedError, LifekitError, NotMigratedError
 
 # Reading a view whose definer is gone: administrators are told so, others get a login error.
 _NO_DEFINER = (1449, 1045, 1698)
+_NOT_ALLOWED = (1142, 1143, 1345)
 
 
 class Status(StrEnum):
@@ -40,154 +45,158 @@ class Report:
     revision: str
     objects: list[Definition]
     findings: list[Finding]
+    pending: list[str] = field(default_factory=list)  # revisions
+    unmanaged: list[Live] = field(default_factory=list)
 
     @property
     def differences(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.status is not Status.CANNOT_SEE]
 
 
-def check(catalog: Catalog, frozen: Frozen) -> Report:
+def check(catalog: Catalog, frozen: Frozen, settings: Settings | None = None) -> Report:
     revisions = catalog.revisions()
     if not revisions:
         raise NotMigratedError("Not migrated: the database has no revision. Run `lifekit upgrade`.")
-    objects = frozen.objects_at(revisions)
-    inspection = _Inspection(catalog, objects)
-    findings = [finding for expected in objects for finding in inspection.findings(expected)]
-    return Report(", ".join(revisions), objects, findings)
+    frozen.refuse_conflicts(revisions)
+    state = frozen.paths_at(revisions)
+    objects = [frozen[path] for path in state.values()]
+    objects = [o for o in objects if o.kind is not Kind.TABLE or frozen.project.checks_tables]
+    inspection = _Inspection(catalog, frozen, state, settings or Settings())
+    findings: list[Finding] = []
+    with progress("Checking", len(objects)) as advance:
+        for expected in objects:
+            findings += inspection.findings(expected)
+            advance()
+    applied = set(frozen.history(revisions))
+    pending = [s.revision for s in frozen.history("heads") if s not in applied]
+    unmanaged = [
+        live
+        for live in inspection.snapshot
+        if live.kind is not Kind.TABLE and live.key not in state and not is_scratch(live.name)
+    ]
+    return Report(", ".join(revisions), objects, findings, pending, unmanaged)
+
+
+def failure_to_open(catalog: Catalog, view: str) -> LifekitError | None:
+    """PREPARE resolves the view, and runs none of it."""
+    try:
+        catalog.session.run(f"PREPARE {TRIAL} FROM {literal(f'SELECT * FROM {quote(view)}')}")
+    except REFUSALS as error:
+        return error
+    return None
+
+
+def is_denial(error: LifekitError) -> bool:
+    return error_number(error) in _NOT_ALLOWED
 
 
 class _Inspection:
-    def __init__(self, catalog: Catalog, objects: list[Definition]) -> None:
-        self._catalog = catalog
-        self._views = [view for view in objects if view.kind is Kind.VIEW]
+    def __init__(
+        self, catalog: Catalog, frozen: Frozen, state: dict[Key, str], settings: Settings
+    ) -> None:
+        self.snapshot = catalog.snapshot()
+        self._catalog, self._project = catalog, frozen.project
+        self._order = frozen.trigger_order(state)
+        self._firing = live_order(self.snapshot.of_kind(Kind.TRIGGER))
+        self._views = [live for live in self.snapshot.of_kind(Kind.VIEW) if live.key in state]
+        self._records_denied: AccessDeniedError | None = None
+        try:
+            self._judge = Judge(catalog, frozen.project, settings)
+        except AccessDeniedError as error:
+            self._judge, self._records_denied = Judge(catalog, frozen.project, settings, {}), error
 
     def findings(self, expected: Definition) -> Iterator[Finding]:
-        compare = {Kind.TABLE: self._table, Kind.VIEW: self._view, Kind.PROCEDURE: self._procedure}
         try:
-            yield from compare[expected.kind](expected)
+            live = self.snapshot.find(expected)
+            if KINDS[expected.kind].has_grants and self.snapshot.named(
+                Kind.PROCEDURE, grant_holder(expected)
+            ):
+                detail = "replacing it was cut off, so its grants may still be parked"
+                yield Finding(expected, Status.DIFFERS, detail)
+            if not live:
+                yield from self._absence(expected)
+            elif expected.kind is Kind.TABLE:
+                for difference in self._project.table_differences(self._catalog, expected):
+                    yield Finding(expected, Status.DIFFERS, *difference)
+            elif self._records_denied:
+                yield Finding(expected, Status.CANNOT_SEE, str(self._records_denied))
+            else:
+                yield from self._blind_spots(expected, live)
+                for difference in filter(None, self._differences(expected, live)):
+                    yield Finding(expected, Status.DIFFERS, *difference)
         except AccessDeniedError as error:
             yield Finding(expected, Status.CANNOT_SEE, str(error))
 
-    def _table(self, table: Definition) -> Iterator[Finding]:
-        if finding := self._absence(table):
-            yield finding
-            return
-        if shape := SHAPES.get(table.name):
-            live = self._catalog.table_shape(table.name)
-            if live != shape.lines:
-                diff = _diff("\n".join(shape.lines), "\n".join(live))
-                yield Finding(table, Status.DIFFERS, "its columns or keys differ", diff)
-                return
-        if table.name == "dxdy":
-            rows = sorted(self._catalog.session.rows("SELECT x, y FROM dxdy"))
-            if rows != sorted(NEIGHBOURS):
-                diff = _diff("\n".join(map(str, sorted(NEIGHBOURS))), "\n".join(map(str, rows)))
-                yield Finding(table, Status.DIFFERS, "its rows are not the eight neighbours", diff)
-
-    def _view(self, view: Definition) -> Iterator[Finding]:
-        if finding := self._absence(view):
-            yield finding
-            return
-        live = self._catalog.view(view.name)
-        assert live
-        record = self._catalog.record(view)
-        if not live.text:
-            yield Finding(view, Status.CANNOT_SEE, "reading its text needs SHOW VIEW")
-        elif record and record.view_text and not self._is_as_recorded(live, record):
-            diff = _diff(_in_lines(record.view_text), _in_lines(live.text))
-            yield Finding(view, Status.DIFFERS, "its text differs", diff)
-        yield from self._provenance(view, live, record)
-
-    def _procedure(self, procedure: Definition) -> Iterator[Finding]:
-        catalog = self._catalog
-        live = catalog.procedure(procedure.name)
-        if catalog.has_parked_grants(procedure):
-            detail = "replacing it was cut off, so its grants may still be parked"
-            yield Finding(procedure, Status.DIFFERS, detail)
-        if not live and catalog.sees_all_procedures():
-            yield Finding(procedure, Status.MISSING, "it does not exist")
-            return
-        if not live or not live.definition:
-            grant = Dialect.of(catalog).read_routines(Account.parse(catalog.account))
-            yield Finding(procedure, Status.CANNOT_SEE, f"reading it needs: {grant}")
-        # To MariaDB an optimizer hint is a comment like any other.
-        elif not live.definition.has_code_of(procedure, hints_count=not catalog.is_mariadb):
-            diff = _diff(procedure.code, live.definition.code)
-            yield Finding(procedure, Status.DIFFERS, "its parameters or body differ", diff)
-        if live:
-            record = catalog.record(procedure)
-            yield from self._provenance(procedure, live, record)
-            if record and record.creation_mode not in (None, live.sql_mode):
-                detail = f"its sql_mode is '{live.sql_mode}', not '{record.creation_mode}'"
-                yield Finding(procedure, Status.DIFFERS, detail)
-
-    def _absence(self, relation: Definition) -> Finding | None:
-        found = self._catalog.relation_kind(relation.name)
-        if found is relation.kind:
-            return None
-        if found:
-            return Finding(relation, Status.DIFFERS, f"it is a {found.lower()}")
-        try:
-            # information_schema hides what we may not read; this tells hidden from missing.
-            self._catalog.session.rows(f"SELECT 1 FROM {quote(relation.name)} LIMIT 0")
-        except NotMigratedError:
-            return Finding(relation, Status.MISSING, "it does not exist")
-        return Finding(relation, Status.CANNOT_SEE, "information_schema does not list it")
-
-    def _provenance(
-        self, expected: Definition, live: LiveView | LiveProcedure, record: Record | None
-    ) -> Iterator[Finding]:
-        """Who made the object, from what, and with whose rights it runs."""
-        if live.security != expected.security:
-            detail = f"it has SQL SECURITY {live.security}, not {expected.security}"
-            yield Finding(expected, Status.DIFFERS, detail)
+    def _differences(self, expected: Definition, live: Live) -> Iterator[Difference | None]:
+        record = self._judge.record(expected)
+        yield from self._judge.differences(expected, live)
+        yield self._judge.collation_difference(expected, live)
         if not record or record.source_sha256 != expected.sha256:
-            detail = "lk_deployed has no record of deploying this revision's text"
-            yield Finding(expected, Status.DIFFERS, detail)
-        elif live.definer != record.definer:
-            detail = f"its definer is {live.definer}, not {record.definer}"
-            yield Finding(expected, Status.DIFFERS, detail)
-        if live.security == "DEFINER":
-            exists = self._catalog.account_exists(live.definer)
-            if exists is None:
-                exists = self._view_definers.get(live.definer)
-            if exists is None:
-                detail = f"telling whether {live.definer} exists needs SELECT on mysql.user"
-                yield Finding(expected, Status.CANNOT_SEE, detail)
-            elif not exists:
-                yield Finding(
-                    expected, Status.DIFFERS, f"its definer {live.definer} does not exist"
-                )
+            yield Difference("there is no record of deploying this revision's text")
+        if live.kind is Kind.TRIGGER:
+            group = group_of(expected)
+            yield misplaced(self._order[group], self._firing.get(group, []))
+        if self._has_definer(live) is False:
+            yield Difference(f"its definer {live.definer} does not exist")
+        elif (error := self._failures.get(live.key)) and not is_denial(error):
+            yield Difference(f"it no longer opens: {server_message(error.__cause__ or error)}")
+
+    def _blind_spots(self, expected: Definition, live: Live) -> Iterator[Finding]:
+        if not live.definition:
+            yield Finding(expected, Status.CANNOT_SEE, self._needed_to_read(expected))
+        if self._has_definer(live) is None:
+            detail = f"telling whether {live.definer} exists needs SELECT on mysql.user"
+            yield Finding(expected, Status.CANNOT_SEE, detail)
+
+    def _absence(self, expected: Definition) -> Iterator[Finding]:
+        catalog, kind = self._catalog, KINDS[expected.kind]
+        if rival := self.snapshot.rival(expected):
+            yield Finding(expected, Status.DIFFERS, f"it is a {rival.kind.lower()}")
+        elif not self._could_see(expected):
+            yield Finding(expected, Status.CANNOT_SEE, self._needed_to_read(expected))
+        else:
+            record = self._judge.record(expected)
+            rendering = record.rendering_of(expected) if record else None
+            zone = (record and record.context.time_zone) or "SYSTEM"
+            now = catalog.session.value("SELECT CONCAT(CONVERT_TZ(NOW(), @@time_zone, %s))", zone)
+            if not kind.may_vanish(expected, rendering, now or ""):
+                yield Finding(expected, Status.MISSING, "it does not exist")
+
+    def _could_see(self, expected: Definition) -> bool:
+        """information_schema hides what an account may not touch."""
+        catalog = self._catalog
+        if KINDS[expected.kind].has_cased_name:
+            error = failure_to_open(catalog, expected.name)
+            return error is not None and error_number(error) == NO_SUCH_TABLE
+        if KINDS[expected.kind].has_grants:
+            return catalog.sees_all_procedures()
+        return catalog.privileges.holds(expected.kind, catalog.database)
+
+    def _needed_to_read(self, expected: Definition) -> str:
+        if KINDS[expected.kind].has_grants:
+            grant = Dialect.of(self._catalog).read_routines(Account.parse(self._catalog.account))
+            return f"reading it needs: {grant}"
+        needed = {Kind.TABLE: "SELECT", Kind.VIEW: "SELECT and SHOW VIEW"}
+        return f"reading it needs {needed.get(expected.kind, expected.kind)}"
+
+    def _has_definer(self, live: Live) -> bool | None:
+        """None if this account cannot tell."""
+        if live.security != "DEFINER" or not live.definer:
+            return True
+        exists = self._catalog.account_exists(live.definer)
+        return self._view_definers.get(live.definer) if exists is None else exists
 
     @cached_property
-    def _view_definers(self) -> dict[str, bool]:
-        """Whether each definer of a view exists, learnt by reading the view."""
-        exists: dict[str, bool] = {}
-        for view in self._views:
-            live = self._catalog.view(view.name)
-            if live and live.security == "DEFINER":
-                try:
-                    self._catalog.session.rows(f"SELECT 1 FROM {quote(view.name)} LIMIT 0")
-                    exists[live.definer] = True
-                except LifekitError as error:
-                    if error_number(error) in _NO_DEFINER:
-                        exists.setdefault(live.definer, False)
+    def _failures(self) -> dict[Key, LifekitError | None]:
+        return {view.key: failure_to_open(self._catalog, view.name) for view in self._views}
+
+    @cached_property
+    def _view_definers(self) -> dict[str | None, bool]:
+        """Whether each definer of a view exists, learnt by opening the view."""
+        exists: dict[str | None, bool] = {}
+        for view in (each for each in self._views if each.security == "DEFINER"):
+            if not (error := self._failures[view.key]):
+                exists[view.definer] = True
+            elif error_number(error) in _NO_DEFINER:
+                exists.setdefault(view.definer, False)
         return exists
-
-    def _is_as_recorded(self, live: LiveView, record: Record) -> bool:
-        """Equal, but for the schema's name, which a restore may have changed."""
-        then, now = words(record.view_text or ""), words(live.text)
-        renamed = ((record.view_schema or "").lower(), self._catalog.database.lower())
-        return len(then) == len(now) and all(
-            pair[0] == pair[1] or (pair == renamed and now[at + 1 : at + 2] == ["."])
-            for at, pair in enumerate(zip(then, now, strict=True))
-        )
-
-
-def _in_lines(view_text: str) -> str:
-    return re.sub(r" (?=(from|join|where|and|or|group by|having|union) )|(?<=`,)", "\n", view_text)
-
-
-def _diff(expected: str, live: str) -> str:
-    lines = expected.splitlines(), live.splitlines()
-    return "\n".join(difflib.unified_diff(*lines, "expected", "live", lineterm=""))

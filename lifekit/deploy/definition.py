@@ -1,37 +1,64 @@
-"""One table, view or procedure, as its SQL file defines it."""
+"""One table, view, routine, trigger or event, as a CREATE statement defines it."""
 
 import hashlib
-import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from lifekit.connection import quote
-from lifekit.deploy.sqltext import scan, split_script, unquote, words
-from lifekit.errors import DeployError
+from lifekit.deploy.anatomy import (
+    CURRENT_USER,
+    Cursor,
+    EventParts,
+    Options,
+    RoutineParts,
+    TriggerParts,
+    ViewParts,
+)
+from lifekit.deploy.references import comparable
+from lifekit.deploy.sqltext import unwrap
+from lifekit.text import excerpt
 
 
 class Kind(StrEnum):
     TABLE = "TABLE"
     VIEW = "VIEW"
     PROCEDURE = "PROCEDURE"
+    FUNCTION = "FUNCTION"
+    TRIGGER = "TRIGGER"
+    EVENT = "EVENT"
 
 
 Key: TypeAlias = tuple[Kind, str]
 
-_UNSUPPORTED = {"FUNCTION", "TRIGGER", "EVENT"}
-_CHARACTERISTICS = [
-    ["language", "sql"],
-    ["deterministic"],
-    ["not", "deterministic"],
-    ["contains", "sql"],
-    ["no", "sql"],
-    ["reads", "sql", "data"],
-    ["modifies", "sql", "data"],
-    ["sql", "security", "definer"],
-    ["sql", "security", "invoker"],
-]
+
+class Context(NamedTuple):
+    """What an object keeps of the session that creates it. None means that nothing is stated."""
+
+    sql_mode: str | None = None
+    charset: str | None = None
+    collation: str | None = None
+    time_zone: str | None = None
+
+    def or_else(self, other: "Context") -> "Context":
+        return Context(*(b if a is None else a for a, b in zip(self, other, strict=True)))
+
+
+class Place(NamedTuple):
+    """Where a statement stands in its file."""
+
+    path: Path
+    line: int
+    start: int
+    end: int
+    end_line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.line}"
 
 
 @dataclass(frozen=True)
@@ -43,6 +70,8 @@ class Definition:
     options: str  # between CREATE and the kind, such as DEFINER = ...
     rest: str  # after the name
     fills: tuple[str, ...] = ()  # repeatable statements that put a table's fixed rows in
+    context: Context = field(default_factory=Context)
+    place: Place | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return f"{self.kind.lower()} {self.name}"
@@ -53,116 +82,110 @@ class Definition:
 
     @property
     def sha256(self) -> str:
+        """Live databases store this, so it must never change for a frozen file."""
         return hashlib.sha256(self.statement().encode()).hexdigest()
+
+    @cached_property
+    def header(self) -> Options:
+        return Options.read(Cursor(self.options, self.context.sql_mode))
+
+    @cached_property
+    def routine(self) -> RoutineParts:
+        return RoutineParts.read(self._cursor())
+
+    @cached_property
+    def trigger(self) -> TriggerParts:
+        return TriggerParts.read(self._cursor())
+
+    @cached_property
+    def event(self) -> EventParts:
+        return EventParts.read(self._cursor())
+
+    @cached_property
+    def view(self) -> ViewParts:
+        return ViewParts.read(self._cursor())
+
+    @property
+    def definer(self) -> str | None:
+        return self.header.definer
 
     @property
     def security(self) -> str:
-        header = self.options if self.kind is Kind.VIEW else self._procedure_parts()[1]
-        return "INVOKER" if "invoker" in words(header) else "DEFINER"
+        if self.kind in (Kind.PROCEDURE, Kind.FUNCTION):
+            return self.routine.security
+        return self.header.security or "DEFINER"
 
     @property
     def code(self) -> str:
-        """A procedure's parameters and body, without the characteristics that servers reorder."""
-        parameters, _, body = self._procedure_parts()
-        return f"{parameters}\n{body}"
+        """A routine's parameters and body, without the characteristics that servers reorder."""
+        return f"{self.routine.parameters}\n{self.routine.body}"
 
     def has_code_of(self, other: "Definition", *, hints_count: bool = True) -> bool:
         """Clients may strip comments on the way, so only the tokens count."""
         ours, theirs = (
-            [word for word in words(code) if hints_count or not word.startswith("/*+")]
-            for code in (self.code, other.code)
+            comparable(each.code, each.context.sql_mode, hints_count=hints_count)
+            for each in (self, other)
         )
         return ours == theirs
 
-    def statement(self, name: str | None = None) -> str:
-        verb = "CREATE OR REPLACE" if self.kind is Kind.VIEW else "CREATE"
+    def statement(self, name: str | None = None, *, or_replace: bool = False) -> str:
+        verb = "CREATE OR REPLACE" if or_replace or self.kind is Kind.VIEW else "CREATE"
         head = filter(None, [verb, self.options, self.kind, quote(name or self.name)])
         return " ".join(head) + self.rest
 
-    def _procedure_parts(self) -> tuple[str, str, str]:
-        """Parameters, characteristics and body."""
-        tokens = scan(self.rest)
-        spelled = [token[0].lower() for token in tokens]
-        depth = at = 0
-        while at < len(tokens) and (depth or not at):
-            depth += {"(": 1, ")": -1}.get(spelled[at], 0)
-            at += 1
-        parameters_end = tokens[at - 1].end() if tokens else 0
-        while True:
-            if spelled[at : at + 1] == ["comment"] and spelled[at + 1 : at + 2] != [":"]:
-                at += 2
-            elif known := [c for c in _CHARACTERISTICS if spelled[at : at + len(c)] == c]:
-                at += len(known[0])
-            else:
-                break
-        body_start = tokens[at].start() if at < len(tokens) else len(self.rest)
-        rest = self.rest
-        return rest[:parameters_end].strip(), rest[parameters_end:body_start], rest[body_start:]
+    def with_definer(self, definer: str | None) -> "Definition":
+        if definer == self.definer:
+            return self
+        header = self.header
+        clauses = [
+            header.algorithm and f"ALGORITHM={header.algorithm}",
+            definer and f"DEFINER={quote_account(definer)}",
+            header.security and f"SQL SECURITY {header.security}",
+            "AGGREGATE" if self.options.upper().endswith("AGGREGATE") else None,
+        ]
+        return replace(self, options=" ".join(filter(None, clauses)))
+
+    def as_run_by(self, runs: Callable[[bool, int], bool]) -> "Definition":
+        """As a server stores it, which opens or drops each version comment."""
+        rest = unwrap(self.rest, self.context.sql_mode, runs)
+        return self if rest == self.rest else replace(self, rest=rest)
+
+    def _cursor(self) -> Cursor:
+        return Cursor(self.rest, self.context.sql_mode)
 
 
-def read_text(path: Path) -> str:
-    """A file's text as the mysql client would send it: no byte order mark, no CRLF."""
-    try:
-        data = path.read_bytes()
-        encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        return data.decode(encoding).replace("\r\n", "\n")
-    except OSError as error:
-        raise DeployError(f"Cannot read {path}: {error.strerror}. Restore the file.") from None
-    except UnicodeError:
-        raise DeployError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def read_definition(path: Path) -> Definition:
-    """Read a file that creates one object. A DROP of it may stand first, and is ignored."""
-    script = read_text(path)
-    statements = list(split_script(script))
-    while statements and words(statements[0])[0] == "drop":
-        del statements[0]
-    try:
-        if not statements:
-            raise ValueError("it holds no CREATE statement")
-        first, *others = statements
-        definition = parse(first, tuple(others))
-        if others and definition.kind is Kind.PROCEDURE and _lacks_delimiter(script, others):
-            whole = script[script.index(first) :]
-            last = [token for token in scan(whole) if token[0] != ";"][-1]
-            return parse(whole[: last.end()])
-        if others and definition.kind is not Kind.TABLE:
-            raise ValueError("it holds more than one statement")
-    except ValueError as error:
-        raise DeployError(
-            f"Cannot deploy {path}: {error}. Keep one CREATE PROCEDURE or CREATE VIEW in each file."
-        ) from None
-    return definition
+def quote_account(account: str) -> str:
+    user, _, host = account.rpartition("@")
+    if account == CURRENT_USER:
+        return account
+    return f"{quote(user)}@{quote(host)}" if host else quote(user)  # a MariaDB role has no host
 
 
 def parse(statement: str, fills: tuple[str, ...] = ()) -> Definition:
     """Cut up a CREATE statement, from a file or from SHOW CREATE."""
-    tokens = scan(statement)
-    spelled = [token[0].upper() for token in tokens]
-    kinds = (at for at, word in enumerate(spelled) if word in {*Kind, *_UNSUPPORTED})
-    kind_at = next(kinds, None)
-    if spelled[0] != "CREATE" or kind_at is None:
-        raise ValueError(f"it starts with {tokens[0][0]}, and creates no procedure or view")
-    if spelled[kind_at] in _UNSUPPORTED:
-        raise ValueError(f"creating a {spelled[kind_at].lower()} is not supported")
-    options_at = 3 if spelled[1:3] == ["OR", "REPLACE"] else 1
-    name_at = kind_at + (4 if spelled[kind_at + 1 : kind_at + 4] == ["IF", "NOT", "EXISTS"] else 1)
-    if name_at + 1 >= len(tokens):
+    return replace(parse_qualified(statement, Context())[1], fills=fills)
+
+
+def parse_qualified(statement: str, context: Context) -> tuple[str | None, Definition]:
+    """The database that the name includes, if any, and the definition without it."""
+    cursor = Cursor(statement, context.sql_mode)
+    if not cursor.accept("CREATE OR REPLACE", "CREATE"):
+        raise ValueError(f"{excerpt(statement)} creates nothing")
+    start = cursor.start
+    Options.read(cursor)
+    options = statement[start : cursor.start].strip()
+    if not (kind := cursor.accept(*Kind)):
+        raise ValueError(f"{excerpt(statement)} creates no routine, view, trigger or event")
+    cursor.accept("IF NOT EXISTS")
+    database, name = cursor.name()
+    rest = statement[cursor.end :]
+    if not (name and cursor.peek()):
         raise ValueError("the statement is cut short")
-    if spelled[name_at + 1] == ".":
-        raise ValueError("the name includes a database, which the URL alone must choose")
-    return Definition(
-        kind=Kind(spelled[kind_at]),
-        name=unquote(tokens[name_at][0]),
-        options=statement[tokens[options_at].start() : tokens[kind_at].start()].strip(),
-        rest=statement[tokens[name_at].end() :],
-        fills=fills,
-    )
+    return database, Definition(Kind(kind), name, options, rest, context=context)
 
 
-def _lacks_delimiter(script: str, pieces: list[str]) -> bool:
-    """Editors save a lone procedure with no DELIMITER, so its own semicolons split it."""
-    if re.search(r"(?im)^\s*delimiter\s", script) or words(pieces[-1])[0] != "end":
-        return False
-    return not any(words(piece)[0] == "create" and "procedure" in words(piece) for piece in pieces)
+def __getattr__(name: str) -> object:
+    """The file readers are at home in `sources`, which builds on this module."""
+    if name in ("read_definition", "read_text"):
+        return getattr(import_module("lifekit.deploy.sources"), name)
+    raise AttributeError(name)

@@ -1,40 +1,45 @@
-"""A session that is fit to deploy from, and that one deployer holds at a time."""
+"""A connection to deploy from, which one deployer holds at a time."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
-from mysql.connector import Error as DriverError
 from sqlalchemy.exc import DBAPIError
 
-from lifekit.connection import Database, Session
-from lifekit.deploy import statements
+from lifekit.connection import Database, Session, quote
+from lifekit.deploy import blockers, statements
 from lifekit.deploy.catalog import Catalog
 from lifekit.deploy.changes import Frozen
-from lifekit.deploy.deployer import Deployer, log
+from lifekit.deploy.deployer import Deployer
+from lifekit.deploy.project import Project, built_in
+from lifekit.deploy.sessions import pin
 from lifekit.deploy.settings import Settings
-from lifekit.diagnosis import diagnose
+from lifekit.deploy.workers import execute as execute
+from lifekit.diagnosis import diagnose_plainly
 from lifekit.errors import BusyError, LifekitError
 
-_SHOW_GENERATED_KEYS = "show_gipk_in_create_table_and_information_schema"
+log = logging.getLogger("lifekit.deploy")
 
 
 @contextmanager
-def open_catalog(settings: Settings) -> Iterator[Catalog]:
-    """Connect with the pinned session settings, on which reading the catalog relies too."""
-    with Database(settings.url) as database, database.session() as session:
-        for statement in statements.pin_session(settings.lock_timeout):
-            session.run(statement)
+def open_catalog(settings: Settings, project: Project | None = None) -> Iterator[Catalog]:
+    database = Database(settings.url, diagnoser=diagnose_plainly)
+    with database, database.session() as session, explained(settings):
+        pin(session, settings)
         catalog = Catalog(session)
-        if catalog.variable(_SHOW_GENERATED_KEYS) == "OFF":
-            session.run(f"SET SESSION {_SHOW_GENERATED_KEYS} = ON")
-        try:
-            yield catalog
-        except (DBAPIError, LifekitError) as error:  # Alembic's own statements raise the former
-            failure = error if isinstance(error, LifekitError) else diagnose(error)
-            if isinstance(failure, BusyError) and (error.__cause__ or failure is not error):
-                raise BusyError(_blocked(settings)) from error
-            raise failure from error.__cause__
+        catalog.version_table = quote((project or built_in()).version_table_in(catalog))
+        yield catalog
+
+
+@contextmanager
+def explained(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, LifekitError) as error:  # Alembic's own statements raise the former
+        failure = error if isinstance(error, LifekitError) else diagnose_plainly(error)
+        if isinstance(failure, BusyError) and (error.__cause__ or failure is not error):
+            raise BusyError(blockers.gave_up(settings.lock_timeout)) from error
+        raise failure from error.__cause__
 
 
 def wait_for_turn(session: Session, settings: Settings) -> None:
@@ -54,28 +59,4 @@ def wait_for_turn(session: Session, settings: Settings) -> None:
 
 
 def live_deployer(catalog: Catalog, frozen: Frozen, settings: Settings) -> Deployer:
-    return Deployer(partial(execute, catalog.session), frozen, settings, catalog)
-
-
-def execute(session: Session, statement: str) -> None:
-    """Send one statement, byte for byte."""
-    if "delimiter" not in statement.lower():
-        session.run(statement)
-        return
-    # The driver's cursor takes any text with that word for a script, and strips its comments.
-    driver_connection = session.connection.connection.driver_connection
-    assert driver_connection
-    try:
-        driver_connection.cmd_query(statement.encode())
-    except DriverError as error:
-        raise diagnose(error) from error
-
-
-def _blocked(settings: Settings) -> str:
-    return (
-        f"Gave up after waiting {settings.lock_timeout} s for a lock. Look for an open transaction "
-        "or a long CALL:\n"
-        "  SELECT trx_mysql_thread_id, trx_started, trx_query FROM information_schema.INNODB_TRX;\n"
-        "End it and run this again: it resumes. Or wait longer, blocking other clients meanwhile, "
-        "with --lock-timeout (alembic: -x lock_timeout=SECONDS)."
-    )
+    return Deployer(lambda sql: execute(catalog.session, sql), frozen, settings, catalog)

@@ -1,38 +1,114 @@
-"""Make sure, before a procedure is replaced, that its grants can be kept."""
+"""Make sure, before a routine is replaced, that this account may do it and can keep its grants."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import TypeAlias
 
 from lifekit.connection import quote
+from lifekit.deploy.accounts import Account, database_grant
 from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.definition import Definition
-from lifekit.deploy.roles import Account, database_grant
+from lifekit.deploy.definition import Definition, Key, Kind, quote_account
+from lifekit.deploy.kinds import KINDS
+from lifekit.deploy.live import Live
 from lifekit.deploy.sqltext import literal
 from lifekit.deploy.statements import grant_holder
+from lifekit.diagnosis import error_number
+from lifekit.errors import AccessDeniedError
+
+Grant: TypeAlias = tuple[str, str, str]  # user, host and privileges
+_SPECIFIC_ACCESS_DENIED = 1227
+
+
+class GrantSafety:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._shielded: dict[str | None, bool] = {}
+
+    @property
+    def drop_erases_grants(self) -> bool:
+        """MariaDB replaces a routine without dropping it."""
+        catalog = self._catalog
+        return not catalog.is_mariadb and catalog.variable("automatic_sp_privileges") == "ON"
+
+    @cached_property
+    def _all(self) -> dict[Key, list[Grant]] | None:
+        return self._catalog.all_routine_grants()
+
+    def held(self, routine: Definition) -> list[Grant] | None:
+        """With those that a cut-off run left parked. None if they are hidden."""
+        if self._all is None:
+            return None
+        keys = (routine.key, (Kind.PROCEDURE, grant_holder(routine)))
+        return list(dict.fromkeys(grant for key in keys for grant in self._all.get(key, ())))
+
+    def risk(self, routine: Definition) -> str | None:
+        """Why this account would lose the routine's grants, and the SQL that avoids or mends it."""
+        if not self.drop_erases_grants:
+            return None
+        catalog, grants = self._catalog, self.held(routine)
+        if grants == [] or (grants and catalog.privileges.holds("GRANT OPTION", catalog.database)):
+            return None
+        deployer = Account.parse(catalog.account)
+        on = f"ON {routine.kind} {quote(catalog.database)}.{quote(routine.name)}"
+        problem = f"Replacing {routine} erases its routine-level grants, and {deployer} cannot"
+        allow = database_grant(catalog, ["USAGE"], deployer, grant_option=True)
+        if grants is None:
+            return (
+                f"{problem} see them. To have them kept, an administrator runs:\n"
+                f"  GRANT SELECT ON mysql.procs_priv TO {deployer};\n  {allow}\n"
+                "To restore them by hand instead, an administrator first saves the output of:\n"
+                "  SELECT CONCAT('GRANT ', REPLACE(Proc_priv, 'Grant', 'Grant Option'), "
+                f"{literal(f' {on} TO ')}, QUOTE(User), '@', QUOTE(Host), ';') "
+                f"FROM mysql.procs_priv WHERE Db = {literal(catalog.database)} "
+                f"AND Routine_type = '{routine.kind}' AND Routine_name = {literal(routine.name)};"
+            )
+        restore = "\n".join(f"  {statement};" for statement in grant_statements(grants, on))
+        return (
+            f"{problem} restore them. To have them kept, an administrator runs:\n  {allow}\n"
+            f"To restore them by hand instead, an administrator runs afterwards:\n{restore}"
+        )
+
+    def moment_of_denial(self, routines: list[Definition]) -> str | None:
+        """What to say beforehand about callers who hold only a routine-level grant."""
+        granted = {str(each): grants for each in routines if (grants := self.held(each))}
+        if not (granted and self.drop_erases_grants):
+            return None
+        accounts = {str(Account(*who)) for grants in granted.values() for *who, _ in grants}
+        return (
+            f"While {some(list(granted))} is replaced, {some(sorted(accounts))} may be denied "
+            "for a moment, because MySQL erases routine-level grants on DROP. To avoid that, "
+            "SET PERSIST automatic_sp_privileges = OFF, or grant EXECUTE on the whole database."
+        )
+
+    def is_shielded(self, live: Live) -> bool:
+        """Whether MySQL keeps this account from touching a SYSTEM_USER's routine."""
+        catalog = self._catalog
+        if catalog.is_mariadb or live.definer == catalog.account or not KINDS[live.kind].has_grants:
+            return False
+        if live.definer not in self._shielded:
+            self._shielded[live.definer] = False
+            try:
+                if not catalog.privileges.holds("SYSTEM_USER"):
+                    # Others' privileges are hidden, but an ALTER that alters nothing tells.
+                    catalog.session.run(f"ALTER {live.kind} {quote(live.name)}")
+            except AccessDeniedError as error:
+                self._shielded[live.definer] = error_number(error) == _SPECIFIC_ACCESS_DENIED
+        return self._shielded[live.definer]
 
 
 def grants_at_risk(catalog: Catalog, procedure: Definition) -> str | None:
-    """Why this account would lose the procedure's grants, and the SQL that avoids or mends it."""
-    deployer = Account.parse(catalog.account)
-    grants = catalog.routine_grants(procedure.name, grant_holder(procedure))
-    on = f"ON PROCEDURE {quote(catalog.database)}.{quote(procedure.name)}"
-    if grants is None:
-        return (
-            f"Replacing {procedure} erases its routine-level grants, and {deployer} cannot see "
-            "them. To have them kept, an administrator runs:\n"
-            f"  GRANT SELECT ON mysql.procs_priv TO {deployer};\n"
-            f"  {database_grant(catalog, ['USAGE'], deployer, grant_option=True)}\n"
-            "To restore them by hand instead, an administrator first saves the output of:\n"
-            "  SELECT CONCAT('GRANT ', REPLACE(Proc_priv, 'Grant', 'Grant Option'), "
-            f"{literal(f' {on} TO ')}, QUOTE(User), '@', QUOTE(Host), ';') FROM mysql.procs_priv "
-            f"WHERE Db = {literal(catalog.database)} AND Routine_name = {literal(procedure.name)};"
-        )
-    if grants and not catalog.privileges.holds("GRANT OPTION", catalog.database):
-        restore = "\n".join(
-            f"  GRANT {held.upper().replace('GRANT', 'GRANT OPTION')} {on} TO {Account(*who)};"
-            for *who, held in grants
-        )
-        return (
-            f"Replacing {procedure} erases its routine-level grants, and {deployer} cannot restore "
-            "them. To have them kept, an administrator runs:\n"
-            f"  {database_grant(catalog, ['USAGE'], deployer, grant_option=True)}\n"
-            f"To restore them by hand instead, an administrator runs afterwards:\n{restore}"
-        )
-    return None
+    return GrantSafety(catalog).risk(procedure)
+
+
+def grant_statements(grants: list[Grant], on: str) -> list[str]:
+    """As few as can be, since callers are denied until the last has run."""
+    accounts = defaultdict(list)
+    for user, host, held in grants:
+        privileges = held.upper().replace("GRANT", "GRANT OPTION")
+        accounts[privileges].append(quote_account(f"{user}@{host}"))
+    return [f"GRANT {held} {on} TO {', '.join(who)}" for held, who in accounts.items()]
+
+
+def some(names: list[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

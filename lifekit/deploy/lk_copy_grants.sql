@@ -1,22 +1,24 @@
 DELIMITER $$
 
 CREATE PROCEDURE lk_copy_grants(
+    in_from_kind VARCHAR(9) CHARACTER SET utf8mb4,
     in_from VARCHAR(64) CHARACTER SET utf8mb4,
+    in_to_kind VARCHAR(9) CHARACTER SET utf8mb4,
     in_to VARCHAR(64) CHARACTER SET utf8mb4
 )
     SQL SECURITY INVOKER
-    COMMENT 'Exists only during a deployment. Grant on in_to whatever is granted on in_from.'
+    COMMENT 'Exists only while a script runs. Grant on in_to whatever is granted on in_from.'
 BEGIN
     DECLARE v_grant TEXT CHARACTER SET utf8mb4;
     DECLARE c_grants CURSOR FOR
         SELECT CONCAT(
             'GRANT ', REPLACE(Proc_priv, 'Grant', 'Grant Option'),
-            ' ON PROCEDURE `', REPLACE(in_to, '`', '``'), '` TO ', QUOTE(User),
+            ' ON ', in_to_kind, ' `', REPLACE(in_to, '`', '``'), '` TO ', QUOTE(User),
             -- A MariaDB role has no host.
             IF(Host = '' AND VERSION() LIKE '%MariaDB%', '', CONCAT('@', QUOTE(Host)))
         )
         FROM mysql.procs_priv
-        WHERE Db = DATABASE() AND Routine_type = 'PROCEDURE' AND Routine_name = in_from
+        WHERE Db = DATABASE() AND Routine_type = in_from_kind AND Routine_name = in_from
           AND Proc_priv <> '';
     DECLARE EXIT HANDLER FOR NOT FOUND SET @lk_grant = NULL;
 

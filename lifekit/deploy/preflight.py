@@ -1,27 +1,34 @@
-"""Refuse, before the first change, whatever would fail or do harm half way."""
+"""Refuse, before the first change, a server or an account that is unfit for the work."""
 
-import re
 from collections.abc import Iterable
-from dataclasses import replace
+from contextlib import suppress
 
-from lifekit.connection import quote
-from lifekit.deploy import tables
+from lifekit.deploy.accounts import Account, database_grant
+from lifekit.deploy.actions import Action, Verb
 from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.changes import Change, Frozen
-from lifekit.deploy.definition import Definition, Key, Kind
-from lifekit.deploy.grant_safety import grants_at_risk
-from lifekit.deploy.roles import DEPLOYER_PRIVILEGES, Account, Dialect, database_grant
+from lifekit.deploy.definition import Definition, Kind, quote_account
+from lifekit.deploy.kinds import KINDS
+from lifekit.deploy.live_hands import LiveHands
+from lifekit.deploy.privileges import Privileges
+from lifekit.deploy.project import CONFIG, DEPLOYER_PRIVILEGES, Project
+from lifekit.deploy.server import Server
+from lifekit.deploy.sessions import another_session
 from lifekit.deploy.settings import Settings
-from lifekit.diagnosis import error_number
+from lifekit.deploy.sqltext import literal
+from lifekit.deploy.statements import TRIAL, drop
+from lifekit.diagnosis import REFUSALS, error_number, server_message
 from lifekit.errors import AccessDeniedError, DeployError
 
 _OLDEST = {"MySQL": (8, 0, 29), "MariaDB": (10, 11, 0)}
-_SPECIFIC_ACCESS_DENIED = 1227
+_AT_RUN_TIME = ("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES")
+_SYNTAX, _PARSED_BUT_NOT_PREPARABLE, _NEEDS_SUPER = 1064, 1295, 1419
+_TRUST = "SET PERSIST log_bin_trust_function_creators = ON; (MariaDB: SET GLOBAL)"
 
 
 def check_version(version: str) -> None:
-    product = "MariaDB" if "mariadb" in version.lower() else "MySQL"
-    if tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST[product]:
+    server = Server(version)
+    product = "MariaDB" if server.is_mariadb else "MySQL"
+    if server.release < _OLDEST[product]:
         oldest = ".".join(map(str, _OLDEST[product]))
         raise DeployError(
             f"This server is {product} {version}, and lifekit needs {oldest} or newer. "
@@ -29,22 +36,17 @@ def check_version(version: str) -> None:
         )
 
 
-def check_server(catalog: Catalog) -> None:
-    """Version, read-only and binary log format."""
+def check_server(catalog: Catalog, project: Project | None = None) -> None:
     check_version(catalog.version)
     for switch in ("super_read_only", "read_only", "innodb_read_only", "transaction_read_only"):
         if catalog.variable(switch) not in (None, "OFF"):
             raise DeployError(f"This server is read-only ({switch} is on). Deploy to the primary.")
-    if catalog.variable("log_bin") == "ON" and catalog.variable("binlog_format") == "STATEMENT":
-        raise DeployError(
-            "binlog_format is STATEMENT, under which replicas can store other generations than "
-            "the primary. An administrator runs: SET GLOBAL binlog_format = 'ROW'; and sets it in "
-            "the server's option file."
-        )
+    if project:
+        project.check_server(catalog)
 
 
-def check_privileges(catalog: Catalog) -> None:
-    if missing := catalog.privileges.missing(DEPLOYER_PRIVILEGES, catalog.database):
+def check_privileges(catalog: Catalog, wanted: Iterable[str] = DEPLOYER_PRIVILEGES) -> None:
+    if missing := catalog.privileges.missing(dict.fromkeys(wanted), catalog.database):
         account = Account.parse(catalog.account)
         raise DeployError(
             f"{account} lacks privileges that a deployment needs. An administrator runs:\n"
@@ -52,119 +54,132 @@ def check_privileges(catalog: Catalog) -> None:
         )
 
 
-def check_changes(
-    catalog: Catalog, frozen: Frozen, changes: Iterable[Change], settings: Settings
-) -> list[str]:
-    """Check a whole run against what is there now. Returns the warnings that were waived."""
-    warnings = []
-    seen: set[Key] = set()
-    for change in changes:
-        subject = frozen.subject(change)
-        if not change.before and subject.key not in seen:
-            _check_name_is_free(catalog, subject)
-        seen.add(subject.key)
-        if subject.kind is Kind.TABLE:
-            if not change.after:
-                check_drop(catalog, subject, settings)
-        elif not change.after:
-            check_ownership(catalog, subject)
-        elif change.before or not (
-            catalog.has_deployed(subject) or stays_in_place(catalog, subject)
-        ):
-            warnings += check_replacement(catalog, subject, settings)
-    return warnings
+def privileges_for(actions: Iterable[Action], project: Project) -> list[str]:
+    kinds = {action.source.kind for action in actions if action.verb not in (Verb.KEEP, Verb.LEAVE)}
+    by_kind = (name for kind in KINDS if kind in kinds for name in KINDS[kind].privileges)
+    return [*project.needs_always, *by_kind]
 
 
-def check_drop(catalog: Catalog | None, table: Definition, settings: Settings) -> None:
-    """A script, which has no catalog, cannot know that the table is empty."""
-    if table.name != "cells" or settings.drop_cells:
+def check_new_objects(
+    catalog: Catalog, hands: LiveHands, actions: list[Action], project: Project, settings: Settings
+) -> None:
+    """Whatever would make a CREATE fail, or leave an object that cannot run."""
+    puts = [a for a in actions if a.verb in (Verb.CREATE, Verb.REPLACE)]
+    puts = [action for action in puts if action.source.kind is not Kind.TABLE]
+    wanted = [action.wanted for action in puts]
+    if any(not each.definer and each.security == "DEFINER" for each in wanted):
+        _check_roles(catalog, settings)
+    _check_definers(catalog, hands, puts, project)
+    _check_binary_log(catalog, hands, wanted)
+    for definition in wanted:
+        _check_syntax(hands, definition)
+    hands.line.enter()
+
+
+def _check_roles(catalog: Catalog, settings: Settings) -> None:
+    """A routine runs with its definer's own rights: on MySQL, with the default roles too."""
+    if catalog.session.value("SELECT CURRENT_ROLE()") in (None, "NONE"):
         return
-    if catalog is None or (
-        catalog.relation_kind("cells") and catalog.session.rows("SELECT 1 FROM cells LIMIT 1")
-    ):
-        raise DeployError(
-            "This downgrade would drop the table cells and every stored generation. Back them up, "
-            "then run it with --drop-cells (alembic: -x drop_cells=true)."
-        )
-
-
-def check_replacement(catalog: Catalog, definition: Definition, settings: Settings) -> list[str]:
-    """Returns the warning about grants, if there is one and it was waived."""
-    risk = None
-    if catalog.procedure_for(definition) or catalog.has_parked_grants(definition):
-        risk = grants_at_risk(catalog, definition)
-    if risk and not settings.lose_grants:
-        raise DeployError(
-            f"{risk}\nTo go on without them, add --lose-grants (alembic: -x lose_grants=true)."
-        )
-    check_ownership(catalog, definition)
-    return [risk] if risk else []
-
-
-def check_ownership(catalog: Catalog, definition: Definition) -> None:
-    if _belongs_to_system_user(catalog, definition):
+    roles = "ALL" if catalog.variable("activate_all_roles_on_login") == "ON" else "DEFAULT"
+    with another_session(catalog.session.connection.engine, settings, catalog.database) as session:
+        session.run(f"SET ROLE {'NONE' if catalog.is_mariadb else roles}")
+        own = Privileges(session, has_wildcards=catalog.has_grant_wildcards)
+    held_now = [name for name in _AT_RUN_TIME if catalog.privileges.holds(name, catalog.database)]
+    if missing := own.missing(held_now, catalog.database):
         account = Account.parse(catalog.account)
+        other_way = "" if catalog.is_mariadb else " makes that role a default one, or"
         raise DeployError(
-            f"The definer of {definition} is a SYSTEM_USER, such as root, so {account} may not "
-            "replace or drop it. Deploy as that definer, or have an administrator run this, and "
-            f"revoke it afterwards:\n  GRANT SYSTEM_USER ON *.* TO {account};"
+            f"{account} has its rights from a role, which will not count when its routines and "
+            f"views run. An administrator{other_way} runs:\n"
+            f"  {database_grant(catalog, missing, account)}"
         )
 
 
-def stays_in_place(catalog: Catalog, procedure: Definition) -> bool:
-    """A hand-built procedure with the right code is left alone if it cannot be replaced safely."""
-    live = catalog.procedure_for(procedure)
-    return bool(
-        live
-        and live.definition
-        and live.definition.has_code_of(procedure)
-        and live.security == procedure.security
-        and (grants_at_risk(catalog, procedure) or _belongs_to_system_user(catalog, procedure))
-    )
-
-
-def _belongs_to_system_user(catalog: Catalog, procedure: Definition) -> bool:
-    """Whether MySQL shields this procedure from the connected account."""
-    live = catalog.procedure_for(procedure)
-    if not live or live.definer == catalog.account or catalog.privileges.holds("SYSTEM_USER"):
-        return False
-    try:
-        # Others' privileges are hidden from a deployer, but an ALTER that alters nothing tells.
-        catalog.session.run(f"ALTER PROCEDURE {quote(procedure.name)}")
-    except AccessDeniedError as error:
-        return error_number(error) == _SPECIFIC_ACCESS_DENIED
-    return False
-
-
-def _check_name_is_free(catalog: Catalog, definition: Definition) -> None:
-    """An object that is there already must be ours, or the published one."""
-    name = definition.name
-    if definition.kind is Kind.PROCEDURE:
-        live = catalog.procedure(name)
-        if not live or catalog.record(definition):
-            return
-        if not live.definition:
-            account = Account.parse(catalog.account)
-            grant = Dialect.of(catalog).read_routines(account)
+def _check_definers(
+    catalog: Catalog, hands: LiveHands, puts: list[Action], project: Project
+) -> None:
+    tried: set[str] = set()
+    for action in puts:
+        if not (definer := action.wanted.definer):
+            continue
+        remedy = (
+            f"Or name another account for it, under [tool.lifekit.definers] in "
+            f'{project.root / CONFIG}:\n  "{action.source.definer or "*"}" = "CURRENT_USER"'
+        )
+        is_new = not action.live or action.live.definer != definer
+        if (
+            is_new
+            and action.wanted.security == "DEFINER"
+            and catalog.account_exists(definer) is False
+        ):
             raise DeployError(
-                f"The {definition} exists already, and {account} cannot read it to see whether it "
-                f"is lifekit's. An administrator runs:\n  {grant}"
+                f"The definer of the {action.source}, {definer}, does not exist on this server, so "
+                f"it could not run. Create that account. {remedy}"
             )
-        if live.definition.has_code_of(definition):
+        if definer not in tried and catalog.privileges.holds("CREATE ROUTINE", catalog.database):
+            tried.add(definer)
+            head = f"CREATE DEFINER={quote_account(definer)} PROCEDURE {TRIAL}()"
+            if error := _refusal(hands, Kind.PROCEDURE, f"{head} SQL SECURITY INVOKER DO 0"):
+                raise DeployError(
+                    f"The {action.source} is to have the definer {definer}, which this "
+                    f"account may not give it: {server_message(error.__cause__ or error)}. Deploy "
+                    f"as that account, or with that privilege. {remedy}"
+                )
+
+
+def _check_binary_log(catalog: Catalog, hands: LiveHands, wanted: list[Definition]) -> None:
+    logged = [each for each in wanted if each.kind in (Kind.FUNCTION, Kind.TRIGGER)]
+    if not logged or catalog.variable("log_bin") != "ON":
+        return
+    if catalog.variable("log_bin_trust_function_creators") == "ON":
+        return
+    for function in (each for each in logged if each.kind is Kind.FUNCTION):
+        parts = function.routine
+        if parts.determinism != "DETERMINISTIC" and parts.data_access not in (
+            "NO SQL",
+            "READS SQL DATA",
+        ):
+            raise DeployError(
+                f"With the binary log on, the {function} must be DETERMINISTIC, NO SQL or READS "
+                f"SQL DATA. Declare the one that is true, or have an administrator run:\n  {_TRUST}"
+            )
+    if catalog.privileges.holds("SUPER"):
+        return
+    error = _refusal(hands, Kind.FUNCTION, f"CREATE FUNCTION {TRIAL}() RETURNS INT NO SQL RETURN 0")
+    if error and error_number(error) == _NEEDS_SUPER:
+        raise DeployError(
+            f"With the binary log on, creating the {logged[0]} needs SUPER, which "
+            f"{catalog.account} lacks. Instead, an administrator can run:\n  {_TRUST}"
+        )
+
+
+def _refusal(hands: LiveHands, kind: Kind, trial: str) -> Exception | None:
+    """Let the server decide."""
+    with suppress(AccessDeniedError):
+        hands.run([drop(kind, TRIAL)])
+    try:
+        hands.run([trial, drop(kind, TRIAL)])
+    except REFUSALS as error:
+        return error
+    return None
+
+
+def _check_syntax(hands: LiveHands, definition: Definition) -> None:
+    """PREPARE parses a whole CREATE, and creates nothing."""
+    text = literal(definition.statement(), definition.context.sql_mode)
+    is_in_context = False
+    try:
+        hands.line.enter(definition.context)
+        is_in_context = True
+        hands.line.send(f"PREPARE {TRIAL} FROM {text}")
+    except REFUSALS as error:
+        number = error_number(error)
+        # What a view or trigger refers to may come with an earlier part of this very run.
+        is_early = definition.kind is Kind.VIEW and number != _SYNTAX
+        if is_in_context and (number == _PARSED_BUT_NOT_PREPARABLE or is_early):
             return
-        found: Kind | None = Kind.PROCEDURE
-    else:
-        found = catalog.relation_kind(name)
-        if not found:
-            return
-        if definition.kind is Kind.TABLE:
-            tables.adoption(catalog, name)
-            return
-        is_published = name == "LastGen" and catalog.column_names(name) == ["x", "y", "gen"]
-        if found is Kind.VIEW and (is_published or catalog.record(definition)):
-            return
-    raise DeployError(
-        f"A different {replace(definition, kind=found or definition.kind)} exists already, and "
-        "deploying would destroy it. Save and drop it, or use another database. "
-        f"See it with: SHOW CREATE {found} {quote(name)};"
-    )
+        where = f" ({definition.place.path})" if definition.place else ""
+        raise DeployError(
+            f"The server refused the {definition}{where}. {error} Nothing was changed. Correct "
+            "the file and its frozen copy, and run this again."
+        ) from error

@@ -23,7 +23,8 @@ class Privileges:
         held: set[str] = set()
         revoked: set[str] = set()
         wanted = list(wanted)
-        scopes = [("*", "*"), (self.pattern_for(database), "*"), (f"`{database}`", f"`{table}`")]
+        scopes = [("*", "*"), (f"`{database}`", f"`{table}`")]
+        scopes += [(pattern, "*") for pattern in self._patterns_for(database)]
         for verb, listed, on_database, on_table, tail in self._lines:
             if (on_database, on_table) in scopes:
                 names = {name.strip() for name in listed.split(",")}
@@ -38,9 +39,13 @@ class Privileges:
         return not self.missing([privilege], database, table)
 
     def pattern_for(self, database: str) -> str | None:
-        """The quoted name in the one database-level grant that counts.
+        """The quoted name in the database-level grant that is likeliest to count."""
+        return next(iter(self._patterns_for(database)), None)
 
-        Such names are LIKE patterns, and MySQL uses the most specific match, not their union.
+    def _patterns_for(self, database: str) -> list[str]:
+        """Such names are LIKE patterns, of which MySQL uses one, not their union.
+
+        An exact name wins. Servers rank wildcards in ways of their own, so any of those may.
         """
         matches: list[tuple[int, int, str]] = []
         for _, _, pattern, table, _ in self._lines:
@@ -48,7 +53,8 @@ class Privileges:
                 expression = self._as_regex(unquote(pattern))
                 if re.fullmatch("".join(expression), database, self._case):
                     matches.append((expression.count(".*"), expression.count("."), pattern))
-        return min(matches)[2] if matches else None
+        exact = [pattern for *wildcards, pattern in matches if not any(wildcards)]
+        return exact or [pattern for *_, pattern in sorted(matches)]
 
     def _as_regex(self, pattern: str) -> list[str]:
         if not self._has_wildcards:

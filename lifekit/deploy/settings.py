@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import URL
 
+from lifekit.connect_options import boolean
 from lifekit.errors import InvalidInputError
 
 MAX_TIMEOUT = 31_536_000  # MySQL's own ceiling: one year
@@ -13,13 +14,22 @@ MAX_TIMEOUT = 31_536_000  # MySQL's own ceiling: one year
 
 @dataclass(frozen=True)
 class Settings:
-    """Each is a `lifekit` option, and an `alembic -x name=value`."""
+    """Each is a `lifekit` option, and all but the last an `alembic -x name=value`."""
 
     url: str | URL | None = field(default=None, repr=False)
-    lock_timeout: int = 10  # short, because a waiting DDL statement blocks every other client
+    lock_timeout: int = 10
     queue_timeout: int = 300
     drop_cells: bool = False
     lose_grants: bool = False
+    overwrite: bool = False
+    drop_tables: bool = False
+    drop_adopted: bool = False
+    environment: str | None = None
+    x_arguments: tuple[str, ...] = field(default=(), repr=False)  # for a project's own env.py
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [setting.name for setting in fields(cls)][:-1]
 
     @classmethod
     def from_x_arguments(cls, arguments: Mapping[str, str]) -> "Settings":
@@ -27,16 +37,24 @@ class Settings:
         values: dict[str, Any] = {}
         for spelled, text in arguments.items():
             name = spelled.replace("-", "_")
-            if name not in types:
-                raise InvalidInputError(f"-x takes only {', '.join(types)}, each as name=value.")
+            if name not in cls.names():
+                raise InvalidInputError(
+                    f"-x takes only {', '.join(cls.names())}, each as name=value."
+                )
             if types[name] is int:
-                if not (text.isdecimal() and 1 <= int(text) <= MAX_TIMEOUT):
+                if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_TIMEOUT):
                     raise InvalidInputError(f"Give -x {name} in whole seconds, 1 or more.")
                 values[name] = int(text)
             elif types[name] is bool:
-                if text.lower() not in {"", "1", "true", "yes", "0", "false", "no"}:
-                    raise InvalidInputError(f"Give -x {name} as true or false.")
-                values[name] = text.lower() not in {"0", "false", "no"}
+                try:
+                    values[name] = boolean(text)
+                except ValueError:
+                    raise InvalidInputError(f"Give -x {name} as true or false.") from None
             else:
                 values[name] = text
         return cls(**values)
+
+
+def flag(name: str) -> str:
+    """How to turn a setting on, for a message."""
+    return f"--{name.replace('_', '-')} (alembic: -x {name}=true)"

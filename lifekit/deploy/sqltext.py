@@ -1,27 +1,68 @@
-"""Just enough of MySQL's lexical rules to split, compare and write statements."""
+"""Just enough of MySQL's lexical rules to split, compare and write statements.
+
+A quote or comment that is never closed runs to the end of the text, which keeps scanning linear.
+"""
 
 import re
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple, TypeAlias
 
-_COMMENT = r"\#[^\n]* | --(?=\s|\Z)[^\n]* | /\*(?![!+]|M!).*?\*/"
-_QUOTED = r"""
-    '(?:[^'\\]|\\.|'')*+' | "(?:[^"\\]|\\.|"")*+" | `(?:[^`]|``)*+`
-    | /\*.*?\*/  # hints and version comments, which the server acts on
-"""
+Token: TypeAlias = re.Match[str]
+
 _FLAGS = re.VERBOSE | re.DOTALL
-_TOKEN = re.compile(rf"(?P<skip>\s+ | {_COMMENT}) | {_QUOTED} | [\w$]+ | .", _FLAGS)
-_DELIMITER_COMMAND = re.compile(r"""(?i)delimiter[ \t]+(["'`]?)(\S+?)\1(?=\s|\Z)[^\n]*""")
+_LINE_COMMENT = r"\#[^\n]*+ | --(?=\s|\Z)[^\n]*+"
+_BLOCK = r"/\*.*?(?:\*/|\Z)"
+_COMMENT = rf"{_LINE_COMMENT} | (?!/\*(?:[!+]|M!)){_BLOCK}"
+_VERSIONED = re.compile(r"/\*(M?)!(\d{5,6})?(.*?)(?:\*/)?", re.DOTALL)
+_DELIMITER_COMMAND = re.compile(r"(?i)delimiter[ \t]++(\S++)[^\n]*+")
+_USE_COMMAND = re.compile(r"(?i)use[ \t]++(?:`[^`\n]++`|\w++)(?=[ \t]*+(?:\n|\Z))")
+_BLANK = re.compile(rf"(?:\s++ | {_COMMENT})*+", _FLAGS)
+_ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
+_ESCAPES |= {"%": r"\%", "_": r"\_"}
 
 
-def scan(text: str) -> list[re.Match[str]]:
+def has_escapes(sql_mode: str | None) -> bool:
+    return "NO_BACKSLASH_ESCAPES" not in (sql_mode or "").upper()
+
+
+def has_ansi_quotes(sql_mode: str | None) -> bool:
+    return bool(re.search("(?i)ANSI|ORACLE|MSSQL|POSTGRESQL|DB2|MAXDB", sql_mode or ""))
+
+
+@cache
+def _atoms(sql_mode: str | None) -> str:
+    """What is one token whatever it holds: quotes, and the comments that the server acts on."""
+
+    def quoted(mark: str, escapes: bool) -> str:
+        inside = rf"[^{mark}\\]++|\\.?" if escapes else f"[^{mark}]++"
+        return f"{mark}(?:{inside}|{mark}{mark})*+{mark}?"
+
+    escapes = has_escapes(sql_mode)
+    double = quoted('"', escapes and not has_ansi_quotes(sql_mode))
+    quotes = "|".join([quoted("'", escapes), double, quoted("`", False)])
+    versioned = rf"/\*M?!(?:{quotes} | {_LINE_COMMENT} | {_BLOCK} | (?!\*/).)*+(?:\*/)?"
+    return f"{quotes} | {versioned} | {_BLOCK}"
+
+
+@cache
+def _token_pattern(sql_mode: str | None) -> re.Pattern[str]:
+    word = r"[\w$\u0080-\u009f\u00a1-\uffff]++"
+    return re.compile(rf"(?P<skip>\s++ | {_COMMENT}) | {_atoms(sql_mode)} | {word} | .", _FLAGS)
+
+
+def each_token(text: str, sql_mode: str | None = None) -> Iterator[Token]:
+    return (token for token in _token_pattern(sql_mode).finditer(text) if not token.lastgroup)
+
+
+def scan(text: str, sql_mode: str | None = None) -> list[Token]:
     """The tokens with their positions, without white space and comments."""
-    return [token for token in _TOKEN.finditer(text) if not token["skip"]]
+    return list(each_token(text, sql_mode))
 
 
-def words(text: str) -> list[str]:
+def words(text: str, sql_mode: str | None = None) -> list[str]:
     """The tokens in a form that ignores layout, comments, letter case and backquotes."""
-    tokens = (token[0] for token in scan(text))
+    tokens = (token[0] for token in each_token(text, sql_mode))
     return [word if word[0] in "'\"" else unquote(word).lower() for word in tokens]
 
 
@@ -30,40 +71,112 @@ def unquote(name: str) -> str:
     return name[1:-1].replace(mark * 2, mark) if mark in '`"' and len(name) > 1 else name
 
 
-def literal(text: str) -> str:
-    """A string literal, for scripts that cannot bind values."""
-    return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+def literal(text: str, sql_mode: str | None = None) -> str:
+    """A string literal, for scripts and statements that cannot bind values."""
+    escaped = text.replace("\\", "\\\\") if has_escapes(sql_mode) else text
+    return "'" + escaped.replace("'", "''") + "'"
+
+
+def value_of(token: str, sql_mode: str | None = None) -> str:
+    """What a string literal, or a name with or without quotes, stands for."""
+    mark = token[0]
+    if mark not in "'\"":
+        return unquote(token)
+    if not has_escapes(sql_mode):
+        return token[1:-1].replace(mark * 2, mark)
+    return re.sub(
+        rf"(?s)\\(.)|{mark}{mark}",
+        lambda found: _ESCAPES.get(found[1], found[1]) if found[1] else mark,
+        token[1:-1],
+    )
+
+
+def unwrap(
+    text: str, sql_mode: str | None = None, runs: Callable[[bool, int], bool] = lambda *_: True
+) -> str:
+    """Open each version comment that `runs(is_for_mariadb, version)`. Lines keep their places."""
+    if "/*!" not in text and "/*M!" not in text:
+        return text
+
+    def opened(token: Token) -> str:
+        if not (comment := _VERSIONED.fullmatch(token[0])):
+            return token[0]
+        if runs(bool(comment[1]), int(comment[2] or 0)):
+            return f" {comment[3]} "
+        return " " + "\n" * token[0].count("\n")
+
+    return _token_pattern(sql_mode).sub(opened, text)
+
+
+class Piece(NamedTuple):
+    """A stretch of a script from its first token to its last, and the mark that ended it."""
+
+    start: int
+    end: int
+    ended_by: str
+    resume: int
+
+
+class Splitter:
+    """Walks a script as the mysql client does. A reader may set `sql_mode` as it goes."""
+
+    def __init__(self, script: str) -> None:
+        self.script = script
+        self.sql_mode: str | None = None
+        self.delimiter = ";"
+        self.position = 0
+
+    def next_statement(self, *, at_semicolons: bool = False) -> Piece | None:
+        """Obeys DELIMITER lines, and passes over empty statements."""
+        while (start := self.skip_blanks(self.position)) < len(self.script):
+            if command := _DELIMITER_COMMAND.match(self.script, start):
+                mark = command[1]
+                is_quoted = len(mark) > 2 and mark[0] == mark[-1] and mark[0] in "'\"`"
+                self.delimiter, self.position = mark[1:-1] if is_quoted else mark, command.end()
+            elif command := _USE_COMMAND.match(self.script, start):
+                self.position = command.end()
+                return Piece(start, command.end(), self.delimiter, command.end())
+            else:
+                piece = self.piece_at(start, at_semicolons=at_semicolons)
+                self.position = piece.resume
+                if piece.end > piece.start:
+                    return piece
+        return None
+
+    def skip_blanks(self, position: int) -> int:
+        blank = _BLANK.match(self.script, position)
+        assert blank  # it matches the empty text
+        return blank.end()
+
+    def is_command(self, position: int) -> bool:
+        return bool(_DELIMITER_COMMAND.match(self.script, position))
+
+    def piece_at(self, start: int, *, at_semicolons: bool) -> Piece:
+        ends = re.escape(self.delimiter) + ("|;" if at_semicolons else "")
+        pattern = rf"(?P<end>{ends}) | (?P<skip>{_COMMENT}) | {_atoms(self.sql_mode)} | (?P<eof>\Z)"
+        end = after = start
+        for found in re.compile(pattern, _FLAGS).finditer(self.script, start):
+            if plain := self.script[after : found.start()].rstrip():
+                end = after + len(plain)
+            after = found.end()
+            if found.lastgroup in ("end", "eof"):
+                break
+            if not found.lastgroup:
+                end = after
+        return Piece(start, end, found[0], after)
 
 
 def split_script(script: str) -> Iterator[str]:
     """The statements of a script for the mysql client, each from its first token to its last."""
-    delimiter, position = ";", 0
-    start: int | None = None
-    end = 0
-    while position < len(script):
-        if start is None and (command := _DELIMITER_COMMAND.match(script, position)):
-            delimiter, position = command[2], command.end()
-        elif script.startswith(delimiter, position):
-            if start is not None:
-                yield script[start:end]
-            start, position = None, position + len(delimiter)
-        else:
-            token = _TOKEN.match(script, position)
-            assert token  # the last branch matches anything
-            stop = token.end()
-            if not token["skip"]:
-                if token[0][0] not in "'\"`/":  # a delimiter can touch a word, as in END$$
-                    touching = script.find(delimiter, position, stop + len(delimiter) - 1)
-                    stop = touching if touching > position else stop
-                start, end = position if start is None else start, stop
-            position = stop
-    if start is not None:
-        yield script[start:end]
+    splitter = Splitter(script)
+    while piece := splitter.next_statement():
+        yield script[piece.start : piece.end]
 
 
 def for_client(statement: str) -> str:
     """The statement with the terminator that the mysql client needs."""
-    if all(token[0] != ";" for token in scan(statement)):
+    if ";" not in statement:
         return statement + ";"
-    delimiter = next(mark for n in count() if (mark := "$$" + "$" * n) not in statement)
+    longest = max(map(len, re.findall(r"\$+", statement)), default=0)
+    delimiter = "$" * max(2, longest + 1)
     return f"DELIMITER {delimiter}\n{statement} {delimiter}\nDELIMITER ;"

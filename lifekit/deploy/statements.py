@@ -1,23 +1,25 @@
-"""The SQL of each deployment step, the same online and in a script.
+"""SQL that is the same online and in a script.
 
 MySQL commits each DDL statement at once, so every list here can be cut off anywhere and rerun.
 """
 
 import hashlib
-from pathlib import Path
 
 from lifekit.connection import SQL_MODE, quote
-from lifekit.deploy.definition import Definition, Kind, read_definition
+from lifekit.deploy.definition import Context, Definition, Kind
+from lifekit.deploy.kinds import KINDS
 from lifekit.deploy.sqltext import literal
 
 # Named locks are server-wide and at most 64 characters long.
 DEPLOY_LOCK = "CONCAT('lifekit.deploy.', LEFT(SHA2(DATABASE(), 256), 32))"
 TRIAL = "lk_trial"
 GRANT_COPIER = "lk_copy_grants"
+PINNED = Context(SQL_MODE, "utf8mb4")
+_HOLDER_PREFIX = "lk_grants_"
 
 
 def pin_session(lock_timeout: int) -> list[str]:
-    """A routine keeps the sql_mode and character set of the session that created it."""
+    """lifekit's own statements, and reading the catalog, rely on these settings."""
     return [
         "SET NAMES utf8mb4",
         f"SET SESSION sql_mode = '{SQL_MODE}'",
@@ -27,70 +29,55 @@ def pin_session(lock_timeout: int) -> list[str]:
     ]
 
 
+def enter(context: Context) -> str:
+    """Give the session what the next object is to keep of it."""
+
+    def value(text: str | None) -> str:
+        return "DEFAULT" if text is None else literal(text)
+
+    charset = literal(context.charset or "utf8mb4")
+    literals = f"character_set_connection = {charset}"
+    if context.collation:
+        literals = f"collation_connection = {literal(context.collation)}"
+    return (
+        f"SET character_set_client = {charset}, {literals}, "
+        f"time_zone = {value(context.time_zone)},\n    sql_mode = {value(context.sql_mode)}"
+    )
+
+
+def stop_if(condition: str, message: str) -> str:
+    """How a script refuses: outside a routine, only a failing statement can carry a message."""
+    shown = literal(message.replace(",", "")[:200])
+    return f"SET SESSION sql_mode = IF({condition}, {shown}, @@SESSION.sql_mode)"
+
+
 def drop(kind: Kind, name: str) -> str:
-    return f"DROP {kind} IF EXISTS {quote(name)}"
+    return KINDS[kind].drop(name)
 
 
-def compile_trial(procedure: Definition) -> list[str]:
-    """Have the server parse a body while the old one still stands."""
-    clear = drop(Kind.PROCEDURE, TRIAL)
-    return [clear, procedure.statement(TRIAL), clear]
+def compile_trial(routine: Definition) -> list[str]:
+    """Have the server take a body while the old one still stands."""
+    clear = drop(routine.kind, TRIAL)
+    return [clear, routine.statement(TRIAL), clear]
 
 
-def grant_holder(procedure: Definition) -> str:
-    """The empty procedure that holds another's grants while it is dropped and created."""
-    return "lk_grants_" + hashlib.sha256(procedure.key[1].encode()).hexdigest()[:16]
+def grant_holder(routine: Definition) -> str:
+    """The empty procedure that holds a routine's grants while it is dropped and created."""
+    name = routine.key[1] if routine.kind is Kind.PROCEDURE else " ".join(routine.key)
+    return _HOLDER_PREFIX + hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
-def replace_procedure(procedure: Definition, *, keep_grants: bool) -> list[str]:
-    """MySQL has no CREATE OR REPLACE PROCEDURE, and its DROP erases the routine's grants."""
-    swap = [drop(Kind.PROCEDURE, procedure.name), procedure.statement()]
-    holder, name = grant_holder(procedure), literal(procedure.name)
-    if not keep_grants:
-        return [*swap, drop(Kind.PROCEDURE, holder)]
-    # Parked on the server rather than in memory, the grants outlive a crash of the deployer.
-    return [
-        drop(Kind.PROCEDURE, GRANT_COPIER),
-        read_definition(Path(__file__).with_name(f"{GRANT_COPIER}.sql")).statement(),
-        f"CREATE PROCEDURE IF NOT EXISTS {holder}() SQL SECURITY INVOKER DO 0",
-        f"CALL {GRANT_COPIER}({name}, '{holder}')",
-        *swap,
-        f"CALL {GRANT_COPIER}('{holder}', {name})",
-        drop(Kind.PROCEDURE, GRANT_COPIER),
-        drop(Kind.PROCEDURE, holder),
-    ]
+def create_holder(routine: Definition) -> str:
+    return f"CREATE PROCEDURE IF NOT EXISTS {grant_holder(routine)}() SQL SECURITY INVOKER DO 0"
 
 
-def claim(definition: Definition) -> str:
-    """Mark a name as ours before creating it, so that a rerun does not take it for another's."""
+def is_scratch(name: str) -> bool:
+    return name in (TRIAL, GRANT_COPIER) or name.startswith(_HOLDER_PREFIX)
+
+
+def create_version_table(name: str) -> str:
+    """As Alembic makes it."""
     return (
-        f"INSERT INTO lk_deployed (kind, name) VALUES ({_key(definition)}) "
-        "ON DUPLICATE KEY UPDATE kind = kind"
+        f"CREATE TABLE IF NOT EXISTS {quote(name)} (version_num VARCHAR(32) NOT NULL, "
+        f"CONSTRAINT {quote(name + '_pkc')} PRIMARY KEY (version_num))"
     )
-
-
-def record(definition: Definition) -> str:
-    """Note what the server made of a definition."""
-    columns = "kind, name, source_sha256, definer"
-    known = f"{_key(definition)}, '{definition.sha256}', DEFINER"
-    name = literal(definition.name)
-    if definition.kind is Kind.VIEW:
-        return (
-            f"REPLACE INTO lk_deployed ({columns}, view_text, view_schema)\n"
-            f"SELECT {known}, VIEW_DEFINITION, TABLE_SCHEMA\n"
-            f"FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = {name}"
-        )
-    return (
-        f"REPLACE INTO lk_deployed ({columns}, creation_mode)\n"
-        f"SELECT {known}, SQL_MODE\n"
-        "FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE()\n"
-        f"AND ROUTINE_TYPE = 'PROCEDURE' AND ROUTINE_NAME = {name}"
-    )
-
-
-def forget(definition: Definition) -> str:
-    return f"DELETE FROM lk_deployed WHERE (kind, name) = ({_key(definition)})"
-
-
-def _key(definition: Definition) -> str:
-    return ", ".join(map(literal, definition.key))

@@ -59,14 +59,14 @@ def test_repair_keeps_grants_wherever_it_is_cut_off(empty, lifekit, cut_after):
     player = empty.account("EXECUTE ON PROCEDURE {db}.NextGen")
     expected = empty.sql(f"SHOW GRANTS FOR {player.username}")
     for statements in count(1):
-        empty.sql("ALTER PROCEDURE NextGen SQL SECURITY INVOKER")
+        empty.sql("ALTER PROCEDURE NextGen COMMENT 'only a new CREATE takes this away'")
         with cut_after(statements) as cut:
             lifekit("repair", on=empty)
         assert lifekit("repair", on=empty).status == 0
         assert empty.sql(f"SHOW GRANTS FOR {player.username}") == expected, cut
         if not cut:
             break
-    assert statements > 10
+    assert statements > (5 if empty.is_mariadb else 10)
 
 
 def test_what_cannot_be_seen_is_not_called_different(db, lifekit, role):

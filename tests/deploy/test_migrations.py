@@ -70,6 +70,23 @@ def test_the_script_needs_no_server_and_gives_the_same_objects(db, empty, checko
     assert lifekit("downgrade", "head:base", "--sql")[:2] == (2, "")
     empty.tool("mysql", stdin=lifekit("downgrade", "head:base", "--sql", "--drop-cells").out)
     assert list(empty.objects()) == ["alembic_version"]
+    empty.tool("mysql", "--comments", stdin=script)
+    assert empty.objects() == db.objects()
+
+
+@pytest.mark.parametrize("theirs", ["0004", "ae1027a6acf"])
+def test_another_projects_version_table_is_left_alone(empty, lifekit, role, theirs):
+    empty.sql("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
+    empty.sql("INSERT INTO alembic_version VALUES (%s)", theirs)
+    before = empty.objects()
+    assert "none" in lifekit("status", on=empty).out
+    with pytest.raises(AssertionError, match="names a revision"):
+        empty.tool("mysql", stdin=lifekit("upgrade", "--sql").out)
+    for command in ("upgrade", "load glider", "step", "check"):
+        assert lifekit(*command.split(), on=empty).status == 0
+    assert f"revision      {HEAD}" in lifekit("status", on=role(empty, "viewer")).out
+    assert lifekit("downgrade", "base", "--drop-cells", on=empty).status == 0
+    assert (empty.revision(), empty.objects().keys() - before) == (theirs, {"lk_board_version"})
 
 
 def test_a_client_that_strips_comments_raises_no_alarm(empty, lifekit):
@@ -101,6 +118,9 @@ def test_a_run_cut_off_anywhere_completes_when_rerun(empty, cut_after, lower, up
             with cut_after(statements) as cut:
                 move(settings, goal)
             if cut:
+                if move is runner.downgrade and lower != "base":
+                    runner.upgrade(settings, upper)  # turning back works too
+                    assert (empty.objects(), empty.revision()) == expected[runner.upgrade], cut
                 move(settings, goal)
             assert (empty.objects(), empty.revision()) == expected[move], cut
             cuts += cut

@@ -109,15 +109,15 @@ def test_a_typing_error_leaves_the_old_routine(empty, checkout):
     assert (empty.objects(), empty.revision()) == (before, "one")
 
 
-def test_a_downgrade_restores_the_body_and_the_pinned_mode_exactly(edited, checkout):
-    before = edited.objects()
-    odd = edited.url.update_query_dict(
-        {"init_command": "SET sql_mode = 'ANSI'", "charset": "latin1"}
-    )
-    checkout.upgrade(odd)
-    assert greeting(edited.sql) == "two"
-    checkout.downgrade(odd)
-    assert edited.objects() == before
+def test_a_downgrade_restores_the_body_and_the_pinned_mode_exactly(private, checkout):
+    checkout.release(private, "one", Hello=hello("one"))
+    checkout.release(private, "two", Hello=hello("two"))
+    before, odd = private.objects(), private.url.update_query_dict({"charset": "latin1"})
+    with private.globally(sql_mode="ANSI"):  # which a routine would take if nothing were pinned
+        checkout.upgrade(odd)
+        assert greeting(private.sql) == "two"
+        checkout.downgrade(odd)
+    assert private.objects() == before
     mode, _, charset = before["Hello()"]
     assert ("STRICT_ALL_TABLES" in mode, charset) == (True, "utf8mb4")
 
@@ -196,3 +196,18 @@ def test_the_grants_that_the_refusal_asks_for_are_enough(empty, checkout):
             empty.sql(line)
     checkout.upgrade(deployer)
     assert greeting(empty.client(player)) == "two"
+
+
+def test_a_clone_adopts_without_harm_and_never_drops_what_it_adopted(db, checkout):
+    db.tool(
+        "mysql", stdin="SET sql_mode = 'PIPES_AS_CONCAT'; CREATE PROCEDURE Joined() SELECT 1||2"
+    )
+    before = db.objects()
+    checkout.release(db, "adopt", Joined="CREATE PROCEDURE Joined() SELECT 1||2")
+    checkout.upgrade(db.url)
+    assert (db.objects(), findings(db, checkout)) == (before, [])
+    checkout.release(db, "edit", Joined="CREATE PROCEDURE Joined() SELECT 1||3")
+    checkout.upgrade(db.url)
+    assert db.tool("mysql", "-N", stdin="CALL Joined()") == "13\n"
+    checkout.downgrade(db.url, "-2")
+    assert db.objects() == before

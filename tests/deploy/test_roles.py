@@ -1,3 +1,5 @@
+import re
+
 import mysql.connector
 import pytest
 
@@ -13,6 +15,7 @@ COMMANDS = {
     "step 2": "player",
     "advance 100": "player",
     "prune --keep 1": "operator",
+    "load glider --replace": "operator",
     "check": "operator",
     "downgrade -1": "deployer",
 }
@@ -25,7 +28,11 @@ def test_each_role_can_do_its_work_and_no_more(empty, lifekit, role, name):
     account = role(empty, name)
     for command, least in COMMANDS.items():
         outcome = lifekit(*command.split(), on=account)
-        assert outcome.status == (0 if ROLES.index(name) >= ROLES.index(least) else 2), outcome
+        if ROLES.index(name) >= ROLES.index(least):
+            assert outcome.status == 0, outcome
+        else:
+            assert outcome.status == 2, outcome
+            assert re.search("Access denied|lacks privileges", outcome.out + outcome.err), outcome
 
 
 def test_a_player_records_a_death_but_cannot_touch_history(db, role):
@@ -69,3 +76,9 @@ def test_an_account_stays_text(given, quoted):
 def test_grants_need_no_server(lifekit):
     outcome = lifekit("grants", "viewer", "ann", "--database", "life")
     assert "GRANT SELECT ON `life`.`LastGen` TO `ann`@`%`;" in outcome.out.splitlines()
+
+
+def test_a_database_name_that_cannot_be_printed_is_refused(lifekit):
+    outcome = lifekit("grants", "viewer", "ann", "--database", "li\x1bfe")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert "control character" in outcome.err

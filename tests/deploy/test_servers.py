@@ -95,15 +95,34 @@ def test_missing_privileges_are_named_in_a_grant_that_works(empty, lifekit):
     assert lifekit("upgrade", on=empty.account("SELECT ON {db}.*")).status == 0  # nothing to do
 
 
-def test_privileges_that_come_through_a_role_count(empty, lifekit):
+@pytest.mark.parametrize("is_default", [True, False])
+def test_rights_from_a_role_count_only_where_routines_will_have_them(empty, lifekit, is_default):
     account, group = empty.account(), f"{empty.name}_r"
     empty.sql(f"CREATE ROLE {group}")
-    empty.sql(f"GRANT ALL ON {empty.name}.* TO {group}")
-    empty.sql(f"GRANT {group} TO {account.username}")
-    empty.sql(f"SET DEFAULT ROLE {group} {'FOR' if empty.is_mariadb else 'TO'} {account.username}")
-    status = lifekit("upgrade", on=account).status
-    empty.sql(f"DROP ROLE {group}")
-    assert status == 0
+    try:
+        empty.sql(f"GRANT ALL ON {empty.name}.* TO {group}")
+        empty.sql(f"GRANT {group} TO {account.username}")
+        if is_default:
+            to = "FOR" if empty.is_mariadb else "TO"
+            empty.sql(f"SET DEFAULT ROLE {group} {to} {account.username}")
+        else:
+            empty.sql(f"GRANT SHOW VIEW ON {empty.name}.* TO {account.username}")  # to get in
+            account = account.update_query_dict({"init_command": f"SET ROLE {group}"})
+        if empty.is_mariadb or not is_default:
+            refused = lifekit("upgrade", on=account)
+            assert (refused.status, empty.objects()) == (2, {})
+            assert "rights from a role" in refused.err
+            empty.sql(refused.err.splitlines()[-1])
+        assert lifekit("upgrade", on=account).status == 0
+        assert empty.board(GLIDER).advance(4).cells == GLIDER_AT_5
+    finally:
+        empty.sql(f"DROP ROLE {group}")
+
+
+def test_the_server_ranks_wildcard_grants(private_url, lifekit):
+    with Sandbox(private_url, "app_x") as sandbox:
+        account = sandbox.account(r"ALL ON `app\_%`.*", "SELECT ON `a%`.*")
+        assert lifekit("upgrade", on=account).status == 0
 
 
 @pytest.mark.parametrize(

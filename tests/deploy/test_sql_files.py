@@ -28,16 +28,19 @@ def test_characteristics_are_not_part_of_the_code():
     ("data", "cause"),
     [
         (b"-- nothing yet", "no CREATE"),
-        (b"USE prod; CREATE VIEW v AS SELECT 1", "starts with USE"),
-        (b"CREATE FUNCTION f() RETURNS INT RETURN 1", "function"),
-        (b"CREATE VIEW prod.v AS SELECT 1", "includes a database"),
+        (b"USE prod; CREATE VIEW test.v AS SELECT 1", "second database"),
+        (b"CREATE VIEW v AS SELECT 1;\n\nDELETE FROM t", "line 3.*DELETE"),
+        (b"DELIMITER $$\nCREATE PROCEDURE p() BEGIN DO 1; END;\nDO 2 $$", "line 3.*DO 2"),
+        (b"SET GLOBAL sql_mode = '';", "sets sql_mode"),
+        (b"SET sql_mode = CONCAT(@@sql_mode, ',ANSI');", "written out"),
+        (b"CREATE USER ann", "creates no routine"),
         (b"CREATE VIEW v AS SELECT 1; CREATE VIEW w AS SELECT 2", "more than one"),
         (
             b"CREATE PROCEDURE p() BEGIN DO 1; END; CREATE PROCEDURE q() BEGIN DO 2; END",
             "more than",
         ),
         (b"CREATE PROCEDURE", "cut short"),
-        (b"CREATE VIEW v AS SELECT '\xe9'", "UTF-8"),
+        (b"\x00\x01\x02\x03\x04\x00\x00", "UTF-8"),
     ],
 )
 def test_a_file_that_cannot_be_deployed_is_refused_by_name(tmp_path, data, cause):

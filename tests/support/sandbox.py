@@ -45,13 +45,15 @@ class Client:
 
 
 class Sandbox:
-    def __init__(self, server_url, name=None):
+    def __init__(self, server_url, name=None, *, borrowed=False):
+        self._is_borrowed = borrowed
         self.name = name or f"lifekit_test_{secrets.token_hex(6)}"
         self.server_url = server_url
         self.url = server_url.set(database=self.name)
         self._cleanup = ExitStack()
         self.sql = Client(self.url, database=None)
-        self.sql(f"CREATE DATABASE {quote(self.name)}")
+        if not borrowed:
+            self.sql(f"CREATE DATABASE {quote(self.name)}")
         self.sql(f"USE {quote(self.name)}")
         self.value = self.sql.value
         self.is_mariadb = "MariaDB" in self.value("SELECT VERSION()")
@@ -61,7 +63,8 @@ class Sandbox:
 
     def __exit__(self, *exception):
         self._cleanup.close()
-        self.sql(f"DROP DATABASE IF EXISTS {quote(self.name)}")
+        if not self._is_borrowed:
+            self.sql(f"DROP DATABASE IF EXISTS {quote(self.name)}")
         self.sql.close()
 
     def __str__(self):

@@ -1,0 +1,76 @@
+"""What the deployment commands share."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from lifekit.cli.options import url_option
+from lifekit.deploy import project as projects
+from lifekit.deploy.project import Project
+from lifekit.deploy.reporting import show_progress
+from lifekit.deploy.settings import MAX_TIMEOUT, Settings
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
+_SECONDS: dict[str, Any] = {
+    "type": click.IntRange(1, MAX_TIMEOUT),
+    "metavar": "SECONDS",
+    "show_default": True,
+}
+
+
+def here(options: dict[str, Any] | None = None) -> tuple[Project, Settings]:
+    """The project round the working folder, or else the board, and the settings for it."""
+    show_progress()
+    project = projects.find(Path.cwd()) or projects.built_in()
+    options = dict(options or {})
+    if project.alembic and not options.get("url"):  # with neither, its env.py knows the URL
+        options["url"] = os.environ.get("LIFEKIT_URL") or None
+    if options.get("x_arguments") and not project.alembic:
+        raise click.UsageError("-x is for the env.py of an Alembic project that lifekit joined.")
+    return project, Settings(**options)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+x_option = click.option(
+    "-x", "x_arguments", metavar="NAME=VALUE", multiple=True, help="For env.py."
+)
+target_options = _together(
+    click.option("--env", "environment", metavar="NAME", help="Whose definers to use."),
+    x_option,
+    url_option,
+)
+writing_options = _together(
+    click.option(
+        "--lock-timeout",
+        default=Settings.lock_timeout,
+        help="How long to go on trying while others use an object.",
+        **_SECONDS,
+    ),
+    click.option(
+        "--queue-timeout",
+        default=Settings.queue_timeout,
+        help="How long to wait for another deployer.",
+        **_SECONDS,
+    ),
+    click.option("--lose-grants", is_flag=True, help="Replace routines even at that cost."),
+    target_options,
+)
+migration_options = _together(
+    click.option(
+        "--sql", is_flag=True, help="Print the SQL and use no server. REV may be FROM:TO."
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace live text that is in no revision."),
+    click.option("--drop-tables", is_flag=True, help="Allow dropping tables that hold rows."),
+    writing_options,
+)

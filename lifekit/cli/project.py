@@ -1,0 +1,73 @@
+"""Commands that write a project's files."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lifekit.cli.deploy_options import here, target_options
+from lifekit.cli.output import EXIT_DIFFERENCE, note
+from lifekit.deploy import autogenerate, runner, scaffold
+from lifekit.deploy import pull as pulling
+from lifekit.deploy.project import Project
+from lifekit.deploy.revising import write_revision
+
+
+@click.command()
+@click.option("--migrations", default="migrations", metavar="DIR", help="For the revisions.")
+def init(migrations: str) -> None:
+    """Start a project here, or join the Alembic project that is here."""
+    changes = scaffold.init(Path.cwd(), migrations)
+    for change in changes:
+        note(change)
+    note(
+        "Next: `lifekit pull` a database, or add files to procedures/ and run `lifekit revision`."
+        if changes
+        else "This is a lifekit project already."
+    )
+
+
+@click.command()
+@click.option("--overwrite", is_flag=True, help="Replace files that have local edits too.")
+@target_options
+def pull(**options: Any) -> None:
+    """Write the database's objects into procedures/, the first time with a baseline revision.
+
+    Exits 1 if it kept a local edit that the database contradicts.
+    """
+    Project.containing(Path.cwd())
+    project, settings = here(options)
+    pulled = runner.inspect(settings, project, pulling.pull)
+    for line in (*pulled.changes, *(f"Warning: {warning}" for warning in pulled.warnings)):
+        note(line)
+    if pulled.baseline:
+        note(f"Wrote {os.path.relpath(pulled.baseline)}. `lifekit upgrade` records that baseline.")
+    elif pulled.changes:
+        note("`lifekit revision` freezes these edits.")
+    elif not pulled.kept:
+        note("The database holds nothing new.")
+    if pulled.kept:
+        for edit in pulled.kept:
+            note(f"Kept your edit of {edit}, although the live one changed too.")
+        note("Commit your edits, run this with --overwrite, and merge the two.")
+        raise click.exceptions.Exit(EXIT_DIFFERENCE)
+
+
+@click.command()
+@click.option("-m", "--message", default="", help="What the revision does.")
+@click.option("--rev-id", metavar="ID", help="Default: a random one.")
+def revision(message: str, rev_id: str | None) -> None:
+    """Freeze the edits in procedures/ as a new revision. Needs no server."""
+    project, _ = here()
+    if not Path.cwd().resolve().is_relative_to(project.root.resolve()):
+        Project.containing(Path.cwd())  # the board takes revisions in its own checkout only
+    with runner.frozen_sql(project) as frozen:
+        found = autogenerate.pending(frozen, project.procedures)
+        if not found:
+            note("Nothing to freeze: each file is as its last revision has it.")
+            return
+        summary = [" ".join(item.to_diff_tuple()) for item in found]
+        path = write_revision(frozen, found, message or summary[0].capitalize(), rev_id)
+    for line in (*summary, f"Wrote {os.path.relpath(path)}"):
+        note(line)

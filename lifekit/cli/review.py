@@ -1,0 +1,143 @@
+"""Commands that look at a deployment and change nothing."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import click
+
+from lifekit.cli.deploy_options import here, target_options
+from lifekit.cli.options import json_option
+from lifekit.cli.output import (
+    EXIT_DIFFERENCE,
+    EXIT_ERROR,
+    counted,
+    data,
+    data_as_diff,
+    data_as_json,
+    note,
+)
+from lifekit.deploy import check as checking
+from lifekit.deploy import diff as diffing
+from lifekit.deploy import runner
+from lifekit.deploy.grant_safety import some
+from lifekit.errors import CannotConnectError, NotMigratedError
+
+
+@click.command()
+@json_option
+@target_options
+def check(as_json: bool, **options: Any) -> None:
+    """Compare the server with its revision.
+
+    Exits 0 if all is equal, 1 if something differs, and 2 if something could not be seen.
+    """
+    project, settings = here(options)
+    report = runner.inspect(settings, project, checking.check)
+    if as_json:
+        findings = [
+            {"kind": f.subject.kind.lower(), "name": f.subject.name}
+            | {"status": f.status.value, "detail": f.detail, "diff": f.diff}
+            for f in report.findings
+        ]
+        unmanaged = [{"kind": each.kind.lower(), "name": each.name} for each in report.unmanaged]
+        data_as_json(
+            {"revision": report.revision, "ok": not findings, "findings": findings}
+            | {"pending": report.pending, "unmanaged": unmanaged}
+        )
+    else:
+        print_report(report)
+    if report.differences:
+        keep = " To keep a change instead, `lifekit pull` it." if project.guards_hotfixes else ""
+        note(f"`lifekit repair` redeploys what differs.{keep}")
+    exit_by(report)
+
+
+def print_report(report: checking.Report) -> None:
+    for finding in report.findings:
+        data(f"{finding.status}: {finding.subject}: {finding.detail}")
+        if finding.diff:
+            data_as_diff(finding.diff)
+    if not report.findings:
+        data(f"All {counted(len(report.objects), 'object')} match revision {report.revision}.")
+    for revision in report.pending:
+        data(f"pending: revision {revision}")
+    for live in report.unmanaged:
+        data(f"unmanaged: {live}")
+
+
+def exit_by(report: checking.Report) -> None:
+    if report.findings:
+        raise click.exceptions.Exit(EXIT_DIFFERENCE if report.differences else EXIT_ERROR)
+
+
+@click.command()
+@click.argument("rev", default="heads")
+@click.option("--exit-code", is_flag=True, help="Exit 1 if there is anything to show.")
+@target_options
+def diff(rev: str, exit_code: bool, **options: Any) -> None:
+    """Show what `upgrade` would do, and the edits that are in no revision yet."""
+    project, settings = here(options)
+    with runner.frozen_sql(project) as frozen:
+        edits = diffing.edits(frozen)
+        try:
+            preview = runner.inspect(settings, project, partial(diffing.preview, revision=rev))
+        except NotMigratedError:
+            note("The database does not exist yet. `lifekit upgrade` creates it, with everything.")
+            preview = diffing.preview_of_all(frozen, rev)
+        except CannotConnectError:
+            _print_entries("Not yet in a revision:", edits)
+            raise
+    if preview.revisions:
+        data(f"Upgrading would run {some(preview.revisions, 10)}.")
+        _print_entries("", preview.entries)
+    else:
+        data("Upgrading would do nothing.")
+    for warning in preview.warnings:
+        note(f"Warning: {warning}")
+    _print_entries("\nNot yet in a revision:", edits)
+    if exit_code and (preview.revisions or edits):
+        raise click.exceptions.Exit(EXIT_DIFFERENCE)
+
+
+def _print_entries(title: str, entries: list[diffing.Entry]) -> None:
+    if title and entries:
+        data(title)
+    for entry in entries:
+        data(f"\n{entry.heading}", bold=True)
+        for flag in entry.flags:
+            data(f"! {flag}", fg="yellow")
+        if entry.diff:
+            data_as_diff(entry.diff)
+
+
+@click.command("log")
+@click.option("-n", "--limit", type=click.IntRange(1, 10**9), default=20, help="How many: 20.")
+@json_option
+@target_options
+def show_log(limit: int, as_json: bool, **options: Any) -> None:
+    """Tell who deployed what, when, and how it ended, with any text that was overwritten."""
+    project, settings = here(options)
+    entries = runner.inspect(
+        settings, project, lambda catalog, *_: project.journal.read(catalog, limit)
+    )
+    if as_json:
+        times = ("started_at", "ended_at")
+        data_as_json(
+            [
+                row | {name: row[name] and f"{row[name].isoformat()}Z" for name in times}
+                for row in map(asdict, entries)
+            ]
+        )
+        return
+    for entry in entries:
+        who = f"{entry.account} ({entry.operator or 'a script'})"
+        started = f"{entry.started_at:%Y-%m-%d %H:%M:%S} UTC"
+        data(f"{started}  {entry.action} {entry.revision}  by {who}: {entry.outcome}", bold=True)
+        for line in entry.objects:
+            data(f"    {line}")
+        for name, text in entry.overwritten.items():
+            data(f"    overwrote the {name}, which was:")
+            data("".join(f"        {line}" for line in text.splitlines(keepends=True)))
+    if not entries:
+        note("Nothing has been logged in this database.")

@@ -1,0 +1,168 @@
+"""Import this in an Alembic project's env.py, and its commands handle routines too.
+
+It wraps `context.run_migrations`, and does nothing for a project that has no [tool.lifekit].
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from alembic import context
+from alembic.operations import MigrationScript
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import MetaData
+
+from lifekit.connection import SQL_MODE, quote
+from lifekit.deploy import autogenerate, migration, operations
+from lifekit.deploy.catalog import Catalog
+from lifekit.deploy.changes import Frozen
+from lifekit.deploy.deployer import Deployer
+from lifekit.deploy.exclusive import explained, open_catalog
+from lifekit.deploy.operations import DEPLOY, RETIRE, RETIRED_FIRST, RoutinesOp
+from lifekit.deploy.project import Project, find
+from lifekit.deploy.reporting import as_alembic_errors, show_progress
+from lifekit.deploy.sessions import another_session
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sqltext import for_client
+from lifekit.errors import DeployError
+
+_run_migrations = context.run_migrations
+
+
+def run_migrations(**arguments: Any) -> None:
+    with as_alembic_errors():
+        project = _joined_project()
+        has_url = project is not None and _settings().url is not None
+        if not project or not (has_url or operations.is_mysql(context.get_context().dialect.name)):
+            _run_migrations(**arguments)
+            return
+        show_progress()
+        run = _write_script if context.is_offline_mode() else _migrate
+        run(Frozen(context.script, project), _settings(), partial(_run_migrations, **arguments))
+
+
+context.run_migrations = run_migrations
+
+
+def _joined_project() -> Project | None:
+    given: Project | None = context.config.attributes.get("lifekit_project")
+    if given:
+        return given if given.alembic else None
+    scripts = Path(context.script.dir).resolve()
+    projects = map(find, (scripts, Path(context.config.config_file_name or "alembic.ini")))
+    return next(
+        (p for p in projects if p and p.alembic and p.migrations.resolve() == scripts), None
+    )
+
+
+def _settings() -> Settings:
+    """Any other -x argument is the project's own, and so is its URL."""
+    given = context.get_x_argument(as_dictionary=True)
+    ours = {
+        k: v for k, v in given.items() if k.replace("-", "_") in Settings.names() and k != "url"
+    }
+    settings: Settings | None = context.config.attributes.get("settings")
+    return settings or Settings.from_x_arguments(ours)
+
+
+def _migrate(frozen: Frozen, settings: Settings, run: Callable[[], None]) -> None:
+    with _catalog(frozen.project, settings) as catalog:
+        current = context.get_context()
+        names = (current.version_table_schema, current.version_table)
+        catalog.version_table = ".".join(quote(name) for name in names if name)
+        if work := context.config.attributes.get("lifekit_work"):
+            work(catalog)
+        elif migration.moves(current):
+            migration.migrate(current, catalog, frozen, settings, run)
+        else:
+            _compare_routines_too(current, frozen)
+            run()
+
+
+@contextmanager
+def _catalog(project: Project, settings: Settings) -> Iterator[Catalog]:
+    """On a connection of its own, so that the project's keeps its session settings."""
+    with ExitStack() as stack:
+        if settings.url:  # it must win, however env.py came by its own
+            theirs = stack.enter_context(open_catalog(settings, project)).session
+            theirs.run("SET SESSION sql_mode = DEFAULT")
+            context.configure(connection=theirs.connection, **dict(context.get_context().opts))
+        connection = context.get_bind()
+        if connection.dialect.is_async:
+            raise DeployError("lifekit needs a driver that is not async. Use one in env.py.")
+        stack.enter_context(explained(settings))
+        database = connection.exec_driver_sql("SELECT DATABASE()").scalar()
+        if not database:
+            raise DeployError("The connection of env.py has no database. Name one in its URL.")
+        session = stack.enter_context(another_session(connection.engine, settings, database))
+        yield Catalog(session)
+
+
+def _write_script(frozen: Frozen, settings: Settings, run: Callable[[], None]) -> None:
+    current = context.get_context()
+
+    def write(statement: str) -> None:
+        current.impl.static_output(for_client(statement))
+
+    @contextmanager
+    def pinned() -> Iterator[None]:
+        write(f"SET @lk_saved_mode = @@SESSION.sql_mode, SESSION sql_mode = '{SQL_MODE}'")
+        yield
+        write("SET SESSION sql_mode = @lk_saved_mode")
+
+    if not migration.moves(current):
+        run()
+        return
+    deployer = Deployer(write, frozen, settings)
+    deployer.around = pinned
+    write("SET NAMES utf8mb4")
+    migration.write_script(current, deployer, run)
+
+
+def _compare_routines_too(current: MigrationContext, frozen: Frozen) -> None:
+    options, project = current.opts, frozen.project
+    their_filter, their_hook = options["include_name"], options["process_revision_directives"]
+    has_tables = options["target_metadata"] is not None
+    bookkeeping = (project.ledger.name, project.journal.name)
+
+    def include_name(name: str | None, kind: str, parents: Any) -> bool:
+        if kind == "table" and (not has_tables or name in bookkeeping):
+            return False
+        return not their_filter or bool(their_filter(name, kind, parents))
+
+    def process(migration_context: Any, revision: Any, scripts: list[MigrationScript]) -> None:
+        command = options.get("revision_context")
+        if command and command.command_args["autogenerate"]:
+            _add_operations(scripts[0], frozen)
+        if their_hook:
+            their_hook(migration_context, revision, scripts)
+
+    options |= {"include_name": include_name, "process_revision_directives": process}
+    if not has_tables:
+        options["target_metadata"] = MetaData()
+
+
+def _add_operations(script: MigrationScript, frozen: Frozen) -> None:
+    """In both directions: first what would be in the way, then the tables, then the routines."""
+    if not (found := autogenerate.pending(frozen, frozen.project.procedures)):
+        return
+
+    @cache  # only rendering calls it, so `alembic check` writes nothing
+    def revision() -> str:
+        assert script.rev_id
+        changes = autogenerate.freeze(frozen, found, script.rev_id)
+        operations.write_manifest(frozen, script.rev_id, changes)
+        return script.rev_id
+
+    bulky = [item for item in found if item.definition.kind in RETIRED_FIRST]
+    up, down = script.upgrade_ops_list[-1].ops, script.downgrade_ops_list[-1].ops
+    for steps, undo, goes in (
+        (up, False, any(not item.file for item in bulky)),
+        (down, True, any(not item.frozen_path for item in bulky)),
+    ):
+        if steps and goes:
+            steps.insert(0, RoutinesOp(RETIRE, undo, revision))
+        steps.append(RoutinesOp(DEPLOY, undo, revision))
+    up.extend(found)  # for `alembic check` to name

@@ -1,0 +1,182 @@
+"""Lint every object of a database, and say where each finding stands in the project's files."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+
+from lifekit.connection import quote
+from lifekit.deploy.catalog import Catalog
+from lifekit.deploy.changes import Frozen
+from lifekit.deploy.comparison import Judge
+from lifekit.deploy.definition import Definition, Key, Kind
+from lifekit.deploy.hands import Line
+from lifekit.deploy.kinds import KINDS
+from lifekit.deploy.lint.blocks import Fragment, Scope, fragments, split
+from lifekit.deploy.lint.resolver import Doubt, Resolver, Verdict
+from lifekit.deploy.lint.stand_ins import StandIns, habits_of
+from lifekit.deploy.live import Live
+from lifekit.deploy.progress import progress
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sources import read_folder, read_text
+from lifekit.deploy.sqltext import scan, unquote
+from lifekit.deploy.statements import PINNED, is_scratch
+from lifekit.deploy.workers import execute
+from lifekit.errors import AccessDeniedError, DeployError
+
+WAIVER = re.compile(r"(?i)(?:--|#|/\*)[ \t]*+lifekit: ?ignore")
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    name: str
+    file: Path | None  # None if no file has the live text; the line is then SHOW CREATE's
+    line: int
+    message: str
+    error: int | None = None  # the server's number
+
+
+@dataclass
+class Report:
+    objects: int = 0
+    statements: int = 0
+    findings: list[Finding] = field(default_factory=list)
+    waived: list[Finding] = field(default_factory=list)
+    unchecked: list[Finding] = field(default_factory=list)
+    cannot_see: list[Finding] = field(default_factory=list)
+
+
+def lint(catalog: Catalog, frozen: Frozen, settings: Settings) -> Report:
+    report, snapshot = Report(), catalog.snapshot()
+    lives = [live for live in snapshot if live.kind is not Kind.TABLE and not is_scratch(live.name)]
+    report.objects = len(lives)
+    report.cannot_see += _hidden_kinds(catalog)
+    texts = _Texts(catalog, frozen, settings)
+    programs: dict[Key, tuple[Definition, list[Fragment]]] = {}
+    for live in lives:
+        if not (definition := texts.best(live)):
+            report.cannot_see.append(Finding(live.kind, live.name, None, 1, "its text is hidden"))
+            continue
+        try:
+            programs[live.key] = definition, _fragments_of(definition)
+        except (ValueError, RecursionError) as error:
+            report.unchecked.append(_finding(definition, 0, f"its blocks are unknown: {error}"))
+
+    line = Line(partial(execute, catalog.session))
+    stand_ins = StandIns(
+        {key: habits_of(found, each.context.sql_mode) for key, (each, found) in programs.items()},
+        {live.key[1] for live in snapshot if KINDS[live.kind].has_cased_name},
+        lambda sql, mode: line.run(sql, PINNED._replace(sql_mode=mode or PINNED.sql_mode)),
+    )
+    resolver = Resolver(catalog, line, stand_ins)
+    with progress("Linting", len(programs)) as advance:
+        for key, (definition, found) in programs.items():
+            stand_ins.enter(key)
+            report.statements += len(found)
+            for fragment in found:
+                for verdict in _verdicts(resolver, fragment, definition):
+                    _file(report, definition, verdict, texts)
+            advance()
+    stand_ins.clear()
+    line.enter()
+    return report
+
+
+def _hidden_kinds(catalog: Catalog) -> Iterator[Finding]:
+    if not catalog.sees_all_procedures():
+        yield Finding(Kind.PROCEDURE, "*", None, 1, "this account may not see every routine")
+
+
+def _fragments_of(definition: Definition) -> list[Fragment]:
+    """Their tokens' positions are in `definition.rest`."""
+    mode, rest = definition.context.sql_mode, definition.rest
+    body = KINDS[definition.kind].body(definition)
+    start, tokens = rest.rindex(body), scan(rest, mode)
+    inside = [t for t in tokens if start <= t.start() < start + len(body) and t[0][:2] != "/*"]
+    if definition.kind is Kind.VIEW:
+        return [Fragment(inside, Scope())]
+    names = []
+    if KINDS[definition.kind].has_grants:
+        for parameter in split(Fragment(scan(definition.routine.parameters, mode), Scope()), 1, -1):
+            modes = sum(word in ("IN", "OUT", "INOUT") for word in parameter.words[:2])
+            names.append(unquote(parameter.words[modes]).lower())
+    return fragments(inside, names)
+
+
+def _verdicts(resolver: Resolver, fragment: Fragment, definition: Definition) -> list[Verdict]:
+    if definition.kind is not Kind.VIEW:
+        return list(resolver.verdicts(fragment, definition))
+    if not (fault := resolver.prepare(f"SELECT * FROM {quote(definition.name)}", None)):
+        return []
+    # Of a view the server says only that something is wrong. Of its query, what.
+    closer = [v for v in resolver.verdicts(fragment, definition) if isinstance(v.outcome, int)]
+    return closer or [Verdict(fragment, fault[1], fault[0])]
+
+
+def _file(report: Report, definition: Definition, verdict: Verdict, texts: "_Texts") -> None:
+    tokens = verdict.fragment.tokens
+    named = re.search(r"'([^']*+)'|(?:PROCEDURE|FUNCTION) ([^ ;]++)", verdict.message)
+    culprit = (named[1] or named[2] or "").rpartition(".")[2].lower() if named else None
+    token = next((each for each in tokens if unquote(each[0]).lower() == culprit), tokens[0])
+    if isinstance(verdict.outcome, Doubt):
+        doubts = report.cannot_see if verdict.outcome is Doubt.DENIED else report.unchecked
+        doubts.append(_finding(definition, tokens[0].start(), verdict.message))
+        return
+    finding = replace(_finding(definition, token.start(), verdict.message), error=verdict.outcome)
+    first, last = (_line(definition, each.start()) for each in (tokens[0], tokens[-1]))
+    if definition.kind is Kind.VIEW:
+        first = _line(definition, 0)
+    lines = texts.lines(definition)
+    above = [text for text in lines[max(0, first - 2) : first - 1] if WAIVER.match(text.lstrip())]
+    is_waived = above or any(map(WAIVER.search, lines[first - 1 : last]))
+    (report.waived if is_waived else report.findings).append(finding)
+
+
+def _finding(definition: Definition, position: int, message: str) -> Finding:
+    file = definition.place.path if definition.place else None
+    return Finding(definition.kind, definition.name, file, _line(definition, position), message)
+
+
+def _line(definition: Definition, position: int) -> int:
+    if definition.place:  # counted from the end, since the head may have been rewritten
+        return definition.place.end_line - definition.rest.count("\n", position)
+    return 1 + definition.rest.count("\n", 0, position)
+
+
+class _Texts:
+    """The files' text has the lines and comments that the author knows, if it is the live one."""
+
+    def __init__(self, catalog: Catalog, frozen: Frozen, settings: Settings) -> None:
+        self._catalog, self._frozen = catalog, frozen
+        self._files: dict[Key, Definition] = {}
+        self._deployed: dict[Key, str] = {}
+        self._judge = Judge(catalog, frozen.project, settings, {})
+        self._read = cache(lambda path: read_text(path).split("\n"))
+        with suppress(DeployError):  # a half-written file must not keep the database from a lint
+            self._files = read_folder(frozen.project.procedures)
+        with suppress(AccessDeniedError):
+            self._judge = Judge(catalog, frozen.project, settings)
+            known = {script.revision for script in frozen.history("heads")}
+            self._deployed = frozen.paths_at(tuple(known.intersection(catalog.revisions())))
+
+    def best(self, live: Live) -> Definition | None:
+        if not live.definition:
+            return None
+        frozen = self._frozen[self._deployed[live.key]] if live.key in self._deployed else None
+        file = self._files.get(live.key)
+        for written in filter(None, (file, frozen)):
+            twin = frozen if frozen and frozen.rest == written.rest else written
+            pair = self._judge.pair(twin, live)
+            if pair and not any(each.diff for each in KINDS[live.kind].differences(pair)):
+                mode = written.context.sql_mode if live.sql_mode is None else live.sql_mode
+                written = replace(written, context=written.context._replace(sql_mode=mode))
+                return self._catalog.server.stored(written)
+        return live.definition
+
+    def lines(self, definition: Definition) -> list[str]:
+        return (
+            self._read(definition.place.path) if definition.place else definition.rest.split("\n")
+        )

@@ -1,0 +1,221 @@
+"""What a project is: its folders, its settings, and its rules."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar
+
+from lifekit.connection import quote
+from lifekit.deploy.accounts import Account, Dialect
+from lifekit.deploy.anatomy import CURRENT_USER
+from lifekit.deploy.catalog import Catalog
+from lifekit.deploy.definition import Definition
+from lifekit.deploy.journal import Journal
+from lifekit.deploy.kinds import Difference
+from lifekit.deploy.ledger import Ledger
+from lifekit.deploy.live import Live
+from lifekit.deploy.settings import Settings, flag
+from lifekit.encoding import decode
+from lifekit.errors import DeployError, InvalidInputError
+
+CONFIG = "pyproject.toml"
+_PACKAGE = Path(__file__).parent.parent
+PACKAGED_MIGRATIONS = next(
+    folder
+    for folder in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations")
+    if folder.is_dir()
+)
+# Routines run with their definer's rights, so the last few serve the callers, not the migration.
+DEPLOYER_PRIVILEGES = (
+    *("CREATE", "ALTER", "DROP", "CREATE VIEW", "SHOW VIEW", "CREATE ROUTINE", "ALTER ROUTINE"),
+    *("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES"),
+)
+_PATHS = ("migrations", "procedures", "alembic")
+_TEXTS = (*_PATHS, "sql_mode", "collation", "version_table")
+
+
+@dataclass(frozen=True)
+class Project:
+    """A subclass may add rules of its own, by overriding the methods below `check_drop`."""
+
+    root: Path
+    migrations: Path
+    procedures: Path
+    alembic: Path | None = None  # the configuration of an Alembic project that was joined
+    sql_mode: str | None = None  # for new objects whose files set none; else the server's
+    collation: str | None = None  # for a database that lifekit creates
+    version_table: str = "alembic_version"
+    definers: Mapping[str, str] = field(default_factory=dict)
+    environments: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # their definers
+    is_rehearsal: bool = False  # no event runs, and the deployer is the only definer
+
+    table_prefix: ClassVar[str] = "lk"
+    guards_hotfixes: ClassVar[bool] = True
+    keeps_context: ClassVar[bool] = True  # the definer and session settings of what it replaces
+    checks_tables: ClassVar[bool] = False
+    unknown_revision_advice: ClassVar[str] = (
+        "If the database names another revision, update this checkout. If another project keeps "
+        "its revision in the same table, set version_table under [tool.lifekit]."
+    )
+    deployer_privileges: ClassVar[tuple[str, ...]] = (
+        *DEPLOYER_PRIVILEGES,
+        *("INDEX", "REFERENCES", "TRIGGER", "LOCK TABLES", "EVENT"),
+    )
+    needs_always: ClassVar[tuple[str, ...]] = ("CREATE", "SELECT", "INSERT", "UPDATE", "DELETE")
+
+    @classmethod
+    def containing(cls, path: str | Path) -> "Project":
+        if project := find(Path(path)):
+            return project
+        raise DeployError(
+            f"No {CONFIG} with [tool.lifekit] stands in or above {path}. Go to your project's "
+            "folder, or start one with `lifekit init`."
+        )
+
+    def definer_for(self, stated: str | None, settings: Settings) -> str | None:
+        """The account that the configuration puts in place of a file's, if any."""
+        if self.is_rehearsal:
+            return CURRENT_USER
+        name = settings.environment or os.environ.get("LIFEKIT_ENVIRONMENT")
+        if name and name not in self.environments and (self.environments or not self.alembic):
+            raise InvalidInputError(
+                f"There is no environment {name!r}. Add [tool.lifekit.environments.{name}] to "
+                f"{self.root / CONFIG}, which has: {', '.join(self.environments) or 'none'}."
+            )
+        tables = (self.environments.get(name or "", {}), self.definers)
+        return next((t[key] for t in tables for key in (stated or "*", "*") if key in t), None)
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(f"{self.table_prefix}_objects")
+
+    @property
+    def journal(self) -> Journal:
+        return Journal(f"{self.table_prefix}_log")
+
+    def check_drop(self, catalog: Catalog | None, table: Definition, settings: Settings) -> None:
+        """A script, which has no catalog, cannot know that the table is empty."""
+        refusal, any_row = self.refusal_to_drop(table, settings), "SELECT 1 FROM {} LIMIT 1"
+        if refusal and (not catalog or catalog.rows_if_any(any_row.format(quote(table.name)))):
+            raise DeployError(refusal)
+
+    def version_table_in(self, catalog: Catalog) -> str:
+        return self.version_table
+
+    def check_server(self, catalog: Catalog) -> None:
+        """Refuse a server that is unfit for this project."""
+
+    def owns(self, definition: Definition) -> bool:
+        """Whether an object of this name is the project's, even if someone else created it."""
+        return False
+
+    def check_takeover(self, catalog: Catalog, definition: Definition, live: Live) -> None:
+        """Refuse an object that only shares its name with one that the project owns."""
+
+    def table_adoption(self, catalog: Catalog, table: Definition) -> str | None:
+        """The statement that brings an existing table into shape."""
+        return None
+
+    def table_differences(self, catalog: Catalog, table: Definition) -> Iterator[Difference]:
+        return iter(())
+
+    def table_repair(self, catalog: Catalog, table: Definition) -> list[str] | None:
+        """The statements that mend a table that differs or is missing, if that is safe."""
+        return None
+
+    def refusal_to_drop(self, table: Definition, settings: Settings) -> str | None:
+        """Why a table that may hold rows must stay."""
+        if settings.drop_tables:
+            return None
+        return (
+            f"This would drop the {table} and its rows. Back them up, then run it with "
+            f"{flag('drop_tables')}."
+        )
+
+    def set_up(self, catalog: Catalog) -> list[str]:
+        """Statements that come before a run's first change."""
+        tables = (self.ledger, self.journal)
+        return [table.create() for table in tables if not catalog.relation_kind(table.name)]
+
+    def clean_up(self) -> list[str]:
+        """Statements for a database that is back at base. By default the log stays."""
+        return []
+
+    def grants(self, role: str, account: Account, database: str, dialect: Dialect) -> list[str]:
+        raise InvalidInputError(f"The project in {self.root} has no role {role}. Use deployer.")
+
+
+def built_in(migrations: Path | None = None) -> Project:
+    """The project that ships with lifekit. It builds on this package, so it is found by name."""
+    project: Project = import_module("lifekit.life").project(migrations)
+    return project
+
+
+def find(start: Path) -> Project | None:
+    """The nearest project in or above a folder."""
+    start = start.absolute()
+    for folder in (start, *start.parents):
+        file = folder / CONFIG
+        # Someone else's broken file, further up, is no concern of ours.
+        if file.is_file() and "lifekit" in decode(file.read_bytes()):
+            options = read_config(file).get("tool", {}).get("lifekit")
+            if options is not None:
+                return _from_options(folder, options)
+    return None
+
+
+def at_migrations(migrations: Path) -> Project:
+    """The project that a folder of migrations belongs to."""
+    project = find(migrations)
+    is_its_own = project and project.migrations.resolve() == migrations.resolve()
+    return project if project and is_its_own else built_in(migrations)
+
+
+def read_config(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(file.read_bytes())) if file.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInputError(f"Cannot read {file}: {error}. Correct it.") from None
+
+
+def _from_options(root: Path, options: Any) -> Project:
+    def table(value: Any, known: tuple[str, ...] | None, name: str) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            raise InvalidInputError(f"In {root / CONFIG}, make {name} a table.")
+        if unknown := known and sorted(value.keys() - set(known)):
+            raise InvalidInputError(
+                f"{root / CONFIG} has the unknown key {unknown[0]!r} in [{name}]. "
+                f"Use these: {', '.join(known or ())}."
+            )
+        return value
+
+    def text(value: Any, name: str) -> str:
+        if not isinstance(value, str):
+            raise InvalidInputError(f"In {root / CONFIG}, give {name} as text in quotes.")
+        return value
+
+    def definers(parent: dict[str, Any], name: str) -> dict[str, str]:
+        pairs = table(parent.get("definers", {}), None, f"{name}.definers").items()
+        return {_account(old): _account(text(new, "each definer")) for old, new in pairs}
+
+    table(options, (*_TEXTS, "definers", "environments"), "tool.lifekit")
+    values: dict[str, Any] = {"migrations": "migrations", "procedures": "procedures"}
+    values |= {name: text(options[name], name) for name in _TEXTS if name in options}
+    values |= {name: root / values[name] for name in _PATHS if name in values}
+    environments = {}
+    for name, each in table(options.get("environments", {}), None, "environments").items():
+        heading = f"tool.lifekit.environments.{name}"
+        environments[name] = definers(table(each, ("definers",), heading), heading)
+    return Project(
+        root, **values, definers=definers(options, "tool.lifekit"), environments=environments
+    )
+
+
+def _account(text: str) -> str:
+    if text == "*" or text.upper() == CURRENT_USER:
+        return text.upper()
+    account = Account.parse(text)
+    return f"{account.user}@{account.host.lower()}"

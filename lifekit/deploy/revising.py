@@ -1,0 +1,45 @@
+"""Write a revision, which needs no server."""
+
+import shutil
+from pathlib import Path
+
+from alembic.util import rev_id as new_id
+
+from lifekit.deploy.autogenerate import Pending, freeze
+from lifekit.deploy.changes import Frozen
+from lifekit.deploy.operations import DEPLOY, RoutinesOp, write_manifest
+from lifekit.deploy.runner import configuration
+from lifekit.deploy.settings import Settings
+from lifekit.errors import DeployError
+
+
+def write_revision(
+    frozen: Frozen, found: list[Pending], message: str, revision: str | None = None
+) -> Path:
+    """Returns the revision's Python file."""
+    identifier = revision or new_id()
+    folder = frozen.folder / identifier
+    if not identifier.replace("_", "").isalnum() or len(identifier) > 32:
+        raise DeployError("Give a revision's id as up to 32 letters, digits and underscores.")
+    if folder.exists() or any(s.revision == identifier for s in frozen.history("heads")):
+        raise DeployError(f"There is a revision {identifier} already. Choose another id.")
+    if len(frozen.scripts.get_heads()) > 1:
+        raise DeployError("The revisions have several heads. Run `alembic merge heads` first.")
+    try:
+        changes = freeze(frozen, found, identifier)
+        if frozen.project.alembic:
+            write_manifest(frozen, identifier, changes)
+        script = frozen.scripts.generate_revision(
+            identifier,
+            message,
+            config=configuration(frozen.project, Settings()),
+            freeze=lambda _: changes,
+            imports="",
+            upgrades=RoutinesOp(DEPLOY, False, lambda: identifier).call(),
+            downgrades=RoutinesOp(DEPLOY, True, lambda: identifier).call(),
+        )
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    assert script
+    return Path(script.path)

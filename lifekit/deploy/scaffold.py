@@ -1,0 +1,111 @@
+"""Start a project in a folder, or join the Alembic project that is there."""
+
+import ast
+import json
+import os
+import re
+from pathlib import Path
+
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from alembic.util import CommandError
+
+from lifekit.deploy.project import CONFIG, PACKAGED_MIGRATIONS, Project, read_config
+from lifekit.errors import DeployError
+
+HOOK_LINE = "import lifekit.deploy.hook  # noqa: F401"
+_ENV = "from lifekit.deploy import environment\n\nenvironment.run(__file__)\n"
+
+
+def init(root: Path, migrations: str = "migrations") -> list[str]:
+    """Returns what was changed, a line each."""
+    tools = read_config(root / CONFIG).get("tool", {})
+    options = tools.get("lifekit")
+    if options is not None and "alembic" not in options:
+        return []
+    if (root / "alembic.ini").exists() or "alembic" in tools:
+        return _join(root, is_configured=options is not None)
+    folder = root / migrations
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise DeployError(f"{folder} is in use. Name another folder with --migrations.")
+    location = json.dumps(f"%(here)s/{migrations.replace('%', '%%')}")
+    tables = f'[tool.lifekit]\nmigrations = {json.dumps(migrations)}\nprocedures = "procedures"\n'
+    _keep(folder / "versions")
+    (folder / "env.py").write_bytes(_ENV.encode())
+    (folder / "script.py.mako").write_bytes((PACKAGED_MIGRATIONS / "script.py.mako").read_bytes())
+    return [
+        *_keep(root / "procedures"),
+        f"Created {migrations}/",
+        _append(root, f"{tables}\n[tool.alembic]\nscript_location = {location}\n"),
+    ]
+
+
+def set_option(project: Project, name: str, value: str) -> str:
+    file, line = project.root / CONFIG, f"{name} = {json.dumps(value)}"
+    data = file.read_bytes()
+    heading = re.search(rb"(?m)^\[tool\.lifekit\][^\r\n]*+(\r?\n)", data)
+    if not heading or name in read_config(file)["tool"]["lifekit"]:
+        raise DeployError(f"Set {line} under [tool.lifekit] in {file}, and run this again.")
+    file.write_bytes(data[: heading.end()] + line.encode() + heading[1] + data[heading.end() :])
+    return f"Added {line} to {CONFIG}"
+
+
+def _join(root: Path, *, is_configured: bool) -> list[str]:
+    ini = root / "alembic.ini"
+    config = Config(ini, toml_file=root / CONFIG if (root / CONFIG).exists() else None)
+    try:
+        folder = root / ScriptDirectory.from_config(config).dir
+    except CommandError as error:
+        raise DeployError(f"Cannot join this Alembic project: {error} Mend that first.") from None
+    env_file = folder / "env.py"
+    source = env_file.read_bytes()
+    if b"environment.run(" in source and b"lifekit" in source:
+        raise DeployError("This is a checkout of lifekit. Start your project in another folder.")
+    relative = Path(os.path.relpath(folder, root)).as_posix()
+    changed = _keep(root / "procedures")
+    if b"lifekit.deploy.hook" not in source:
+        number = _line_after_imports(source, env_file)
+        lines = source.splitlines(keepends=True)
+        ending = b"\r\n" if b"\r\n" in source else b"\n"
+        lines.insert(number, HOOK_LINE.encode() + ending)
+        env_file.write_bytes(b"".join(lines))
+        changed.append(f"Added line {number + 1} to {relative}/env.py: {HOOK_LINE}")
+    if not is_configured:
+        values = {"alembic": ini.name if ini.exists() else CONFIG, "migrations": relative}
+        lines_of_text = (f"{name} = {json.dumps(value)}\n" for name, value in values.items())
+        changed.append(
+            _append(root, f'[tool.lifekit]\n{"".join(lines_of_text)}procedures = "procedures"\n')
+        )
+    return changed
+
+
+def _line_after_imports(source: bytes, file: Path) -> int:
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError as error:
+        raise DeployError(f"Cannot read {file}: {error}. Correct it first.") from None
+    number = 0
+    for statement in statements:
+        is_docstring = isinstance(statement, ast.Expr) and statement is statements[0]
+        if not (is_docstring or isinstance(statement, ast.Import | ast.ImportFrom)):
+            break
+        number = statement.end_lineno or number
+    return number
+
+
+def _keep(folder: Path) -> list[str]:
+    """Git holds no empty folder."""
+    if folder.exists():
+        return []
+    folder.mkdir(parents=True)
+    (folder / ".gitkeep").touch()
+    return [f"Created {folder.name}/"]
+
+
+def _append(root: Path, tables: str) -> str:
+    file = root / CONFIG
+    old = file.read_bytes() if file.exists() else b""
+    gap = "" if not old else "\n" if old.endswith(b"\n") else "\n\n"
+    with file.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in old else "\n") as stream:
+        stream.write(gap + tables)
+    return f"Added [tool.lifekit] to {CONFIG}" if old else f"Created {CONFIG}"

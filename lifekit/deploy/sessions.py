@@ -1,0 +1,53 @@
+"""Sessions that are fit to deploy from."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Connection, Engine, event
+
+from lifekit.connection import Database, Session, quote
+from lifekit.deploy import statements
+from lifekit.deploy.settings import Settings
+from lifekit.diagnosis import diagnose_plainly
+
+_SHOW_GENERATED_KEYS = "show_gipk_in_create_table_and_information_schema"
+
+
+def pin(session: Session, settings: Settings) -> None:
+    # The driver has to encode statements as the server is about to be told.
+    driver = session.driver
+    (getattr(driver, "set_character_set", None) or driver.set_charset_collation)("utf8mb4")
+    for statement in statements.pin_session(settings.lock_timeout):
+        session.run(statement)
+    if session.rows(f"SHOW VARIABLES WHERE Variable_name = '{_SHOW_GENERATED_KEYS}'"):
+        session.run(f"SET SESSION {_SHOW_GENERATED_KEYS} = ON")
+
+
+@contextmanager
+def another_session(engine: Engine, settings: Settings, database: str) -> Iterator[Session]:
+    """It never goes back to the engine's pool, which may be someone else's."""
+    with Database(engine, diagnoser=diagnose_plainly).session() as session:
+        session.connection.detach()
+        pin(session, settings)
+        session.run(f"SET SESSION sql_select_limit = {2**64 - 1}, completion_type = 'NO_CHAIN'")
+        session.run(f"USE {quote(database)}")
+        yield session
+
+
+@contextmanager
+def interruptible(connection: Connection) -> Iterator[None]:
+    """Let Ctrl-C cancel what a revision sends through Alembic, on any driver."""
+    session = Session(connection, diagnose_plainly)
+
+    def execute(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
+        if context is None or context.root_connection is not connection:
+            return False
+        session.waiting_for(lambda: cursor.execute(statement, parameters))
+        return True
+
+    event.listen(connection.engine, "do_execute", execute)
+    try:
+        yield
+    finally:
+        event.remove(connection.engine, "do_execute", execute)

@@ -1,0 +1,252 @@
+"""Read and write the SQL files of a project."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from lifekit.deploy.anatomy import Cursor, Options
+from lifekit.deploy.definition import Context, Definition, Key, Kind, Place, parse_qualified
+from lifekit.deploy.references import unqualified
+from lifekit.deploy.session_script import SessionScript
+from lifekit.deploy.sqltext import Piece, Splitter, each_token, for_client, literal, unwrap
+from lifekit.encoding import CODE_PAGE, encoding_of
+from lifekit.errors import DeployError
+from lifekit.text import excerpt
+
+MAX_FILE_BYTES = 64 * 2**20
+_PROGRAMS = (Kind.PROCEDURE, Kind.FUNCTION, Kind.TRIGGER, Kind.EVENT)
+_NEWER_THAN_ANY_SERVER = 999_999
+_REMEDY = "A file may hold CREATE and DROP of routines, views, triggers and events, SET and USE."
+log = logging.getLogger("lifekit.deploy")
+
+
+def read_text(path: Path) -> str:
+    """A file's text as the mysql client would send it: no byte order mark, no CRLF."""
+    return _read(path)[0]
+
+
+def read_folder(folder: Path) -> dict[Key, Definition]:
+    """Every object that the .sql files under a folder create."""
+    if not folder.is_dir():
+        raise DeployError(f"The folder {folder} is missing. Restore it.")
+    found: dict[Key, Definition] = {}
+    for file in sorted(folder.rglob("[!.]*.[sS][qQ][lL]")):
+        for definition in read_definitions(file) if not file.is_dir() else ():
+            if definition.kind is Kind.TABLE:
+                raise DeployError(
+                    f"{definition.place} creates a table. Do that in a revision, with op."
+                )
+            if (first := found.setdefault(definition.key, definition)) is not definition:
+                raise DeployError(
+                    f"{first.place} and {definition.place} both create the {definition}. "
+                    "Remove one."
+                )
+    return found
+
+
+def read_definitions(path: Path) -> list[Definition]:
+    text, encoding = _read(path)
+    if encoding.lower() == CODE_PAGE.lower() and not text.isascii():
+        log.warning("Warning: %s is not UTF-8, and was read as %s.", path, CODE_PAGE)
+    return definitions_in(text, path, encoding)
+
+
+def read_definition(path: Path) -> Definition:
+    """Read a file that creates one object, as every frozen file does."""
+    text, encoding = _read(path)
+    first, *others = _Reader(text, path, encoding, has_fills=True).read()
+    if others:
+        raise DeployError(f"Cannot deploy {path}: it holds more than one object. Keep one in it.")
+    return first
+
+
+def freezes_as(text: str, definition: Definition) -> bool:
+    """Whether a frozen file of this text would define this, and nothing else."""
+    with suppress(DeployError):
+        return _Reader(text, Path(), "utf-8", has_fills=True).read() == [definition]
+    return False
+
+
+def definitions_in(text: str, path: Path, encoding: str = "utf-8") -> list[Definition]:
+    """What would exist after the mysql client had run the text in an empty database."""
+    return _Reader(text, path, encoding).read()
+
+
+def script_for(definition: Definition) -> str:
+    """A file from which lifekit and the mysql client both make this very object."""
+    mode, charset, collation, time_zone = definition.context
+    lines = []
+    if charset:
+        lines.append(f"SET NAMES {charset};")
+    if collation:
+        lines.append(f"SET collation_connection = {literal(collation)};")
+    if time_zone:
+        lines.append(f"SET time_zone = {literal(time_zone)};")
+    if mode is not None:
+        lines.append(f"SET sql_mode = {literal(mode)};")
+    statements = [for_client(each) for each in (definition.statement(), *definition.fills)]
+    return "\n\n".join(filter(None, ["\n".join(lines), *statements])) + "\n"
+
+
+def file_stem(name: str, taken: set[str]) -> str:
+    """A name that any file system accepts, and tells from those taken. It is added to them."""
+    stem = re.sub(r"[^\w$-]", "_", name)
+    while stem.lower() in taken or re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", stem):
+        stem += "_"
+    taken.add(stem.lower())
+    return stem
+
+
+def _read(path: Path) -> tuple[str, str]:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise DeployError(f"Cannot read {path}: {error.strerror}. Restore the file.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise DeployError(
+            f"{path} is over {MAX_FILE_BYTES >> 20} MB. Split it, and leave out rows."
+        )
+    encoding = encoding_of(data)
+    with suppress(UnicodeError):
+        if "\0" not in (text := data.decode(encoding)):
+            return text.removeprefix("\ufeff").replace("\r\n", "\n"), encoding
+    raise DeployError(f"{path} is not text that can be read for sure. Save it as UTF-8.")
+
+
+class _Reader:
+    def __init__(self, text: str, path: Path, encoding: str, *, has_fills: bool = False) -> None:
+        self.found: dict[Key, Definition] = {}
+        self.line = 1
+        self._text, self._path, self._encoding = text, path, encoding
+        self._splitter = Splitter(text)
+        self._session = SessionScript()
+        self._database: str | None = None
+        self._counted_to = 0
+        self._has_fills = has_fills  # whatever follows a CREATE TABLE belongs to the table
+
+    def read(self) -> list[Definition]:
+        try:
+            while piece := self._splitter.next_statement(at_semicolons=True):
+                self.line += self._text.count("\n", self._counted_to, piece.start)
+                self._counted_to = piece.start
+                if kind := _created_kind(self._statement(piece)):
+                    piece = self._with_semicolon(
+                        self._whole_program(piece) if kind in _PROGRAMS else piece
+                    )
+                self._obey(self._statement(piece), piece)
+        except (ValueError, RecursionError) as error:
+            where = f"{self._path}, line {self.line}"
+            raise DeployError(f"Cannot deploy {where}: {error}. {_REMEDY}") from None
+        if not self.found:
+            raise DeployError(f"Cannot deploy {self._path}: it holds no CREATE. Delete the file.")
+        return list(self.found.values())
+
+    def _statement(self, piece: Piece) -> str:
+        """Dumps wrap whole statements in version comments. Those within a body stay."""
+        text = self._text[piece.start : piece.end]
+        if text.startswith(("/*!", "/*M!")) or (
+            Cursor(text).accept("CREATE") and not _created_kind(text)
+        ):
+            mode = self._splitter.sql_mode
+            return unwrap(text, mode, lambda _, version: version < _NEWER_THAN_ANY_SERVER).strip()
+        return text
+
+    def _whole_program(self, first: Piece) -> Piece:
+        """Editors save programs with no DELIMITER. One runs to its last END before the next."""
+        splitter, whole, last = self._splitter, first, first
+        for last in self._pieces_after(first):
+            if Cursor(self._text[last.start : last.end]).accept("END", "UNTIL"):
+                whole = last
+        tokens = each_token(self._text[first.start : first.end], splitter.sql_mode)
+        if whole is first and splitter.delimiter != ";":
+            # With no END in sight, the server is the one to say what is wrong.
+            whole = last if any(token[0].upper() == "BEGIN" for token in tokens) else first
+        splitter.position = whole.resume
+        return whole._replace(start=first.start)
+
+    def _with_semicolon(self, piece: Piece) -> Piece:
+        """END;$$ keeps its semicolon, which the hashes of frozen files include."""
+        splitter = self._splitter
+        if splitter.delimiter != piece.ended_by == ";":
+            following = splitter.skip_blanks(piece.resume)
+            if self._text.startswith(splitter.delimiter, following) or following == len(self._text):
+                return piece._replace(end=piece.resume)
+        return piece
+
+    def _pieces_after(self, piece: Piece) -> Iterator[Piece]:
+        splitter = self._splitter
+        while piece.ended_by == ";":
+            start = splitter.skip_blanks(piece.resume)
+            piece = splitter.piece_at(start, at_semicolons=True)
+            if splitter.is_command(start) or _created_kind(self._statement(piece)) in _PROGRAMS:
+                return
+            if piece.end > piece.start:
+                yield piece
+
+    def _obey(self, statement: str, piece: Piece) -> None:
+        cursor = Cursor(statement, self._splitter.sql_mode)
+        if cursor.peek() == "CREATE":
+            self._create(statement, piece)
+        elif cursor.peek() == "SET":
+            self._session.obey(statement)
+            self._splitter.sql_mode = self._session.context.sql_mode
+        elif cursor.accept("USE"):
+            self._name_database(cursor.name()[1])
+        elif cursor.peek() == "DROP" and cursor.peek(1) in Kind.__members__:
+            self._drop(cursor)
+        elif cursor.peek() and not cursor.accept("SHOW WARNINGS"):
+            raise ValueError(f"{excerpt(statement)} is not a definition")
+
+    def _drop(self, cursor: Cursor) -> None:
+        """Only what the file itself made goes, such as a dump's stand-in for a view."""
+        cursor.take()
+        kind = Kind(cursor.take().upper())
+        while cursor.accept("IF EXISTS", ",") or cursor.peek():
+            self.found.pop((kind, cursor.name()[1].lower()), None)
+
+    def _create(self, statement: str, piece: Piece) -> None:
+        statement, context = self._as_sent(statement, self._session.context)
+        database, definition = parse_qualified(statement, context)
+        if database:
+            self._name_database(database)
+        if definition.kind is not Kind.EVENT:
+            definition = replace(definition, context=context._replace(time_zone=None))
+        if definition.kind is Kind.VIEW and self._database:
+            rest = unqualified(definition.rest, self._database, context.sql_mode)
+            definition = replace(definition, rest=rest)
+        if definition.kind is Kind.TABLE and self._has_fills:
+            pieces = iter(self._splitter.next_statement, None)
+            definition = replace(definition, fills=tuple(map(self._statement, pieces)))
+        if definition.key in self.found and not Cursor(statement).accept("CREATE OR REPLACE"):
+            raise ValueError(f"the {definition} is created a second time")
+        end_line = self.line + self._text.count("\n", piece.start, piece.end)
+        place = Place(self._path, self.line, piece.start, piece.end, end_line)
+        self.found[definition.key] = replace(definition, place=place)
+
+    def _as_sent(self, statement: str, context: Context) -> tuple[str, Context]:
+        """Statements travel as UTF-8. A dump holds each routine in the character set it names."""
+        if statement.isascii() or self._encoding.startswith("utf-8") or not context.charset:
+            return statement, context
+        if self._encoding.lower() == CODE_PAGE.lower():
+            with suppress(UnicodeError):
+                return statement.encode(CODE_PAGE).decode(), context
+        if context.charset.startswith("utf8"):
+            return statement, context
+        return statement, context._replace(charset="utf8mb4")
+
+    def _name_database(self, database: str) -> None:
+        if self._database and self._database.lower() != database.lower():
+            raise ValueError(f"it names a second database, {excerpt(database)}; a project has one")
+        self._database = database
+
+
+def _created_kind(statement: str) -> str:
+    cursor = Cursor(statement)
+    if not cursor.accept("CREATE OR REPLACE", "CREATE"):
+        return ""
+    Options.read(cursor)
+    return cursor.accept(*Kind)

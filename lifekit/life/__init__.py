@@ -1,0 +1,106 @@
+"""The board as a project of the deployment engine."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lifekit import history
+from lifekit.connection import SQL_MODE
+from lifekit.deploy.accounts import Account, Dialect
+from lifekit.deploy.catalog import Catalog
+from lifekit.deploy.definition import Definition, Kind
+from lifekit.deploy.kinds import KINDS, Difference
+from lifekit.deploy.ledger import Ledger
+from lifekit.deploy.live import Live
+from lifekit.deploy.project import DEPLOYER_PRIVILEGES, PACKAGED_MIGRATIONS, Project
+from lifekit.deploy.review import unreadable
+from lifekit.deploy.settings import Settings, flag
+from lifekit.deploy.sqltext import unquote
+from lifekit.deploy.statements import create_version_table, drop
+from lifekit.errors import DeployError
+from lifekit.life import roles, tables
+from lifekit.life.ledger import BoardLedger
+
+_PUBLIC = {"cells", "dxdy", "LastGen", "NextGen", "Census", "Advance"}
+
+
+def project(migrations: Path | None = None) -> "BoardProject":
+    """The packaged board, or a clone's, which may have a DBA's own revisions too."""
+    migrations = migrations or PACKAGED_MIGRATIONS
+    root = migrations.parent
+    return BoardProject(root, migrations, root / "procedures", sql_mode=SQL_MODE)
+
+
+class BoardProject(Project):
+    table_prefix = "lk_board"
+    guards_hotfixes = False
+    keeps_context = False
+    checks_tables = True
+    unknown_revision_advice = "If the database names another, use the lifekit that deployed it."
+    deployer_privileges = needs_always = DEPLOYER_PRIVILEGES
+
+    @property
+    def ledger(self) -> Ledger:
+        return BoardLedger(super().ledger.name)
+
+    def version_table_in(self, catalog: Catalog) -> str:
+        return history.version_table(catalog.session)
+
+    def check_server(self, catalog: Catalog) -> None:
+        if (catalog.variable("log_bin"), catalog.variable("binlog_format")) == ("ON", "STATEMENT"):
+            raise DeployError(
+                "binlog_format is STATEMENT, under which replicas can store other generations than "
+                "the primary. An administrator runs: SET GLOBAL binlog_format = 'ROW'; and sets it "
+                "in the server's option file."
+            )
+
+    def owns(self, definition: Definition) -> bool:
+        return definition.name in _PUBLIC or definition.name.startswith("lk_")
+
+    def check_takeover(self, catalog: Catalog, definition: Definition, live: Live) -> None:
+        """Only what was built by hand from the published schema is taken over."""
+        if definition.kind is Kind.TABLE:
+            tables.adoption(catalog, definition.name)
+            return
+        if live.kind is Kind.PROCEDURE:
+            if not live.definition:
+                raise unreadable(catalog, live)
+            if live.definition.has_code_of(definition):
+                return
+        is_last_gen = (live.kind, definition.name) == (Kind.VIEW, "LastGen")
+        if is_last_gen and catalog.column_names(live.name) == ["x", "y", "gen"]:
+            return
+        raise DeployError(
+            f"A different {live} exists already, and deploying would destroy it. Save and drop it, "
+            f"or use another database. See it with: {KINDS[live.kind].show(live.name)};"
+        )
+
+    def table_adoption(self, catalog: Catalog, table: Definition) -> str | None:
+        return tables.adoption(catalog, table.name)
+
+    def table_differences(self, catalog: Catalog, table: Definition) -> Iterator[Difference]:
+        return tables.differences(catalog, table.name)
+
+    def table_repair(self, catalog: Catalog, table: Definition) -> list[str] | None:
+        return tables.repair(catalog, table)
+
+    def refusal_to_drop(self, table: Definition, settings: Settings) -> str | None:
+        if not self.owns(table):
+            return super().refusal_to_drop(table, settings)
+        if table.name != "cells" or settings.drop_cells:
+            return None
+        return (
+            "This downgrade would drop the table cells and every stored generation. Back them up, "
+            f"then run it with {flag('drop_cells')}."
+        )
+
+    def set_up(self, catalog: Catalog) -> list[str]:
+        """The version table comes first, as the others would make a stranger's look like ours."""
+        version_table = unquote(catalog.version_table)
+        is_needed = version_table != self.version_table and not catalog.relation_kind(version_table)
+        return [create_version_table(version_table)] * is_needed + super().set_up(catalog)
+
+    def clean_up(self) -> list[str]:
+        return [drop(Kind.TABLE, table.name) for table in (self.journal, self.ledger)]
+
+    def grants(self, role: str, account: Account, database: str, dialect: Dialect) -> list[str]:
+        return roles.grants(role, account, database, dialect)

@@ -1,0 +1,24 @@
+"""What a viewer, a player and an operator may do. Each role includes the one before."""
+
+from lifekit.connection import quote
+from lifekit.deploy.accounts import Account, Dialect, on_database
+
+_READABLE = ("cells", "dxdy", "LastGen", "Census")
+_PLAYABLE = ("NextGen", "Advance", "lk_begin_turn", "lk_end_turn")
+
+
+def grants(role: str, account: Account, database: str, dialect: Dialect) -> list[str]:
+    def grant(privileges: str, name: str, kind: str = "") -> str:
+        return f"GRANT {privileges} ON {kind}{quote(database)}.{quote(name)} TO {account};"
+
+    statements = [grant("SELECT", name) for name in (*_READABLE, dialect.version_table)]
+    if role in ("player", "operator"):
+        statements += [grant("EXECUTE", name, "PROCEDURE ") for name in _PLAYABLE]
+    if role == "operator":
+        statements += [
+            grant("INSERT, DELETE", "cells"),
+            grant("EXECUTE", "lk_lock_board", "PROCEDURE "),
+            on_database(dialect.whole(database), ["SELECT", "SHOW VIEW"], account),
+            dialect.read_routines(account),
+        ]
+    return statements

@@ -1,0 +1,125 @@
+"""The shape of the board's tables, and how to take over those that were built by hand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from lifekit.connection import quote
+from lifekit.deploy.catalog import Catalog
+from lifekit.deploy.definition import Definition, Kind
+from lifekit.deploy.kinds.base import Difference, text_diff
+from lifekit.errors import DeployError
+
+NEIGHBOURS = frozenset((x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y)
+
+_ID = "id bigint unsigned NOT NULL AUTO_INCREMENT INVISIBLE"
+_INNODB = "ENGINE=InnoDB"
+_NOT_A_NEIGHBOUR = "(x IN (-1, 0, 1) AND y IN (-1, 0, 1) AND (x <> 0 OR y <> 0)) IS NOT TRUE"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`lines` are as Catalog.table_shape spells them."""
+
+    lines: list[str]
+    hand_built: list[str] = field(default_factory=list)  # the published, keyless form
+    alterations: dict[str, str] = field(default_factory=dict)  # the clause that adds each line
+    rejected_rows: str = ""
+
+
+_COMMON_ALTERATIONS = {_ID: f"ADD COLUMN {_ID}, ADD PRIMARY KEY (id)", _INNODB: _INNODB}
+_CELLS_KEY = "UNIQUE KEY UQ_xy (gen,x,y)"
+_CELLS_CHECK = "CHECK x is null = y is null"
+_DXDY_KEY = "UNIQUE KEY UQ_xy (x,y)"
+
+SHAPES = {
+    "cells": Shape(
+        lines=[
+            *["x bigint", "y bigint", "gen bigint NOT NULL", _ID],
+            *["PRIMARY KEY (id)", _CELLS_KEY, _CELLS_CHECK, _INNODB],
+        ],
+        hand_built=["x bigint", "y bigint", "gen bigint", "UNIQUE KEY UQ_xy (x,y,gen)"],
+        alterations={
+            "gen bigint NOT NULL": "MODIFY gen BIGINT NOT NULL",
+            _CELLS_KEY: "DROP KEY UQ_xy, ADD CONSTRAINT UQ_xy UNIQUE (gen, x, y)",
+            _CELLS_CHECK: "ADD CONSTRAINT CK_cells_xy CHECK ((x IS NULL) = (y IS NULL))",
+            **_COMMON_ALTERATIONS,
+        },
+        rejected_rows="SELECT * FROM cells WHERE gen IS NULL OR (x IS NULL) <> (y IS NULL)",
+    ),
+    "dxdy": Shape(
+        lines=[
+            "x bigint NOT NULL",
+            "y bigint NOT NULL",
+            _ID,
+            "PRIMARY KEY (id)",
+            _DXDY_KEY,
+            _INNODB,
+        ],
+        hand_built=["x bigint", "y bigint", _DXDY_KEY],
+        alterations={
+            "x bigint NOT NULL": "MODIFY x BIGINT NOT NULL",
+            "y bigint NOT NULL": "MODIFY y BIGINT NOT NULL",
+            **_COMMON_ALTERATIONS,
+        },
+        rejected_rows=f"SELECT * FROM dxdy WHERE {_NOT_A_NEIGHBOUR}",
+    ),
+    "lk_turn": Shape(["id tinyint NOT NULL", "PRIMARY KEY (id)", _INNODB]),
+    "lk_deployed": Shape(
+        [
+            *["kind varchar(16) NOT NULL", "name varchar(64) NOT NULL", "source_sha256 char(64)"],
+            *["definer varchar(400)", "creation_mode text", "view_text longtext"],
+            *["view_schema varchar(64)", "PRIMARY KEY (kind,name)", _INNODB],
+        ]
+    ),
+}
+DELETE_STRAY_NEIGHBOURS = f"DELETE FROM dxdy WHERE {_NOT_A_NEIGHBOUR}"
+
+
+def adoption(catalog: Catalog, name: str) -> str | None:
+    """The one ALTER that gives an existing table its shape, or None if it has it."""
+    shape = SHAPES.get(name)
+    if shape is None:
+        return None
+    live = catalog.table_shape(name) if catalog.relation_kind(name) is Kind.TABLE else []
+    if sorted(live) == sorted(shape.lines):
+        return None
+    free_to_differ = (_ID, "PRIMARY KEY (id)", "ENGINE=")
+    if (
+        not live
+        or [line for line in live if not line.startswith(free_to_differ)] != shape.hand_built
+    ):
+        raise DeployError(
+            f"{name} exists already and is not lifekit's table. Rename it, or use another "
+            f"database. See it with: SHOW CREATE TABLE {quote(name)};"
+        )
+    if catalog.session.rows(f"{shape.rejected_rows} LIMIT 1"):
+        raise DeployError(
+            f"{name} holds rows that lifekit cannot take over. Correct or delete them, then run "
+            f"this again. Find them with: {shape.rejected_rows};"
+        )
+    clauses = [clause for line, clause in shape.alterations.items() if line not in live]
+    return f"ALTER TABLE {quote(name)} {', '.join(clauses)}"
+
+
+def differences(catalog: Catalog, name: str) -> Iterator[Difference]:
+    if name in SHAPES and (live := catalog.table_shape(name)) != SHAPES[name].lines:
+        diff = text_diff("\n".join(SHAPES[name].lines), "\n".join(live))
+        yield Difference("its columns or keys differ", diff)
+    elif name == "dxdy":
+        rows = sorted(catalog.session.rows("SELECT x, y FROM dxdy"))
+        if rows != sorted(NEIGHBOURS):
+            expected, found = ("\n".join(map(str, each)) for each in (sorted(NEIGHBOURS), rows))
+            diff = text_diff(expected, found)
+            yield Difference("its rows are not the eight neighbours", diff)
+
+
+def repair(catalog: Catalog, table: Definition) -> list[str] | None:
+    """A table that has been altered may hold someone's data, and lost cells cannot be made up."""
+    found = catalog.relation_kind(table.name)
+    if not found and table.name in SHAPES and table.name != "cells":
+        return [table.statement(), *table.fills]
+    if (found, table.name) == (Kind.TABLE, "dxdy") and catalog.table_shape("dxdy") == SHAPES[
+        "dxdy"
+    ].lines:
+        return ["START TRANSACTION", DELETE_STRAY_NEIGHBOURS, *table.fills, "COMMIT"]
+    return None

@@ -1,0 +1,71 @@
+import sys
+
+import pytest
+
+from tests.deploy.conftest import cut_after  # noqa: F401
+from tests.support.sandbox import Sandbox, finish, spawn
+
+
+class Folder:
+    """A user's project, and the commands that they type in it."""
+
+    def __init__(self, path, lifekit):
+        self.path, self.run = path, lifekit
+
+    def ok(self, *arguments, on=None):
+        outcome = self.run(*arguments, on=on)
+        assert outcome.status == 0, outcome.out + outcome.err
+        return outcome.out + outcome.err
+
+    def refused(self, *arguments, on=None, status=2):
+        outcome = self.run(*arguments, on=on)
+        assert outcome.status == status, outcome.out + outcome.err
+        return outcome.out + outcome.err
+
+    def file(self, name):
+        return self.path / "procedures" / f"{name}.sql"
+
+    def write(self, **files):
+        """None deletes a file."""
+        for name, text in files.items():
+            if text is None:
+                self.file(name).unlink()
+            else:
+                self.file(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def edit(self, name, old, new):
+        text = self.file(name).read_text(encoding="utf-8")
+        assert old in text, text
+        self.write(**{name: text.replace(old, new)})
+
+    def release(self, sandbox=None, **files):
+        """Write files, freeze them, and deploy if there is somewhere to."""
+        self.write(**files)
+        assert "Wrote" in self.ok("revision", "-m", "An edit")
+        return self.ok("upgrade", on=sandbox) if sandbox else None
+
+    def configure(self, text):
+        with (self.path / "pyproject.toml").open("a") as stream:
+            stream.write(f"\n{text}\n")
+
+    def alembic(self, *arguments):
+        return finish(spawn(sys.executable, "-m", "alembic", *arguments, cwd=self.path))
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, lifekit):
+    (tmp_path / "shop").mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+    return Folder(tmp_path / "shop", lifekit)
+
+
+@pytest.fixture
+def project(folder):
+    folder.ok("init")
+    return folder
+
+
+@pytest.fixture
+def other(server_url):
+    with Sandbox(server_url) as sandbox:
+        yield sandbox

@@ -1,0 +1,122 @@
+"""lifekit inside a project that `alembic init` made."""
+
+import importlib.util
+import os
+
+import pytest
+from sqlalchemy import URL
+
+from lifekit import target
+from tests.support.sandbox import as_text
+from tests.support.schemas import load
+
+DRIVERS = ["mysqlconnector", "pymysql"]
+# It compiles against a client library, so it is not among the test requirements.
+DRIVERS += ["mysqldb"] if importlib.util.find_spec("MySQLdb") else []
+MODELS = """
+import sqlalchemy as sa
+target_metadata = sa.MetaData()
+sa.Table("rents", target_metadata, sa.Column("id", sa.Integer, primary_key=True), {columns})
+assert context.get_x_argument(as_dictionary=True).get("tenant", "a") == "a"
+"""
+
+
+def plain_url(sandbox, driver):
+    login = target.connect_arguments(sandbox.url)
+    parts = (login.get(name) for name in ("user", "password", "host", "port"))
+    return as_text(URL.create(f"mysql+{driver}", *parts, sandbox.name))
+
+
+def join(folder, url, template="generic"):
+    assert folder.alembic("init", "-t", template, "db")[0] == 0
+    ini, env = folder.path / "alembic.ini", folder.path / "db" / "env.py"
+    ini.write_text(ini.read_text().replace("driver://user:pass@localhost/dbname", url))
+    env.write_text(
+        env.read_text().replace(
+            "connection=connection,", "connection=connection, version_table='ours',"
+        )
+    )
+    before = env.read_text().splitlines()
+    assert "db/env.py: import lifekit.deploy.hook" in folder.ok("init")
+    assert [line for line in env.read_text().splitlines() if line not in before] == [
+        "import lifekit.deploy.hook  # noqa: F401"
+    ]
+    return env
+
+
+def alembic(folder, *arguments):
+    status, out, err = folder.alembic(*arguments)
+    assert status == 0, out + err
+    return out + err
+
+
+def routines(column):
+    return {
+        "view": f"CREATE VIEW due AS SELECT {column} FROM rents",
+        "trigger": f"CREATE TRIGGER on_{column} BEFORE INSERT ON rents FOR EACH ROW "
+        f"SET NEW.{column} = 7",
+        "procedure": f"CREATE PROCEDURE pay() SELECT {column}, '100% :é' FROM due",
+    }
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_routines_move_with_the_projects_own_tables(folder, empty, driver):
+    env = join(folder, plain_url(empty, driver))
+    stock = env.read_text()
+
+    def paid():
+        return empty.tool(
+            "mysql", "-N", stdin="TRUNCATE rents; INSERT INTO rents (id) VALUES (1); CALL pay()"
+        )
+
+    for column in ("amount", "cents"):
+        models = MODELS.format(columns=f"sa.Column('{column}', sa.Integer)")
+        env.write_text(stock.replace("\ntarget_metadata = None", models))
+        folder.write(**routines(column))
+        alembic(folder, "revision", "--autogenerate", "-m", column)
+        assert "INFO  [alembic" in alembic(folder, "-x", "tenant=a", "upgrade", "head")
+        assert paid() == "7\t100% :é\n"
+    alembic(folder, "check")
+    folder.write(extra="CREATE PROCEDURE extra() DO 1")
+    assert "procedure extra" in folder.alembic("check")[1]
+
+    alembic(folder, "downgrade", "-1")
+    assert paid() == "7\t100% :é\n"
+    empty.sql("DROP PROCEDURE pay")
+    assert "missing: procedure pay" in folder.refused("check", "-x", "tenant=a", status=1)
+    folder.ok("repair")
+    folder.ok("downgrade", "base")
+    assert sorted(empty.objects()) == ["lk_log", "lk_objects", "ours"]
+
+
+@pytest.mark.parametrize("template", ["generic", "pyproject"])
+def test_a_stock_project_with_no_models(folder, empty, other, template):
+    load(empty, "CREATE TABLE theirs (n INT); CREATE PROCEDURE old() DO 1")
+    join(folder, plain_url(empty, "pymysql"), template)
+    folder.ok("pull")
+    folder.ok("upgrade")
+    folder.write(p="CREATE PROCEDURE p() BEGIN DO 1; END")
+    alembic(folder, "revision", "--autogenerate")
+    folder.release(other, p="CREATE PROCEDURE p() BEGIN DO 2; END")
+    assert ("p()" in other.objects(), "p()" in empty.objects()) == (True, False)
+    folder.ok("check", "--url", plain_url(other, "pymysql"))
+    assert "BEGIN DO 2; END" in folder.ok("diff")
+
+    other.sql(f"DROP DATABASE {other.name}")
+    other.sql(f"CREATE DATABASE {other.name}")
+    load(other, folder.alembic("upgrade", "head", "--sql")[1])
+    other.tool("mysql", stdin="CALL p(); CALL old()")
+    alembic(folder, "upgrade", "head")
+    alembic(folder, "downgrade", "base")
+    assert sorted(empty.objects()) == ["lk_log", "lk_objects", "old()", "ours", "theirs"]
+
+
+def test_a_given_url_wins_over_one_that_env_py_chooses(folder, empty, other, monkeypatch):
+    env = join(folder, "unused://")
+    chooses = "config.set_main_option('sqlalchemy.url', os.environ['SHOP_URL'])"
+    env.write_text(
+        env.read_text().replace("\ntarget_metadata =", f"\nimport os; {chooses}\ntarget_metadata =")
+    )
+    monkeypatch.setitem(os.environ, "SHOP_URL", plain_url(empty, "pymysql"))
+    folder.release(other, p="CREATE PROCEDURE p() DO 1")
+    assert (empty.objects(), "p()" in other.objects()) == ({}, True)
