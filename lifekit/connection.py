@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, Self, TypeAlias, cast
 
@@ -50,6 +50,15 @@ class Session:
     def rows(self, sql: str, *values: object) -> list[Row]:
         with self._diagnosed():
             return [tuple(row) for row in self._execute(sql, values)]
+
+    def probe(self, sql: str) -> list[Row]:
+        """`rows` in half the time, past SQLAlchemy, for what is asked thousands of times."""
+        try:
+            with closing(self._live_connection().connection.cursor()) as cursor:
+                cursor.execute(sql)
+                return list(cursor.fetchall()) if cursor.description else []
+        except self.connection.dialect.loaded_dbapi.Error as error:
+            raise self.diagnose(error) from error
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -118,11 +127,15 @@ class Session:
                 other.exec_driver_sql(f"KILL {self.id:d}")
             self._is_killed = True
 
-    def _execute(self, sql: str, values: Row) -> CursorResult[Any]:
+    def _live_connection(self) -> Connection:
         if self.connection.invalidated:
             raise ConnectionLostError("The connection was lost. Run this again.")
+        return self.connection
+
+    def _execute(self, sql: str, values: Row) -> CursorResult[Any]:
         # Given no parameters at all, no driver takes a % in the text for a placeholder.
-        return self.connection.exec_driver_sql(sql, values or None, {"no_parameters": not values})
+        options = {"no_parameters": not values}
+        return self._live_connection().exec_driver_sql(sql, values or None, options)
 
     @contextmanager
     def _diagnosed(self) -> Iterator[None]:

@@ -41,7 +41,10 @@ class Cursor:
 
     def accept(self, *phrases: str) -> str:
         """Takes the first of the phrases that comes next, unless it is a label."""
+        first = self.peek()
         for phrase in phrases:
+            if not (first and phrase.startswith(first)):
+                continue
             wanted = phrase.split()
             is_next = all(self.peek(at) == word for at, word in enumerate(wanted))
             if is_next and (self.peek(1) != ":" or self.peek(2) == "=" or not phrase.isalpha()):

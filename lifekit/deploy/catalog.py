@@ -18,7 +18,7 @@ from lifekit.diagnosis import NO_SUCH_TABLE, error_number
 from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
 
 LiveProcedure = LiveView = Live
-_FEW_NAMES = 100  # past this, listing all objects of a kind is quicker than naming them
+_FEW_NAMES = 50  # past this, listing all objects of a kind is quicker than naming them
 
 
 class Snapshot:
@@ -249,7 +249,7 @@ class Catalog:
         # information_schema unescapes a body; SHOW CREATE gives it as it was sent.
         kind = KINDS[live.kind]
         try:
-            text = self.session.rows(kind.show(live.name))[0][kind.show_column]
+            text = self.session.probe(kind.show(live.name))[0][kind.show_column]
         except AccessDeniedError:
             return None
         if not text:

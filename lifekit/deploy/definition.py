@@ -19,7 +19,7 @@ from lifekit.deploy.anatomy import (
     TriggerParts,
     ViewParts,
 )
-from lifekit.deploy.references import comparable
+from lifekit.deploy.references import comparable, names_used
 from lifekit.deploy.sqltext import unwrap
 from lifekit.text import excerpt
 
@@ -104,6 +104,11 @@ class Definition:
     @cached_property
     def view(self) -> ViewParts:
         return ViewParts.read(self._cursor())
+
+    @cached_property
+    def uses(self) -> tuple[set[str], set[str]]:
+        """The tables that it reads or writes, and what it may call, in lower case."""
+        return names_used(self.rest, self.context.sql_mode)
 
     @property
     def definer(self) -> str | None:

@@ -1,7 +1,7 @@
 """Carry out one revision's changes, on a server or into a script."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 
@@ -18,15 +18,14 @@ from lifekit.deploy.kinds import KINDS
 from lifekit.deploy.kinds.trigger import Group, live_order
 from lifekit.deploy.live import Live
 from lifekit.deploy.live_hands import LiveHands
-from lifekit.deploy.ordering import used_first
 from lifekit.deploy.progress import progress
+from lifekit.deploy.schedule import Schedule
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.trigger_work import TriggerWork, by_table
 from lifekit.diagnosis import REFUSALS
 from lifekit.errors import DeployError, LifekitError
 
 log = logging.getLogger("lifekit.deploy")
-_PUTS = (Verb.CREATE, Verb.REPLACE)
 
 
 def apply(changes: Sequence[Change]) -> None:
@@ -64,6 +63,7 @@ class Deployer:
         self.hands = self.live_hands or Hands(execute)
         self.state: dict[Key, str] = {}  # the frozen file of each object that is deployed
         self.substitutes: dict[Change, Change | None] = {}
+        self.reviewed: dict[Change, Action] = {}  # for the first change to each object
         self.around: Callable[[], AbstractContextManager[None]] = nullcontext
         self._settings, self._catalog, self._project = settings, catalog, frozen.project
         self._planner: Planner | None = None
@@ -112,7 +112,14 @@ class Deployer:
             self._catalog, self.frozen, self._settings, changes, self.live_hands.render
         )
         self._planner = planner
-        actions = [planner.action(each, undoing=undoing, mending=mending) for each in changes]
+
+        def action_for(change: Change) -> Action:
+            reviewed = self.reviewed.get(change)
+            if reviewed and reviewed.is_swap and planner.snapshot.find(reviewed.source):
+                return reviewed  # right for any routine that is there, and saves reading it again
+            return planner.action(change, undoing=undoing, mending=mending)
+
+        actions = [action_for(change) for change in changes]
         for action in actions:
             if action.live and action.verb in (Verb.REPLACE, Verb.DROP):
                 _ = action.live.definition  # read now, to be put back if the revision fails
@@ -141,44 +148,38 @@ class Deployer:
     def _carry_out(
         self, actions: list[Action], order: dict[Group, list[str]], done: list[Action]
     ) -> None:
-        """What is new comes before what uses it, and what is old goes last."""
-        work = [a for a in actions if a.verb in _PUTS or (a.verb is Verb.DROP and a.live)]
-        work += [a for a in actions if a.verb is Verb.KEEP and a.source.kind is Kind.TABLE]
-        triggers = [action for action in work if action.source.kind is Kind.TRIGGER]
-        others = {
-            action.source.key: action for action in work if action.source.kind is not Kind.TRIGGER
-        }
-        puts, drops = (
-            [others[each.key] for each in used_first([a.source for a in chosen])]
-            for chosen in (
-                [a for a in others.values() if a.verb is not Verb.DROP],
-                [a for a in others.values() if a.verb is Verb.DROP][::-1],
-            )
-        )
-        drops.reverse()
-        relations = (Kind.TABLE, Kind.VIEW)
-        needed = {a.source.key[1] for a in puts if a.source.kind in relations}
-        in_the_way = [a for a in drops if a.source.kind in relations and a.source.key[1] in needed]
-        drops = [action for action in drops if action not in in_the_way]
-
+        work = Schedule.of(actions)
         with progress("Deploying", len(work)) as advance:
 
             def doing(action: Action) -> None:
                 self._subject = action.source
                 advance()
 
-            for action in (*in_the_way, *puts):
-                doing(action)
-                self._do(action)
-                done.append(action)
-            if triggers:
-                trigger_work = TriggerWork(self.hands, order, self._expected_order(), self._sibling)
-                for one_table in by_table(triggers):
+            def one_by_one(listed: Iterable[Action]) -> None:
+                for action in listed:
+                    doing(action)
+                    self._do(action)
+                    done.append(action)
+
+            early: set[int] = set()
+
+            def created(at: int) -> None:
+                advance()
+                early.add(at)
+                done.append(work.independent[at])
+
+            one_by_one(work.first)
+            self.hands.create_early([action.wanted for action in work.independent], created)
+            for at in early:
+                self._collect_parked_grants(work.independent[at])
+            one_by_one(action for at, action in enumerate(work.independent) if at not in early)
+            one_by_one(work.dependent)
+            if work.triggers:
+                expected = self.frozen.trigger_order(self.state)
+                trigger_work = TriggerWork(self.hands, order, expected, self._sibling)
+                for one_table in by_table(work.triggers):
                     trigger_work.do(one_table, doing, done)
-            for action in drops:
-                doing(action)
-                self._do(action)
-                done.append(action)
+            one_by_one(work.drops)
 
     def _do(self, action: Action) -> None:
         wanted, live, hands = action.wanted, action.live, self.hands
@@ -297,9 +298,6 @@ class Deployer:
         if self._planner:
             return live_order(self._planner.snapshot.of_kind(Kind.TRIGGER))
         return self.frozen.trigger_order(state)
-
-    def _expected_order(self) -> dict[Group, list[str]]:
-        return self.frozen.trigger_order(self.state)
 
     def _sibling(self, name: str) -> Action:
         path = self.state[Kind.TRIGGER, name.lower()]

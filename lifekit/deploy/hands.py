@@ -1,6 +1,6 @@
 """What sends a deployment's statements. This one writes them into a script."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -44,6 +44,9 @@ class Hands:
 
     def create(self, wanted: Definition) -> None:
         self.alter(wanted.statement(), wanted, wanted.context)
+
+    def create_early(self, routines: Sequence[Definition], created: Callable[[int], None]) -> None:
+        """May create some of these, in any order. `created` hears of each, by its index."""
 
     def drop(self, live: Live) -> None:
         self.alter(statements.drop(live.kind, live.name), live)

@@ -15,7 +15,7 @@ from lifekit.deploy.sources import read_definition
 from lifekit.deploy.sqltext import literal
 
 _Item = TypeVar("_Item")
-_BATCH = 200
+_BATCH = 50  # for many more names, MySQL scans information_schema instead of looking them up
 _CONTEXT = {
     "creation_mode": "live_sql_mode",
     "client_charset": "live_charset",

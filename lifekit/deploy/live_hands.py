@@ -1,7 +1,7 @@
 """Send a deployment's statements to a server that is in use, holding nobody up for long."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property, partial
@@ -25,6 +25,7 @@ from lifekit.errors import BusyError, LifekitError
 
 # Waiting DDL holds up everyone who comes after it, so it waits this long and then steps aside.
 _FIRST_WAIT, _LONGEST_WAIT, _PAUSE = 0.2, 0.5, 0.5
+_WORTH_SHARING = 50
 
 
 class LiveHands(Hands):
@@ -42,6 +43,38 @@ class LiveHands(Hands):
     def alter(self, statement: str, subject: Definition | Live, context: Context = PINNED) -> None:
         self.line.enter(context)
         self._persist(partial(self._attempt, statement), str(subject), subject.name)
+
+    def create_early(self, routines: Sequence[Definition], created: Callable[[int], None]) -> None:
+        """On three connections at once, which share the server's waits for the disk.
+
+        It stops at a refusal, and leaves that routine and the rest to be created one by one.
+        """
+        if len(routines) < _WORTH_SHARING:
+            return
+        idle, waiting = [self._main, self._second, self._third], list(enumerate(routines))[::-1]
+        running: dict[futures.Future[None], tuple[Worker, int]] = {}
+        failures: list[BaseException] = []
+        try:
+            while running or (waiting and not failures):
+                while idle and waiting and not failures:
+                    worker, (at, routine) = idle.pop(), waiting.pop()
+                    worker.line.enter(routine.context)
+                    running[worker.start(routine.statement())] = worker, at
+                for work in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                    worker, at = running.pop(work)
+                    idle.append(worker)
+                    if failure := work.exception():
+                        failures.append(failure)
+                    else:
+                        created(at)
+        finally:
+            for worker, _ in running.values():
+                worker.session.kill()
+                worker.wait()
+        self._second.line.enter()
+        for failure in failures:
+            if not isinstance(failure, REFUSALS):
+                raise failure
 
     @contextmanager
     def locked(self, tables: list[str]) -> Iterator[None]:

@@ -114,6 +114,8 @@ def prepare(plan: Plan, deployer: Deployer, catalog: Catalog, settings: Settings
     planner = Planner(catalog, frozen, settings, plan.changes, hands.render)
     review = Review.of(plan, planner, frozen)
     approve(review, catalog, hands, frozen, settings)
+    firsts = (chain[0][0] for chain in plan.chains.values())
+    deployer.reviewed = {change: review.actions[change] for change in firsts}
     hands.run(project.set_up(catalog))
     return review
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from lifekit.deploy.definition import Definition, Kind
 from lifekit.deploy.kinds import KINDS
-from lifekit.deploy.references import names_used
 
 
 def used_first(definitions: Sequence[Definition]) -> list[Definition]:
@@ -17,8 +16,7 @@ def used_first(definitions: Sequence[Definition]) -> list[Definition]:
     def needs(definition: Definition) -> Iterator[Definition]:
         if definition.kind is Kind.TABLE or len(by_key) == 1:
             return iter(())
-        body = KINDS[definition.kind].body(definition)
-        tables, called = names_used(body, definition.context.sql_mode)
+        tables, called = definition.uses
         keys = [(kind, name) for name in sorted(called) for kind in (Kind.FUNCTION, Kind.PROCEDURE)]
         if definition.kind is Kind.VIEW:
             keys += [(Kind.VIEW, name) for name in sorted(tables)]

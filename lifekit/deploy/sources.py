@@ -18,6 +18,7 @@ from lifekit.text import excerpt
 
 MAX_FILE_BYTES = 64 * 2**20
 _PROGRAMS = (Kind.PROCEDURE, Kind.FUNCTION, Kind.TRIGGER, Kind.EVENT)
+_CLOSES_A_BLOCK = re.compile(r"(?i)(?:end|until)\b")
 _NEWER_THAN_ANY_SERVER = 999_999
 _REMEDY = "A file may hold CREATE and DROP of routines, views, triggers and events, SET and USE."
 log = logging.getLogger("lifekit.deploy")
@@ -102,11 +103,10 @@ def file_stem(name: str, taken: set[str]) -> str:
 
 def _read(path: Path) -> tuple[str, str]:
     try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_FILE_BYTES + 1)
+        data = path.read_bytes() if path.stat().st_size <= MAX_FILE_BYTES else None
     except OSError as error:
         raise DeployError(f"Cannot read {path}: {error.strerror}. Restore the file.") from None
-    if len(data) > MAX_FILE_BYTES:
+    if data is None:
         raise DeployError(
             f"{path} is over {MAX_FILE_BYTES >> 20} MB. Split it, and leave out rows."
         )
@@ -149,7 +149,7 @@ class _Reader:
         """Dumps wrap whole statements in version comments. Those within a body stay."""
         text = self._text[piece.start : piece.end]
         if text.startswith(("/*!", "/*M!")) or (
-            Cursor(text).accept("CREATE") and not _created_kind(text)
+            "/*" in text and text[:6].upper() == "CREATE" and not _created_kind(text)
         ):
             mode = self._splitter.sql_mode
             return unwrap(text, mode, lambda _, version: version < _NEWER_THAN_ANY_SERVER).strip()
@@ -159,7 +159,7 @@ class _Reader:
         """Editors save programs with no DELIMITER. One runs to its last END before the next."""
         splitter, whole, last = self._splitter, first, first
         for last in self._pieces_after(first):
-            if Cursor(self._text[last.start : last.end]).accept("END", "UNTIL"):
+            if _CLOSES_A_BLOCK.match(self._text, last.start, last.end):
                 whole = last
         tokens = each_token(self._text[first.start : first.end], splitter.sql_mode)
         if whole is first and splitter.delimiter != ";":
@@ -246,7 +246,7 @@ class _Reader:
 
 def _created_kind(statement: str) -> str:
     cursor = Cursor(statement)
-    if not cursor.accept("CREATE OR REPLACE", "CREATE"):
+    if statement[:6].upper() != "CREATE" or not cursor.accept("CREATE OR REPLACE", "CREATE"):
         return ""
     Options.read(cursor)
     return cursor.accept(*Kind)

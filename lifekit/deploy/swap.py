@@ -33,9 +33,9 @@ class Swap:
 
     def _attempt(self, wanted: Definition, patience: float) -> bool:
         kind, gate, creating = KINDS[wanted.kind], self._gate, None
-        gate.run("START TRANSACTION")
+        gate.probe("START TRANSACTION")
         try:
-            gate.rows(kind.show(wanted.name))
+            gate.probe(kind.show(wanted.name))
             deadline = time.monotonic() + patience
             dropping = self._dropper.start(kind.drop(wanted.name))
             if self._is_queued(self._dropper, dropping, deadline):

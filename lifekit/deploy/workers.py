@@ -18,7 +18,7 @@ _CANCELLED, _LOCK_TIMEOUT, _DEADLOCK = 1317, 1205, 1213
 def execute(session: Session, statement: str) -> None:
     """Send one statement, byte for byte."""
     if "delimiter" not in statement.lower() or not hasattr(session.driver, "cmd_query"):
-        session.run(statement)
+        (session.probe if statement.startswith("PREPARE") else session.run)(statement)
         return
     # mysql-connector's cursor takes any text with that word for a script, and strips its comments.
     try:
@@ -49,8 +49,8 @@ class Worker:
     def is_waiting(self, watcher: Session) -> bool:
         """For a lock on a table or routine."""
         query = f"SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = {self.session.id:d}"
-        state = watcher.value(query) or ""
-        return state.startswith("Waiting for") and state.endswith("lock")
+        states = (state or "" for (state,) in watcher.probe(query))
+        return any(state.startswith("Waiting for") and state.endswith("lock") for state in states)
 
     def cancel(self, work: Future[None], watcher: Session) -> None:
         """Returns once the statement has ended, which it may still do by succeeding."""

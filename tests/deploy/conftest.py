@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import sys
 from contextlib import contextmanager
@@ -62,12 +63,12 @@ def cut_after():
 
     @contextmanager
     def cutting(count):
-        sent = []
+        sent, numbers = [], itertools.count(1)  # several threads may send
 
         def watch(_connection, _cursor, statement, *_):
             if statement.split()[0] not in ("SELECT", "SHOW", "SET", "DESCRIBE"):
                 sent.append(statement)
-                if len(sent) == count:
+                if next(numbers) == count:
                     raise Cut
 
         event.listen(Engine, "after_cursor_execute", watch)

@@ -155,8 +155,13 @@ def test_a_signal_at_each_point_of_the_swap(project, empty, staged, kind, number
     assert outcomes == {"done", "interrupted" if number == signal.SIGINT else "cut off"}
 
 
-@pytest.mark.parametrize("then", ["resume", "turn back"])
-def test_all_five_kinds_survive_a_cut_after_every_statement(project, empty, cut_after, then):
+@pytest.mark.parametrize(
+    ("then", "stride"),
+    [("resume", 1), ("turn back", 4), pytest.param("turn back", 1, marks=pytest.mark.slow)],
+)
+def test_all_five_kinds_survive_a_cut_after_every_statement(
+    project, empty, cut_after, then, stride
+):
     empty.sql("CREATE TABLE t (n INT)")
     expected = {}
     for name, n in (("one", 1), ("two", 2)):
@@ -173,7 +178,7 @@ def test_all_five_kinds_survive_a_cut_after_every_statement(project, empty, cut_
         assert described(empty) == expected[goal[1]]
         assert empty.sql(f"SHOW GRANTS FOR {caller.username}") == grants
 
-    for statements in count(1):
+    for statements in count(1, stride):
         cuts = []
         for goal, origin in ((down, up), (up, down)):
             with cut_after(statements) as cut:
@@ -264,3 +269,19 @@ def test_diff_shows_a_line_for_a_line_and_flags_what_callers_feel(project, empty
     project.release()
     assert all(flag in project.ok("diff", on=empty) for flag in flags)
     assert described(empty) == before
+
+
+def test_many_new_routines_are_whole_after_a_cut_or_a_failure(project, empty, cut_after):
+    many = "".join(f"CREATE PROCEDURE p{n}() DO {n};\n" for n in range(80))
+    too_long = f"CREATE PROCEDURE z() COMMENT '{'x' * 70_000}' DO 0;"  # PREPARE lets this pass
+    project.release(many=many, z=too_long)
+    assert "procedure z" in project.refused("upgrade", on=empty)
+    assert described(empty) == set()
+    next(project.path.glob("migrations/sql/*/z.sql")).write_text("CREATE PROCEDURE z() DO 0")
+    with cut_after(40) as cut:
+        project.run("upgrade", on=empty)
+    assert cut
+    project.ok("upgrade", on=empty)
+    assert "All 81 objects" in project.ok("check", on=empty)
+    project.ok("downgrade", "base", on=empty)
+    assert described(empty) == set()

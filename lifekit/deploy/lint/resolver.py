@@ -119,7 +119,7 @@ class Resolver:
         """A fault counts only if it stays whichever shape each temporary table has."""
         text = text or standalone(fragment, in_trigger=program.kind is Kind.TRIGGER)
         if fragment.is_expression and not any(map(str.isalpha, text[2:])):
-            return
+            return  # only numbers and placeholders
         mode = program.context.sql_mode
         faults: list[tuple[int | Doubt, str]] = []
         for is_in_place in self._stand_ins.settings(names_used(text, mode)[0]):
