@@ -22,6 +22,7 @@ from lifekit.errors import CannotConnectError
 
 _OURS = {*tls.DETAILS, "ssl_verify_cert", "ssl_verify_identity", "require_tls", "use_pure"}
 _SERVER_KEY = "server_public_key_path"
+_TIMEOUTS = ("read_timeout", "write_timeout")  # which the C driver reports as a lost connection
 _CLEAR_TEXT_PLUGIN = "mysql_clear_password"
 _SEND_YOUR_KEY, _SEND_THE_PASSWORD = b"\x02", b"\x04"
 _HEADER_BYTES, _ERROR = 4, 0xFF
@@ -38,7 +39,7 @@ def connect(arguments: Mapping[str, Any]) -> Any:
         )
     plain = {name: value for name, value in arguments.items() if name not in {*_OURS, _SERVER_KEY}}
     needs_care = (
-        arguments.keys() & {*tls.DETAILS, "require_tls", _SERVER_KEY}
+        arguments.keys() & {*tls.DETAILS, "require_tls", _SERVER_KEY, *_TIMEOUTS}
         or arguments.get("auth_plugin") == _CLEAR_TEXT_PLUGIN
     )
     if mysql.connector.HAVE_CEXT and not (needs_care or arguments.get("use_pure")):

@@ -3,11 +3,11 @@
 import re
 import shlex
 
-import click
 import pytest
 
 from lifekit import errors
 from lifekit.cli import lifekit as group
+from tests.support import servers
 from tests.support.sandbox import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,29 +18,38 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
-def test_the_examples_run_in_order(page, db, lifekit, monkeypatch, tmp_path):
-    monkeypatch.setenv("LIFEKIT_URL", str(db))
+def test_the_examples_run_in_order(page, empty, lifekit, monkeypatch, tmp_path):
+    monkeypatch.setenv("LIFEKIT_URL", str(empty if page.name == "routines.md" else empty.upgrade()))
     monkeypatch.chdir(tmp_path)
     for language, code in examples(page):
         if language == "python":
             exec(code, {})
+        elif file := re.match(r"-- (procedures/\S+)\n", code):
+            (tmp_path / file[1]).write_text(code, encoding="utf-8")
         elif language == "sql":
-            output = db.tool("mysql", "--skip-column-names", stdin=code)
-            promised = re.findall(r"(?m)^SELECT.*-- (\d+)$", code)
-            assert set(promised) <= set(output.splitlines())
+            # What follows `-- gives:`, or stands in lines that start with `-->`, is the output.
+            promised = re.findall(r"(?m)(?:^--> ?|-- gives: )(.*)$", code)
+            output = empty.tool("mysql", "--skip-column-names", stdin=code.replace("-->", "-- "))
+            assert [line.split() for line in output.splitlines()] == [p.split() for p in promised]
         else:
             for line in code.splitlines():
                 program, *arguments = shlex.split(line, comments=True)
+                monkeypatch.setenv("LIFEKIT_MYSQLD", str(servers.mysqld()))
                 outcome = lifekit(*arguments)
-                assert (program, outcome.status) == ("lifekit", 0), outcome
+                assert (program, outcome.status) == ("lifekit", int("# exits 1" in line)), outcome
 
 
 def test_every_command_option_and_error_is_documented():
     manual = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
     for name in group.list_commands(None):
-        assert f"`lifekit {name}" in manual
-        for option in group.get_command(None, name).params:
-            assert isinstance(option, click.Argument) or all(flag in manual for flag in option.opts)
+        rows = " ".join(re.findall(rf"(?m)^\| `lifekit {name}\b.*", manual))
+        for shared in ("MIGRATION", "WRITING", "TARGET"):  # each may name the next
+            rows = rows.replace(shared, re.search(rf"(?m)^\| {shared} \|.*", manual)[0])
+        flags = {flag for option in group.get_command(None, name).params for flag in option.opts}
+        assert rows, name
+        assert {flag for flag in flags if flag[0] == "-"} - {"--url"} <= set(
+            re.findall(r"-[\w-]+", rows)
+        ), name
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     assert [name for name in vars(errors) if name.endswith("Error") and name not in manual] == []
 

@@ -143,6 +143,8 @@ class Catalog:
     def objects(self, kind: Kind, names: Collection[str] = ()) -> list[Live]:
         """With names, at least those that have one of them."""
         query, values = KINDS[kind].select(), list(names) if len(names) <= _FEW_NAMES else []
+        if self.is_mariadb and len({name.lower() for name in values}) < len(values):
+            values = []  # it would look up only one of two names that differ in letter case
         if values:
             query += f" AND {KINDS[kind].columns['name']} IN ({', '.join(['%s'] * len(values))})"
         rows = sorted(self.session.rows(query, *values))

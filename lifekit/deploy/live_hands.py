@@ -71,10 +71,10 @@ class LiveHands(Hands):
             for worker, _ in running.values():
                 worker.session.kill()
                 worker.wait()
-        self._second.line.enter()
         for failure in failures:
             if not isinstance(failure, REFUSALS):
                 raise failure
+        self._second.line.enter()
 
     @contextmanager
     def locked(self, tables: list[str]) -> Iterator[None]:

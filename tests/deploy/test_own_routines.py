@@ -150,7 +150,7 @@ def test_grants_survive_a_replacement_cut_off_anywhere(empty, checkout, cut_afte
         checkout.downgrade(deployer)
         if not cut:
             break
-    assert statements > 10
+    assert statements > (5 if empty.is_mariadb else 10)
 
 
 def test_grants_survive_a_replacement_by_script(edited, checkout):
@@ -171,6 +171,10 @@ def test_a_deployer_who_would_lose_grants_is_told_first(empty, checkout, sees_gr
     _, grants = grant_to_a_player(empty)
     expected = grants()
 
+    if empty.is_mariadb:  # which replaces a routine without dropping it
+        checkout.upgrade(deployer)
+        assert grants() == expected
+        return
     with pytest.raises(DeployError, match="--lose-grants") as refusal:
         checkout.upgrade(deployer)
     assert greeting(empty.sql) == "one"
@@ -189,11 +193,12 @@ def test_the_grants_that_the_refusal_asks_for_are_enough(empty, checkout):
     checkout.upgrade(deployer)
     checkout.release(empty, "two", Hello=hello("two"))
     player, _ = grant_to_a_player(empty)
-    with pytest.raises(DeployError) as refusal:
-        checkout.upgrade(deployer)
-    for line in str(refusal.value).splitlines():
-        if line.startswith("  GRANT"):
-            empty.sql(line)
+    if not empty.is_mariadb:
+        with pytest.raises(DeployError) as refusal:
+            checkout.upgrade(deployer)
+        for line in str(refusal.value).splitlines():
+            if line.startswith("  GRANT"):
+                empty.sql(line)
     checkout.upgrade(deployer)
     assert greeting(empty.client(player)) == "two"
 

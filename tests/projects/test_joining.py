@@ -1,6 +1,7 @@
 """lifekit inside a project that `alembic init` made."""
 
 import importlib.util
+import logging
 import os
 
 import pytest
@@ -19,6 +20,14 @@ target_metadata = sa.MetaData()
 sa.Table("rents", target_metadata, sa.Column("id", sa.Integer, primary_key=True), {columns})
 assert context.get_x_argument(as_dictionary=True).get("tenant", "a") == "a"
 """
+
+
+@pytest.fixture(autouse=True)
+def logging_as_it_was():
+    """The stock env.py sets up logging for the whole process."""
+    root, handlers = logging.getLogger(), logging.getLogger().handlers[:]
+    yield
+    root.handlers[:] = handlers
 
 
 def plain_url(sandbox, driver):

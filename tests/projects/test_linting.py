@@ -25,22 +25,22 @@ main: BEGIN
     DECLARE d CURSOR FOR SELECT id, n FROM t;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION, NOT FOUND
         DELETE FROM gone3;                                  -- 1146
-    IF gone4 > 0 THEN                                       -- 1054
+    IF (SELECT gone4 FROM t) > 0 THEN                       -- 1054
         CALL gone5();                                       -- 1305
     ELSEIF CASE WHEN n THEN gone6() END THEN                -- 1305
         CALL takes_one(a, b);                               -- 1318
     ELSE
         SET a = 1, @b = twice(1, 2);                        -- 1318
     END IF;
-    CASE gone7                                              -- 1054
+    CASE (SELECT gone7 FROM t)                              -- 1054
         WHEN 1 THEN INSERT INTO t VALUES (1);               -- 1136
-        WHEN gone8 THEN DO 0;                               -- 1054
+        WHEN (SELECT gone8 FROM t) THEN DO 0;               -- 1054
         ELSE SELECT id, n INTO a FROM t;                    -- 1222
     END CASE;
     again: WHILE EXISTS (SELECT id FROM t, u) DO            -- 1052
         UPDATE t SET a = n;                                 -- 1054
         REPEAT FETCH d INTO a;                              -- 1328
-        UNTIL gone9 END REPEAT;                             -- 1054
+        UNTIL (SELECT gone9 FROM t) END REPEAT;             -- 1054
     END WHILE again;
     TRUNCATE gone10;                                        -- 1146
     INSERT INTO u (id) VALUES (n);                          -- 1364

@@ -231,7 +231,7 @@ def test_a_hotfix_is_refused_then_overwritten_and_kept_in_the_log(project, empty
 
 def test_a_hotfix_that_a_later_revision_holds_never_goes_out_of_service(project, empty, staged):
     version = staged("procedure")
-    load(empty, f"DROP PROCEDURE p; {LONG_AGO} CREATE PROCEDURE p() SET @n = 3")
+    load(empty, f"DROP PROCEDURE p; SET NAMES utf8mb4; {LONG_AGO} CREATE PROCEDURE p() SET @n = 3")
     project.release(p="CREATE PROCEDURE p() SET @n = 3")
     project.ok("upgrade", on=empty)
     assert (version(), empty.value(YEAR_CREATED)) == (3, 2001)
@@ -279,7 +279,7 @@ def test_many_new_routines_are_whole_after_a_cut_or_a_failure(project, empty, cu
     assert described(empty) == set()
     next(project.path.glob("migrations/sql/*/z.sql")).write_text("CREATE PROCEDURE z() DO 0")
     with cut_after(40) as cut:
-        project.run("upgrade", on=empty)
+        project.ok("upgrade", on=empty)
     assert cut
     project.ok("upgrade", on=empty)
     assert "All 81 objects" in project.ok("check", on=empty)

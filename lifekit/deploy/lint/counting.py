@@ -36,6 +36,13 @@ class Counting:
             return
         if words[0] == "CALL" and words[2:3] != ["."]:
             yield from self._call(Kind.PROCEDURE, fragment, 1)
+        tables = table_positions(fragment.tokens)
+        for at, word in enumerate(words[:-1]):
+            is_call = (
+                words[at + 1] == "(" and at not in tables and words[at - 1] not in (".", "CALL")
+            )
+            if is_call and (Kind.FUNCTION, unquote(word).lower()) in self._parameter_counts:
+                yield from self._call(Kind.FUNCTION, fragment, at)
         if words[0] == "SELECT" and (into := outermost(words, ["INTO"])) < len(words):
             end = outermost(words, ["FROM", "WHERE", "FOR", "LOCK", "LIMIT"], into)
             items = select_list(fragment)
@@ -88,10 +95,11 @@ class Counting:
         return required
 
     def _count_parameters(self) -> dict[Key, int]:
-        counts = {live.key: 0 for live in self._catalog.objects(Kind.PROCEDURE)}
-        for name, count in self._rows(
-            "SELECT SPECIFIC_NAME, COUNT(*) FROM information_schema.PARAMETERS "
-            "WHERE SPECIFIC_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE' GROUP BY 1"
+        kinds = (Kind.PROCEDURE, Kind.FUNCTION)
+        counts = {live.key: 0 for kind in kinds for live in self._catalog.objects(kind)}
+        for kind, name, count in self._rows(
+            "SELECT ROUTINE_TYPE, SPECIFIC_NAME, MAX(ORDINAL_POSITION) "
+            "FROM information_schema.PARAMETERS WHERE SPECIFIC_SCHEMA = DATABASE() GROUP BY 1, 2"
         ):
-            counts[Kind.PROCEDURE, name.lower()] = count
+            counts[Kind(kind), name.lower()] = count
         return counts

@@ -99,10 +99,10 @@ class Resolver:
             verdicts = list(self._resolve(fragment, program))
             yield from verdicts or self._count(fragment, program)
         elif first == "RETURN":
-            yield from self._resolve(fragment.part(1, is_expression=True), program)
+            yield from self._examine(fragment.part(1, is_expression=True), program)
         elif first in ("SET", "SIGNAL", "RESIGNAL"):
             for value in _assigned_values(fragment, outermost(words, ["SET"]) + 1):
-                yield from self._resolve(value, program)
+                yield from self._examine(value, program)
         elif first == "FETCH":
             yield from self._fetch(fragment, program)
         elif first == "CREATE":
