@@ -1,12 +1,20 @@
+import logging
 import sys
 
-from benchmarks import advance, deploy, load, step
+from benchmarks import advance, deploy, load, play, step
 from benchmarks.harness import default_server
 
-SUITES = {"advance": advance.run, "step": step.run, "load": load.run, "deploy": deploy.run}
+SUITES = {
+    "advance": advance.run,
+    "step": step.run,
+    "load": load.run,
+    "deploy": deploy.run,
+    "play": play.run,
+}
 
 if unknown := set(sys.argv[1:]) - SUITES.keys():
     sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(SUITES)}.")
+logging.disable(logging.INFO)
 with default_server() as server:
     for name in sys.argv[1:] or SUITES:
         print(f"\n## {name}\n")

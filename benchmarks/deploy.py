@@ -1,6 +1,5 @@
 """Deploying against the mysql client, and what callers feel of a replacement."""
 
-import logging
 import subprocess
 import tempfile
 import threading
@@ -35,7 +34,6 @@ END"""
 
 
 def run(server: LocalServer) -> None:
-    logging.disable(logging.INFO)
     print("In one process, so without start-up; in brackets, against the same piped to `mysql`.\n")
     heading("procedures", "create", "replace", "`check`", "`lint`", "memory of `check`")
     for size in _SIZES:

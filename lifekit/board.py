@@ -1,13 +1,15 @@
 """The thin wrapper: MySQL computes, Python calls and reads."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Self, SupportsIndex
 
-from lifekit.connection import NO_LIMIT, Database, Session, Target
+from lifekit.connection import NO_LIMIT, Database, Row, Session, Target
 from lifekit.errors import AlreadySeededError, NoSuchGenerationError, NotSeededError
 from lifekit.generation import Generation
-from lifekit.plane import BIGINT_MIN, CellLike, in_batches, whole_number
+from lifekit.history import Count, census
+from lifekit.outlook import Fate, Forecast
+from lifekit.plane import BIGINT_MIN, CellLike, as_cell, as_text, in_batches, whole_number
 
 _SEED_BATCH = 10_000
 _INSERT_SEED = """
@@ -56,14 +58,40 @@ class Board:
     ) -> Generation:
         """Call Advance, which stores generation last + n and none between, and read it."""
         steps = whole_number(n, "the number of steps")
-        limits = {"max_cells": max_cells, "max_blocks": max_blocks}
-        limits = {name: whole_number(x, name) for name, x in limits.items() if x is not None}
+        given = {"max_cells": max_cells, "max_blocks": max_blocks}
+        limits = {name: whole_number(x, name) for name, x in given.items() if x is not None}
         if steps == 0:
             return self.last_gen()
-        variables = {f"@lifekit_{name}": x for name, x in (limits | {"caller_commits": 1}).items()}
-        with self._database.session() as session, session.routine_transaction(variables):
-            session.call("CALL Advance(%s)", steps)
-            return _read_last_gen(session)
+        return self._write("Advance", steps, **limits)
+
+    def place(self, pattern: str, x: SupportsIndex, y: SupportsIndex) -> Generation:
+        """Add RLE or a classic's name to the newest generation, its top left corner at (x, y)."""
+        return self._write("Place", as_text(pattern), *as_cell((x, y)))
+
+    def erase(
+        self, x1: SupportsIndex, y1: SupportsIndex, x2: SupportsIndex, y2: SupportsIndex
+    ) -> Generation:
+        """Clear the box between two corners of the newest generation."""
+        return self._write("Erase", *as_cell((x1, y1)), *as_cell((x2, y2)))
+
+    def rewind(self, number: SupportsIndex) -> Generation:
+        """Make a generation the newest again, deleting those after it."""
+        return self._write("Rewind", whole_number(number, "the generation", least=BIGINT_MIN))
+
+    def forecast(self, n: SupportsIndex, every: SupportsIndex | None = None) -> list[Forecast]:
+        """The population every so many steps up to n, or only at n. Nothing is stored."""
+        steps = whole_number(n, "the number of steps")
+        stride = whole_number((steps or 1) if every is None else every, "every", least=1)
+        return [Forecast(row[0], int(row[1])) for row in self._ask("Forecast", steps, stride)]
+
+    def fate(self, max_steps: SupportsIndex = 6000) -> Fate:
+        """What the colony becomes. Nothing is stored."""
+        return Fate(*self._ask("Fate", whole_number(max_steps, "max_steps"))[0])
+
+    def history(self) -> Iterator[Count]:
+        """The census: population and bounding box of each stored generation, oldest first."""
+        with self._database.session() as session, session.transaction():
+            yield from census(session)
 
     def last_gen(self) -> Generation:
         """The newest generation."""
@@ -85,6 +113,17 @@ class Board:
         """Close the board's own connections. An Engine that was passed in stays open."""
         self._database.close()
 
+    def _write(self, procedure: str, *values: object, **limits: int) -> Generation:
+        """The procedure leaves its transaction open, so that what is read is its own result."""
+        variables = {f"@lifekit_{name}": x for name, x in (limits | {"caller_commits": 1}).items()}
+        with self._database.session() as session, session.routine_transaction(variables):
+            session.call(_call(procedure, values), *values)
+            return _read_last_gen(session)
+
+    def _ask(self, procedure: str, *values: object) -> list[Row]:
+        with self._database.session() as session:
+            return session.results(_call(procedure, values), *values)
+
     def __enter__(self) -> Self:
         return self
 
@@ -93,6 +132,10 @@ class Board:
 
     def __repr__(self) -> str:
         return f"<Board {self._database}>"
+
+
+def _call(procedure: str, values: Row) -> str:
+    return f"CALL {procedure}({', '.join(['%s'] * len(values))})"
 
 
 def _next_gen(session: Session) -> None:

@@ -53,12 +53,9 @@ class Session:
 
     def probe(self, sql: str) -> list[Row]:
         """`rows` in half the time, past SQLAlchemy, for what is asked thousands of times."""
-        try:
-            with closing(self._live_connection().connection.cursor()) as cursor:
-                cursor.execute(sql)
-                return list(cursor.fetchall()) if cursor.description else []
-        except self.connection.dialect.loaded_dbapi.Error as error:
-            raise self.diagnose(error) from error
+        with self._cursor() as cursor:
+            cursor.execute(sql)
+            return list(cursor.fetchall()) if cursor.description else []
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -68,6 +65,20 @@ class Session:
     def call(self, sql: str, *values: object) -> None:
         """Execute a statement that may take long, so that Ctrl-C stops it on the server too."""
         self.waiting_for(partial(self.run, sql, *values))
+
+    def results(self, sql: str, *values: object) -> list[Row]:
+        """`call` for a procedure that returns rows, after which the server sends a status too."""
+        rows: list[Row] = []
+
+        def fetch() -> None:
+            with self._cursor() as cursor:
+                cursor.execute(sql, values)
+                rows.extend(cursor.fetchall())
+                while cursor.nextset():
+                    pass
+
+        self.waiting_for(fetch)
+        return rows
 
     def waiting_for(self, work: Callable[[], object]) -> None:
         """A C driver does not return to Python for a signal, so another thread does the work."""
@@ -126,6 +137,15 @@ class Session:
             with suppress(SQLAlchemyError, LifekitError), self.connection.engine.connect() as other:
                 other.exec_driver_sql(f"KILL {self.id:d}")
             self._is_killed = True
+
+    @contextmanager
+    def _cursor(self) -> Iterator[Any]:
+        """The driver's own."""
+        try:
+            with closing(self._live_connection().connection.cursor()) as cursor:
+                yield cursor
+        except self.connection.dialect.loaded_dbapi.Error as error:
+            raise self.diagnose(error) from error
 
     def _live_connection(self) -> Connection:
         if self.connection.invalidated:

@@ -41,6 +41,9 @@ _SIGNAL_LABELS: dict[str, type[errors.LifekitError]] = {
     "Edge of BIGINT": errors.EdgeOfPlaneError,
     "Bad argument": errors.InvalidInputError,
     "Too large": errors.LimitError,
+    "Bad pattern": errors.PatternError,
+    "Board in use": errors.AlreadySeededError,
+    "No such generation": errors.NoSuchGenerationError,
 }
 _ON_THE_BOARD: _Table = {
     (1146, 1305, 1356): (

@@ -1,8 +1,17 @@
 """One stored generation."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from lifekit.plane import Cell
+from lifekit.errors import CoordinateError, InvalidInputError, LimitError
+from lifekit.plane import Box, Cell, as_cell
+
+if TYPE_CHECKING:
+    from numpy import bool_
+    from numpy.typing import NDArray
+
+MAX_SITES = 10**8
 
 
 @dataclass(frozen=True, repr=False)
@@ -11,6 +20,62 @@ class Generation:
 
     number: int
     cells: frozenset[Cell]
+
+    @classmethod
+    def from_grid(
+        cls, grid: Iterable[Iterable[object]], left: int = 0, top: int = 0
+    ) -> "Generation":
+        """From rows of truth values, north first, such as a NumPy array. Pass it to `seed`."""
+        try:
+            cells = frozenset(
+                as_cell((left + column, top - line))
+                for line, row in enumerate(grid)
+                for column, is_alive in enumerate(row)
+                if _truth(is_alive)
+            )
+        except CoordinateError:
+            raise
+        except (TypeError, ValueError):
+            raise InvalidInputError(
+                "Give the grid as rows of 0 and 1, or of booleans, such as [[0, 1], [1, 1]]."
+            ) from None
+        return cls(1, cells)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __bool__(self) -> bool:
+        return True  # it exists, even with no cell alive
+
+    def __iter__(self) -> Iterator[Cell]:
+        return iter(self.cells)
+
+    def __contains__(self, cell: object) -> bool:
+        return cell in self.cells
+
+    @property
+    def box(self) -> Box | None:
+        return Box.around(self.cells) if self.cells else None
+
+    def to_text(self, box: Box | None = None) -> str:
+        """Rows of O and ., north first, for the bounding box or another."""
+        width, height, places = self._within(box)
+        rows = [bytearray(b"." * width) for _ in range(height)]
+        for line, column in places:
+            rows[line][column] = ord("O")
+        return b"\n".join(rows).decode()
+
+    def to_numpy(self, box: Box | None = None) -> "NDArray[bool_]":
+        """Indexed by row and column, north first, as pictures are."""
+        try:
+            import numpy
+        except ImportError:
+            raise InvalidInputError("A grid needs NumPy: pip install numpy") from None
+        width, height, places = self._within(box)
+        grid = numpy.zeros((height, width), bool)
+        for place in places:
+            grid[place] = True
+        return grid
 
     def __repr__(self) -> str:
         count = len(self.cells)
@@ -21,3 +86,20 @@ class Generation:
         from lifekit.render import images
 
         return images.png(self, side=400)
+
+    def _within(self, corners: Box | None) -> tuple[int, int, Iterator[tuple[int, int]]]:
+        """Width, height, and each cell's row and column."""
+        box = Box.around([corners[:2], corners[2:]]) if corners else self.box
+        if box is None:
+            return 0, 0, iter(())
+        width, height = box.width, box.height
+        if width * height > MAX_SITES:
+            raise LimitError(f"That is {width:,} by {height:,} sites. Pass a smaller box.")
+        places = ((box.max_y - y, x - box.min_x) for x, y in self.cells)
+        return width, height, (p for p in places if 0 <= p[0] < height and 0 <= p[1] < width)
+
+
+def _truth(value: object) -> bool:
+    if isinstance(value, str | list | tuple):  # which would all count as alive
+        raise TypeError
+    return bool(value)

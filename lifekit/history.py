@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from lifekit.connection import Session
+from lifekit.connection import NO_LIMIT, Session
 from lifekit.errors import AccessDeniedError, NotMigratedError
 from lifekit.generation import Generation
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box, whole_number
@@ -78,8 +78,18 @@ def generations(
 ) -> Iterator[Generation]:
     """The stored generations in order, holding one at a time."""
     for number, *_ in census(session, first, last):
-        rows = session.rows("SELECT x, y FROM cells WHERE gen = %s AND x IS NOT NULL", number)
+        rows = session.rows(
+            f"SELECT x, y FROM cells WHERE gen = %s AND x IS NOT NULL {NO_LIMIT}", number
+        )
         yield Generation(number, frozenset(rows))
+
+
+def edits(session: Session) -> dict[int, tuple[int, int]]:
+    """The fingerprints before and after Place or Erase, by generation. Revision 0006 adds them."""
+    with suppress(NotMigratedError, AccessDeniedError):
+        rows = session.rows("SELECT gen, cells_before, cells_after FROM Edits")
+        return {number: (before, after) for number, before, after in rows}
+    return {}
 
 
 def prune(session: Session, keep: int) -> Iterator[int]:

@@ -90,3 +90,9 @@ def _integer(value: SupportsIndex) -> int:
     if isinstance(value, bool):
         raise TypeError
     return operator.index(value)
+
+
+def as_text(pattern: str) -> str:
+    if not isinstance(pattern, str):
+        raise InvalidInputError(f"Give the pattern as RLE or a name, not {excerpt(pattern)}.")
+    return pattern.encode(errors="replace").decode()

@@ -1,7 +1,8 @@
 """Judge a stored history by a Life that shares nothing with the SQL."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -24,6 +25,7 @@ class Verdict:
     gap_count: int = 0
     first_gaps: list[tuple[int, int]] = field(default_factory=list)  # the stored ends of each
     mismatch: Mismatch | None = None
+    edited: list[int] = field(default_factory=list)  # generations that Place or Erase changed
 
 
 def successor(cells: Set[Cell]) -> set[Cell]:
@@ -32,19 +34,31 @@ def successor(cells: Set[Cell]) -> set[Cell]:
     return {cell for cell, count in blocks.items() if count == 3 or (count == 4 and cell in cells)}
 
 
-def verify(history: Iterable[Generation]) -> Verdict:
-    """Stop at the first generation that does not follow from the one before."""
+def fingerprint(cells: Set[Cell]) -> int:
+    """As the procedure lk_fingerprint computes it."""
+    combined = 0
+    for x, y in cells:
+        combined ^= int.from_bytes(hashlib.sha256(f"{x},{y}".encode()).digest()[:8])
+    return combined
+
+
+def verify(
+    history: Iterable[Generation], edits: Mapping[int, tuple[int, int]] | None = None
+) -> Verdict:
+    """Stop at the first generation that follows neither from the one before nor by an edit."""
     verdict = Verdict()
     for before, after in pairwise(history):
         if after.number != before.number + 1:
             verdict.gap_count += 1
             if verdict.gap_count <= _GAPS_LISTED:
                 verdict.first_gaps.append((before.number, after.number))
-        elif (expected := successor(before.cells)) != after.cells:
-            verdict.mismatch = Mismatch(
-                after.number, expected - after.cells, after.cells - expected
-            )
-            break
-        else:
-            verdict.steps_checked += 1
+            continue
+        if (expected := successor(before.cells)) != after.cells:
+            edit = (edits or {}).get(after.number)
+            if not edit or edit != (fingerprint(expected), fingerprint(after.cells)):
+                missing, surplus = expected - after.cells, after.cells - expected
+                verdict.mismatch = Mismatch(after.number, missing, surplus)
+                break
+            verdict.edited.append(after.number)
+        verdict.steps_checked += 1
     return verdict

@@ -24,7 +24,7 @@ _DEPLOYING = {
 _PLAYING = {
     "demo": ["demo"],
     "load": ["load", "patterns"],
-    "play": ["step", "advance", "status"],
+    "play": ["step", "advance", "place", "erase", "rewind", "forecast", "fate", "status"],
     "view": ["show", "watch"],
     "export": ["export"],
     "history": ["history", "verify", "prune"],

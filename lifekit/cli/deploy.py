@@ -77,9 +77,9 @@ def grants(role: str, account: str, database: str | None, url: str | None) -> No
     ACCOUNT is NAME or NAME@HOST, and must exist before the SQL runs.
 
     \b
-    viewer    reads the board and its history
+    viewer    reads, draws and forecasts the board
     player    also steps and advances it
-    operator  also seeds, prunes and checks it
+    operator  also seeds, edits, prunes and checks it
     deployer  migrates and repairs it, or the project that you are in
     """
     project, settings = here({"url": url})

@@ -38,11 +38,13 @@ def show_history(as_csv: bool, url: str | None) -> None:
 def verify(url: str | None) -> None:
     """Check that each stored generation follows from the one before. Exits 1 if not."""
     with Database(url) as database, database.session() as session, session.transaction():
-        verdict = judge.verify(history.generations(session))
+        verdict = judge.verify(history.generations(session), history.edits(session))
     for before, after in verdict.first_gaps:
         data(f"Not checked: the gap from generation {before} to {after}.")
     if unlisted := verdict.gap_count - len(verdict.first_gaps):
         data(f"Not checked: {counted(unlisted, 'more gap')}.")
+    for number in verdict.edited:
+        data(f"Generation {number} was edited by Place or Erase.")
     data(f"{counted(verdict.steps_checked, 'step')} checked and right.")
     if wrong := verdict.mismatch:
         data(
@@ -50,8 +52,8 @@ def verify(url: str | None) -> None:
             f"{_some(wrong.missing)} missing, {_some(wrong.surplus)} too many."
         )
         note(
-            "Concurrent bare calls of NextGen, or an edit, can do that. To go on from the last "
-            f"right one: DELETE FROM cells WHERE gen >= {wrong.generation};"
+            "Concurrent bare calls of NextGen, or your own INSERT or DELETE, can do that. To go "
+            f"on from the last right one: CALL Rewind({wrong.generation - 1});"
         )
         raise click.exceptions.Exit(EXIT_DIFFERENCE)
 

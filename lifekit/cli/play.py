@@ -1,11 +1,24 @@
 """Commands that move the board on, or say where it is."""
 
+import os
+import sys
+
 import click
 
 from lifekit import Board, Generation, history
 from lifekit.cli.options import TAKES_NUMBERS, Integer, json_option, url_option
-from lifekit.cli.output import data, data_as_json, progress
+from lifekit.cli.output import data, data_as_json, note, progress
 from lifekit.connection import Database
+
+_FATES = {
+    "dies": "It dies after {after_steps:,} steps.",
+    "still": "It is still after {after_steps:,} steps.",
+    "oscillator": "It is an oscillator of period {period} after {after_steps:,} steps.",
+    "spaceship": "It is a spaceship after {after_steps:,} steps: ({dx}, {dy}) in every {period}.",
+    "settles": "It settles after {after_steps:,} steps: its population then repeated with period "
+    "{period} for {watched_steps} steps.",
+    "unknown": "Its fate is unknown after {max_steps:,} steps.",
+}
 
 
 @click.command(context_settings=TAKES_NUMBERS)
@@ -35,6 +48,69 @@ def advance(n: int, max_cells: int | None, max_blocks: int | None, url: str | No
         bars.add_task("Advancing", total=None)
         generation = board.advance(n, max_cells=max_cells, max_blocks=max_blocks)
     _report(generation)
+
+
+@click.command(context_settings=TAKES_NUMBERS)
+@click.argument("source", metavar="FILE|NAME|RLE|-")
+@click.argument("x", type=Integer())
+@click.argument("y", type=Integer())
+@url_option
+def place(source: str, x: int, y: int, url: str | None) -> None:
+    """Add a pattern to the newest generation, with its top left corner at X, Y."""
+    if source == "-" or os.path.isfile(source):  # noqa: PTH113 - Path raises for long RLE
+        from lifekit.patterns import read, rle
+
+        pattern = read(sys.stdin.buffer if source == "-" else source)
+        for warning in pattern.warnings:
+            note(f"Warning: {warning}")
+        source = "".join(rle.write(Generation(1, pattern.cells)))
+    with Board(url) as board:
+        _report(board.place(source, x, y))
+
+
+@click.command(context_settings=TAKES_NUMBERS)
+@click.argument("corners", metavar="X1 Y1 X2 Y2", type=Integer(), nargs=4)
+@url_option
+def erase(corners: tuple[int, int, int, int], url: str | None) -> None:
+    """Clear a box of the newest generation."""
+    with Board(url) as board:
+        _report(board.erase(*corners))
+
+
+@click.command(context_settings=TAKES_NUMBERS)
+@click.argument("gen", type=Integer())
+@url_option
+def rewind(gen: int, url: str | None) -> None:
+    """Make GEN the newest generation again, deleting those after it."""
+    with Board(url) as board:
+        _report(board.rewind(gen))
+
+
+@click.command(context_settings=TAKES_NUMBERS)
+@click.argument("n", type=Integer(least=0))
+@click.option("--every", type=Integer(least=1), metavar="N", help="Default: only at the end.")
+@url_option
+def forecast(n: int, every: int | None, url: str | None) -> None:
+    """Print the population up to N steps ahead, as CSV, storing nothing."""
+    with Board(url) as board:
+        rows = board.forecast(n, every)
+    data("generation,population")
+    for generation, population in rows:
+        data(f"{generation},{population}")
+
+
+@click.command(context_settings=TAKES_NUMBERS)
+@click.argument("max_steps", type=Integer(least=0), default=6000)
+@json_option
+@url_option
+def fate(max_steps: int, as_json: bool, url: str | None) -> None:
+    """Say what the colony becomes within MAX_STEPS (default 6000), storing nothing."""
+    with Board(url) as board:
+        found = board.fate(max_steps)._asdict()
+    if as_json:
+        data_as_json(found)
+    else:
+        data(_FATES[found["fate"]].format(max_steps=max_steps, **found))
 
 
 @click.command()

@@ -61,6 +61,10 @@ class Cursor:
             self.take()
         return self.text[start : self.end]
 
+    def remainder(self) -> str:
+        """With any comment before it, which the server stores too."""
+        return self.text[self.end :].lstrip()
+
     def parenthesised(self) -> str:
         start = self.start
         if not self.accept("("):
@@ -168,7 +172,7 @@ class TriggerParts:
         cursor.accept("FOR EACH ROW")
         side = cursor.accept("FOLLOWS", "PRECEDES")
         placement = (side, cursor.string()) if side else None
-        return cls(moment, table, placement, cursor.text[cursor.start :])
+        return cls(moment, table, placement, cursor.remainder())
 
 
 @dataclass(frozen=True)
@@ -188,7 +192,7 @@ class EventParts:
         status = cursor.accept(*_STATUSES) or "ENABLE"
         comment = cursor.string() if cursor.accept("COMMENT") else ""
         cursor.accept("DO")
-        return cls(schedule, completion, status, comment, cursor.text[cursor.start :])
+        return cls(schedule, completion, status, comment, cursor.remainder())
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,6 @@ from lifekit.encoding import decode
 from lifekit.errors import DeployError, InvalidInputError
 
 CONFIG = "pyproject.toml"
-_PACKAGE = Path(__file__).parent.parent
-PACKAGED_MIGRATIONS = next(
-    folder
-    for folder in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations")
-    if folder.is_dir()
-)
 # Routines run with their definer's rights, so the last few serve the callers, not the migration.
 DEPLOYER_PRIVILEGES = (
     *("CREATE", "ALTER", "DROP", "CREATE VIEW", "SHOW VIEW", "CREATE ROUTINE", "ALTER ROUTINE"),

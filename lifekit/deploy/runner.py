@@ -22,12 +22,12 @@ from lifekit.deploy import preflight
 from lifekit.deploy.catalog import Catalog
 from lifekit.deploy.changes import Frozen
 from lifekit.deploy.exclusive import open_catalog
-from lifekit.deploy.project import CONFIG, PACKAGED_MIGRATIONS, Project, at_migrations
+from lifekit.deploy.project import CONFIG, Project, at_migrations
 from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_login, diagnose_plainly
 from lifekit.errors import AccessDeniedError, DeployError, LifekitError
+from lifekit.packaged import MIGRATIONS as MIGRATIONS
 
-MIGRATIONS = PACKAGED_MIGRATIONS
 Where: TypeAlias = Path | Project  # a project, or its folder of migrations
 _Result = TypeVar("_Result")
 _STAND_IN_HOST = "lifekit.invalid"

@@ -10,8 +10,9 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
-from lifekit.deploy.project import CONFIG, PACKAGED_MIGRATIONS, Project, read_config
+from lifekit.deploy.project import CONFIG, Project, read_config
 from lifekit.errors import DeployError
+from lifekit.packaged import MIGRATIONS
 
 HOOK_LINE = "import lifekit.deploy.hook  # noqa: F401"
 _ENV = "from lifekit.deploy import environment\n\nenvironment.run(__file__)\n"
@@ -32,7 +33,7 @@ def init(root: Path, migrations: str = "migrations") -> list[str]:
     tables = f'[tool.lifekit]\nmigrations = {json.dumps(migrations)}\nprocedures = "procedures"\n'
     _keep(folder / "versions")
     (folder / "env.py").write_bytes(_ENV.encode())
-    (folder / "script.py.mako").write_bytes((PACKAGED_MIGRATIONS / "script.py.mako").read_bytes())
+    (folder / "script.py.mako").write_bytes((MIGRATIONS / "script.py.mako").read_bytes())
     return [
         *_keep(root / "procedures"),
         f"Created {migrations}/",

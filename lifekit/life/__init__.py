@@ -11,7 +11,7 @@ from lifekit.deploy.definition import Definition, Kind
 from lifekit.deploy.kinds import KINDS, Difference
 from lifekit.deploy.ledger import Ledger
 from lifekit.deploy.live import Live
-from lifekit.deploy.project import DEPLOYER_PRIVILEGES, PACKAGED_MIGRATIONS, Project
+from lifekit.deploy.project import DEPLOYER_PRIVILEGES, Project
 from lifekit.deploy.review import unreadable
 from lifekit.deploy.settings import Settings, flag
 from lifekit.deploy.sqltext import unquote
@@ -19,13 +19,15 @@ from lifekit.deploy.statements import create_version_table, drop
 from lifekit.errors import DeployError
 from lifekit.life import roles, tables
 from lifekit.life.ledger import BoardLedger
+from lifekit.packaged import MIGRATIONS
 
-_PUBLIC = {"cells", "dxdy", "LastGen", "NextGen", "Census", "Advance"}
+_PUBLIC = {"cells", "dxdy", "LastGen", "NextGen", "Census", "Advance", "Classics", "Edits"}
+_PUBLIC |= {"Seed", "Place", "Erase", "Rewind", "Draw", "Export", "Forecast", "Fate"}
 
 
 def project(migrations: Path | None = None) -> "BoardProject":
     """The packaged board, or a clone's, which may have a DBA's own revisions too."""
-    migrations = migrations or PACKAGED_MIGRATIONS
+    migrations = migrations or MIGRATIONS
     root = migrations.parent
     return BoardProject(root, migrations, root / "procedures", sql_mode=SQL_MODE)
 

@@ -3,7 +3,9 @@
 from lifekit.connection import quote
 from lifekit.deploy.accounts import Account, Dialect, on_database
 
-_READABLE = ("cells", "dxdy", "LastGen", "Census")
+_READABLE = ("cells", "dxdy", "LastGen", "Census", "Classics", "Edits")
+_LOOKING = ("Draw", "Export", "Forecast", "Fate")
+_EDITING = ("Seed", "Place", "Erase", "Rewind", "lk_lock_board")
 _PLAYABLE = ("NextGen", "Advance", "lk_begin_turn", "lk_end_turn")
 
 
@@ -12,12 +14,13 @@ def grants(role: str, account: Account, database: str, dialect: Dialect) -> list
         return f"GRANT {privileges} ON {kind}{quote(database)}.{quote(name)} TO {account};"
 
     statements = [grant("SELECT", name) for name in (*_READABLE, dialect.version_table)]
+    statements += [grant("EXECUTE", name, "PROCEDURE ") for name in _LOOKING]
     if role in ("player", "operator"):
         statements += [grant("EXECUTE", name, "PROCEDURE ") for name in _PLAYABLE]
     if role == "operator":
         statements += [
             grant("INSERT, DELETE", "cells"),
-            grant("EXECUTE", "lk_lock_board", "PROCEDURE "),
+            *(grant("EXECUTE", name, "PROCEDURE ") for name in _EDITING),
             on_database(dialect.whole(database), ["SELECT", "SHOW VIEW"], account),
             dialect.read_routines(account),
         ]

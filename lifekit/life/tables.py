@@ -64,6 +64,16 @@ SHAPES = {
         rejected_rows=f"SELECT * FROM dxdy WHERE {_NOT_A_NEIGHBOUR}",
     ),
     "lk_turn": Shape(["id tinyint NOT NULL", "PRIMARY KEY (id)", _INNODB]),
+    "lk_edits": Shape(
+        [
+            "gen bigint NOT NULL",
+            *(
+                f"{name} bigint unsigned NOT NULL"
+                for name in ("cells_before", "cells_after", "witness")
+            ),
+            *["PRIMARY KEY (gen)", _INNODB],
+        ]
+    ),
     "lk_deployed": Shape(
         [
             *["kind varchar(16) NOT NULL", "name varchar(64) NOT NULL", "source_sha256 char(64)"],

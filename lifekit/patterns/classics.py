@@ -2,9 +2,11 @@
 
 import difflib
 import random
+import re
 from typing import NamedTuple
 
 from lifekit.errors import LimitError, PatternError
+from lifekit.packaged import PROCEDURES
 from lifekit.patterns.pattern import MAX_CELLS, Pattern
 from lifekit.patterns.reading import parse
 from lifekit.plane import whole_number
@@ -16,32 +18,14 @@ class Classic(NamedTuple):
     rle: str
 
 
-_PULSAR_BAR, _PULSAR_POSTS = "2b3o3b3o", "o4bobo4bo$" * 3
-CLASSICS = {
-    "block": Classic("still life", "2o$2o!"),
-    "beehive": Classic("still life", "b2o$o2bo$b2o!"),
-    "blinker": Classic("oscillator, period 2", "3o!"),
-    "toad": Classic("oscillator, period 2", "b3o$3o!"),
-    "beacon": Classic("oscillator, period 2", "2o$2o$2b2o$2b2o!"),
-    "phoenix": Classic(
-        "oscillator, period 2; no cell survives a step", "3bo$3bobo$bo$6b2o$2o$6bo$2bobo$4bo!"
-    ),
-    "pulsar": Classic(
-        "oscillator, period 3",
-        f"{_PULSAR_BAR}2${_PULSAR_POSTS}{_PULSAR_BAR}2${_PULSAR_BAR}${_PULSAR_POSTS}${_PULSAR_BAR}!",
-    ),
-    "pentadecathlon": Classic("oscillator, period 15", "2bo4bo$2ob4ob2o$2bo4bo!"),
-    "glider": Classic("spaceship, one cell diagonally in 4 steps", "bo$2bo$3o!"),
-    "lwss": Classic("lightweight spaceship, two cells in 4 steps", "bo2bo$o$o3bo$4o!"),
-    "r-pentomino": Classic("settles after 1,103 steps", "b2o$2o$bo!"),
-    "acorn": Classic("settles after 5,206 steps", "bo$3bo$2o2b3o!"),
-    "diehard": Classic("vanishes after 130 steps", "6bo$2o$bo3b3o!"),
-    "gosper-gun": Classic(
-        "fires a glider every 30 steps",
-        "24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$"
-        "10bo5bo7bo$11bo3bo$12b2o!",
-    ),
-}
+def _listed_in_the_view() -> dict[str, Classic]:
+    """The view Classics is the one list of them, for SQL and for Python."""
+    rows = (PROCEDURES / "Classics.sql").read_text(encoding="utf-8").split("SELECT ")[1:]
+    texts = (re.findall(r"'([^']*)'", row) for row in rows)
+    return {name: Classic(description, "".join(rle)) for name, description, *rle in texts}
+
+
+CLASSICS = _listed_in_the_view()
 
 
 def named(name: str) -> Pattern:

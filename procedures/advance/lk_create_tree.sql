@@ -8,6 +8,8 @@ CREATE PROCEDURE lk_create_tree()
     SQL SECURITY INVOKER
     COMMENT 'Internal. Create the temporary tables of HashLife.'
 BEGIN
+    CALL lk_drop_tree();
+
     -- Above level 0 the content is a quad. A leaf holds 64 rows of 128 bits and uses the first
     -- 64 of each, so that two leaves can be laid side by side with one OR.
     CREATE TEMPORARY TABLE lk_nodes (

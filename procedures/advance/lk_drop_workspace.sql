@@ -4,14 +4,13 @@ DELIMITER $$
 
 CREATE PROCEDURE lk_drop_workspace()
     SQL SECURITY INVOKER
-    COMMENT 'Internal. Drop the temporary tables of Advance.'
+    COMMENT 'Internal. Drop the temporary tables of every public procedure.'
 BEGIN
     DECLARE no_such_table CONDITION FOR 1051;
     DECLARE CONTINUE HANDLER FOR no_such_table BEGIN END;  -- keeps the note from the caller
 
-    DROP TEMPORARY TABLE IF EXISTS
-        lk_words, lk_nodes, lk_futures, lk_wanted, lk_grids, lk_answers, lk_world, lk_quads,
-        lk_numbers, lk_windows, lk_pieces, lk_leaves, lk_sites;
+    CALL lk_drop_tree();
+    DROP TEMPORARY TABLE IF EXISTS lk_words, lk_next_words, lk_tags, lk_runs, lk_forecast, lk_trail;
 END $$
 
 DELIMITER ;

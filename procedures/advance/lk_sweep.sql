@@ -53,10 +53,7 @@ main: BEGIN
             io_steps_left = io_steps_left - v_steps;
     END WHILE;
 
-    IF io_steps_left = 0 THEN
-        CALL lk_check_population(BIT_COUNT(v_cells));
-    END IF;
-    SET io_stage = io_stage + 1;
+    CALL lk_new_stage(io_stage);
     CALL lk_bitmap_to_words(v_cells, v_west, v_south, v_line, v_columns, io_stage);
 END main $$
 

@@ -27,12 +27,13 @@ BEGIN
         SET io_stage = io_stage + 1;
     END WHILE;
 
+    CALL lk_new_stage(io_stage);
     INSERT INTO lk_words (stage, x, y, line, bits)
-    SELECT stage, x, y, line.n, CONV(HEX(SUBSTRING(content, 1 + 16 * line.n, 8)), 16, 10)
+    SELECT io_stage, x, y, line.n, CONV(HEX(SUBSTRING(content, 1 + 16 * line.n, 8)), 16, 10)
     FROM lk_world
     STRAIGHT_JOIN lk_nodes ON id = node
     STRAIGHT_JOIN lk_numbers AS line ON SUBSTRING(content, 1 + 16 * line.n, 8) <> v_empty_word
-    WHERE stage = io_stage;
+    WHERE stage = v_leaf_stage;
 END $$
 
 DELIMITER ;

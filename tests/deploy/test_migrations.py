@@ -12,6 +12,7 @@ from tests.support.sandbox import LIFEKIT, ROOT, finish, spawn
 with runner.frozen_sql() as frozen:
     REVISIONS = ["base", *reversed([s.revision for s in frozen.scripts.walk_revisions()])]
 HEAD = REVISIONS[-1]
+LARGE = ("0004", "0006", "0007")  # dozens of routines, which take the same statements each
 
 
 def test_plain_alembic_goes_up_and_down(empty, checkout, monkeypatch):
@@ -97,9 +98,13 @@ def test_a_client_that_strips_comments_raises_no_alarm(empty, lifekit):
 @pytest.mark.parametrize(
     ("lower", "upper", "stride"),
     [
-        *((lower, upper, 1) for lower, upper in pairwise(REVISIONS) if upper != "0004"),
-        ("0003", "0004", 13),  # its two dozen routines take the same three statements each
-        pytest.param("0003", "0004", 1, marks=pytest.mark.slow),
+        *((lower, upper, 1) for lower, upper in pairwise(REVISIONS) if upper not in LARGE),
+        *((lower, upper, 17) for lower, upper in pairwise(REVISIONS) if upper in LARGE),
+        *(
+            pytest.param(lower, upper, 1, marks=pytest.mark.slow)
+            for lower, upper in pairwise(REVISIONS)
+            if upper in LARGE
+        ),
     ],
 )
 def test_a_run_cut_off_anywhere_completes_when_rerun(empty, cut_after, lower, upper, stride):
