@@ -1,6 +1,7 @@
 """Advance against the NextGen loop, DuckDB and Golly."""
 
 import json
+import random
 import shutil
 import statistics
 import subprocess
@@ -14,6 +15,8 @@ import duckdb
 
 from benchmarks.harness import heading, row, session_on, timed, watching_memory
 from lifekit import Board, Generation, patterns
+from lifekit.deploy import runner
+from lifekit.deploy.settings import Settings
 from lifekit.patterns import rle
 from lifekit.plane import Box, Cell
 from lifekit.server import LocalServer
@@ -21,7 +24,9 @@ from lifekit.server import LocalServer
 Cells: TypeAlias = frozenset[Cell]
 Result: TypeAlias = tuple[float, Cells]
 
-_RUNS = 5
+_RUNS = 3
+_BREEDER = Path("/usr/share/golly/Patterns/Life/Breeders/breeder.lif")  # from Debian's golly
+_DATABASES = ("lifekit", "released")
 _DUCKDB_STEP = """
     CREATE OR REPLACE TABLE cells AS
     SELECT x + dx AS x, y + dy AS y FROM cells, near
@@ -37,33 +42,54 @@ class Workload(NamedTuple):
 
     def cells(self) -> Cells:
         name, _, side = self.pattern.partition(" ")
+        if name == "gliders":
+            return _gliders(is_mixed=side == "on all courses")
+        if name == "breeder":
+            return patterns.read(_BREEDER).cells
         return (patterns.soup(int(side)) if side else patterns.named(name)).cells
 
 
-_ACORN_SETTLING = Workload("acorn", 5206)
-_ACORN_FOR_AGES = Workload("acorn", 2**40, duckdb_can=False)
 WORKLOADS = [
     Workload("r-pentomino", 1103, nextgen_can=True),
     Workload("soup 128", 256, nextgen_can=True),
-    Workload("soup 256", 1000),
-    Workload("soup 1024", 1000),
-    _ACORN_SETTLING,
-    _ACORN_FOR_AGES,
+    Workload("soup 600", 1),
+    Workload("soup 768", 2048),
+    *[Workload("breeder", 8192, duckdb_can=False)] * _BREEDER.exists(),
+    Workload("gliders on one course", 5000),
+    Workload("gliders on all courses", 5000),
+    Workload("acorn", 5206),
+    Workload("acorn", 2**40, duckdb_can=False),
 ]
 
 
 def run(server: LocalServer) -> None:
-    print(f"Advance: median of {_RUNS} bare calls. Others: one run, and its ratio to Advance.\n")
-    heading("work", "cells", "Advance", "`NextGen` loop", "DuckDB", "`bgolly`", "server memory")
+    print(f"Advance: median of {_RUNS} bare calls. Others: their ratio to that.\n")
+    heading(
+        "work",
+        "cells",
+        "Advance",
+        "revision 0004",
+        "`NextGen` loop",
+        "DuckDB",
+        "`bgolly`",
+        "server memory",
+    )
     process = server.process()
     assert process
+    runner.upgrade(Settings(server.url(_DATABASES[1])), "0004")
     for work in WORKLOADS:
         start = work.cells()
+        call = [f"CALL Advance({work.steps})"]
         with watching_memory(process) as memory:
-            runs = [_in_mysql(server, start, [f"CALL Advance({work.steps})"]) for _ in range(_RUNS)]
+            # In turns, so that a change in the machine's speed hits both alike.
+            turns = [
+                [_in_mysql(server, start, call, db) for db in _DATABASES] for _ in range(_RUNS)
+            ]
+        runs, released = zip(*turns, strict=True)
         seconds, cells = statistics.median(time for time, _ in runs), runs[0][1]
 
         rivals: list[tuple[bool, Callable[[], Result]]] = [
+            (True, partial(statistics.median_low, released)),
             (work.nextgen_can, partial(_nextgen_loop, server, start, work.steps)),
             (work.duckdb_can, partial(_in_duckdb, start, work.steps)),
             (bool(shutil.which("bgolly")), partial(_in_golly, start, work.steps)),
@@ -73,7 +99,7 @@ def run(server: LocalServer) -> None:
             time, result = rival() if can else (0, cells)
             if _at_origin(result) != _at_origin(cells):
                 raise SystemExit(f"The contenders disagree on {work}.")
-            columns.append(f"{time:.3g} s, {time / seconds:.3g}x" if can else "")
+            columns.append(f"{time / seconds:.3g}x" if can else "")
         usage = f"{memory.peak:.0f} MB (+{memory.peak - memory.before:.0f})"
         row(
             f"{work.pattern}, {work.steps:,}",
@@ -83,16 +109,21 @@ def run(server: LocalServer) -> None:
             usage,
         )
 
-    # In turns, so that a change in the machine's speed hits both alike.
-    acorn = _ACORN_SETTLING.cells()
-    calls = [[f"CALL Advance({work.steps})"] for work in (_ACORN_FOR_AGES, _ACORN_SETTLING)]
-    pairs = [[_in_mysql(server, acorn, call)[0] for call in calls] for _ in range(_RUNS)]
-    ratio = statistics.median(long / short for long, short in pairs)
-    print(f"\nThe acorn's 2^40 steps take {ratio:.2f} times as long as its first 5,206.")
+
+def _gliders(*, is_mixed: bool) -> Cells:
+    """Five hundred, some 900 cells apart at random offsets."""
+    chance, cells = random.Random(1), set()
+    for n in range(500):
+        flip_x, flip_y = (chance.choice((1, -1)) if is_mixed else 1 for _ in "xy")
+        x, y = (900 * place + chance.randrange(400) for place in divmod(n, 23))
+        cells |= {(x + flip_x * a, y + flip_y * b) for a, b in patterns.named("glider")}
+    return frozenset(cells)
 
 
-def _in_mysql(server: LocalServer, start: Cells, calls: list[str]) -> Result:
-    with Board(server.url()) as board, session_on(server) as session:
+def _in_mysql(
+    server: LocalServer, start: Cells, calls: list[str], database: str = "lifekit"
+) -> Result:
+    with Board(server.url(database)) as board, session_on(server, database) as session:
         session.run("TRUNCATE cells")
         board.seed(start)
         return timed(lambda: [session.run(call) for call in calls]), board.last_gen().cells

@@ -35,8 +35,8 @@ def default_server() -> Iterator[LocalServer]:
 
 
 @contextmanager
-def session_on(server: LocalServer) -> Iterator[Session]:
-    with Database(server.url()) as database, database.session() as session:
+def session_on(server: LocalServer, name: str = "lifekit") -> Iterator[Session]:
+    with Database(server.url(name)) as database, database.session() as session:
         yield session
 
 

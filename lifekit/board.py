@@ -36,8 +36,7 @@ class Board:
                     "The board is in use. To delete its history and start again, "
                     "pass replace=True (--replace on the command line)."
                 )
-            batches = in_batches(cells, _SEED_BATCH)
-            if not sum(session.run(_INSERT_SEED, json.dumps(batch)) for batch in batches):
+            if not session.run_each(_INSERT_SEED, map(json.dumps, in_batches(cells, _SEED_BATCH))):
                 session.run("INSERT INTO cells (x, y, gen) VALUES (NULL, NULL, 1)")
 
     def step(self, n: SupportsIndex = 1) -> Generation:

@@ -1,7 +1,7 @@
 """Connections that raise lifekit's errors and leave nothing running when they are abandoned."""
 
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, Self, TypeAlias, cast
@@ -64,7 +64,24 @@ class Session:
 
     def call(self, sql: str, *values: object) -> None:
         """Execute a statement that may take long, so that Ctrl-C stops it on the server too."""
-        self.waiting_for(partial(self.run, sql, *values))
+        if isinstance(self.driver, driver.MySQLConnection):  # which a signal does reach
+            self.run(sql, *values)
+        else:
+            self.waiting_for(partial(self.run, sql, *values))
+
+    def run_each(self, sql: str, values: Iterable[object]) -> int:
+        """Execute with each value, preparing the next while the server works. Sums the rows."""
+        rows, running = 0, None
+        try:
+            for value in values:
+                rows += running.result() if running else 0
+                running = self._worker.submit(self.run, sql, value)
+            return rows + (running.result() if running else 0)
+        except KeyboardInterrupt:
+            self.kill()
+            raise
+        finally:
+            wait([running] if running else [])
 
     def results(self, sql: str, *values: object) -> list[Row]:
         """`call` for a procedure that returns rows, after which the server sends a status too."""
@@ -224,6 +241,7 @@ def _engine(url: URL, database: str | None) -> Engine:
         f"{target.DRIVER}://",
         isolation_level="AUTOCOMMIT",
         pool_pre_ping=True,
+        pool_reset_on_return=None,  # a session ends its own transaction, or is thrown away
         hide_parameters=True,
     )
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import mysql.connector
+from mysql.connector import connection as pure
 from mysql.connector.authentication import MySQLAuthenticator
-from mysql.connector.connection import MySQLConnection as PureConnection
 from mysql.connector.constants import ClientFlag
 from mysql.connector.errors import InterfaceError, get_exception
 from mysql.connector.plugins.caching_sha2_password import MySQLCachingSHA2PasswordAuthPlugin
@@ -53,7 +53,7 @@ def connect(arguments: Mapping[str, Any]) -> Any:
     return connection
 
 
-class MySQLConnection(PureConnection):
+class MySQLConnection(pure.MySQLConnection):
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__()
         self._needs_tls = bool(options.get("require_tls"))

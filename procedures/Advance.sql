@@ -35,6 +35,7 @@ main: BEGIN
     -- KILL QUERY skips every handler, and would leave a transaction open with the board locked.
     -- So do the long part between two short ones, and hope that nobody moves the board meanwhile.
     IF v_on_our_own AND in_steps > 1 THEN
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;  -- which reads without locking each row
         CALL lk_begin_advance(in_steps, v_on_our_own, v_gen);
         CALL lk_load_words(v_gen);
         COMMIT AND NO CHAIN NO RELEASE;

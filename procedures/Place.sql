@@ -6,7 +6,7 @@ CREATE PROCEDURE Place(
     in_pattern LONGTEXT CHARACTER SET utf8mb4, in_x DECIMAL(65, 30), in_y DECIMAL(65, 30)
 )
     SQL SECURITY DEFINER
-    COMMENT 'Add a pattern with its top left corner at (x, y). Example: CALL Place(''glider'', 10, -5)'
+    COMMENT 'Add a pattern, top left corner at (x, y). Example: CALL Place(''glider'', 10, -5)'
 BEGIN
     DECLARE v_last_insert_id BIGINT UNSIGNED DEFAULT LAST_INSERT_ID();
     DECLARE v_on_our_own BOOLEAN;

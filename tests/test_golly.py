@@ -11,6 +11,7 @@ import pytest
 from lifekit import Generation, patterns
 from lifekit.errors import PatternError
 from lifekit.patterns import rle
+from tests.advance.test_results import fleet
 from tests.support.life import ACORN, GOSPER_GUN, moved, soup
 
 pytestmark = pytest.mark.slow
@@ -45,6 +46,21 @@ def test_golly_opens_our_rle_at_the_same_position(tmp_path):
 )
 def test_advance_agrees_with_golly_cell_for_cell(db, tmp_path, cells, steps):
     assert db.board(cells).advance(steps).cells == in_golly(cells, steps, tmp_path)
+
+
+@pytest.mark.parametrize(("seed", "spacing", "steps"), [(1, 300, 5000), (2, 900, 16000), (3, 150, 3001)])
+def test_ships_that_collide_agree_with_golly(db, tmp_path, seed, spacing, steps):
+    cells = frozenset().union(*(moved(fleet(seed + n, spacing), 6 * spacing * n, 0) for n in range(6)))
+    assert db.board(cells).advance(steps).cells == in_golly(cells, steps, tmp_path)
+
+
+def test_the_breeder_agrees_with_golly_and_golly_opens_our_sql_export(db, tmp_path):
+    cells = patterns.read(COLLECTION / "Breeders" / "breeder.lif").cells
+    later = db.board(cells).advance(2048).cells
+    assert later == in_golly(cells, 2048, tmp_path)
+    (tmp_path / "sql.rle").write_text(db.tool("mysql", "-N", stdin="CALL Export()"))
+    bgolly("-q", "-q", "-a", "HashLife", "-m", 0, "-o", tmp_path / "sql.mc", tmp_path / "sql.rle")
+    assert patterns.read(tmp_path / "sql.mc").cells == later
 
 
 def test_gollys_collection_loads_with_the_population_that_golly_reports():

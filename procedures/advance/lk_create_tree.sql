@@ -44,6 +44,14 @@ BEGIN
         stage INT, x BIGINT, y BIGINT, quad BINARY(64) NOT NULL, PRIMARY KEY (stage, x, y)
     ) ENGINE = InnoDB;
 
+    -- Leaves on their way in from lk_words, and on their way back.
+    CREATE TEMPORARY TABLE lk_leaves (
+        stage INT, x BIGINT, y BIGINT, content VARBINARY(1024) NOT NULL, PRIMARY KEY (stage, x, y)
+    ) ENGINE = InnoDB;
+    CREATE TEMPORARY TABLE lk_leaf_words (
+        node BINARY(16), line TINYINT, bits BIGINT UNSIGNED NOT NULL, PRIMARY KEY (node, line)
+    ) ENGINE = InnoDB;
+
     CREATE TEMPORARY TABLE lk_numbers (n INT PRIMARY KEY) ENGINE = InnoDB;
     INSERT INTO lk_numbers
     WITH RECURSIVE counting AS (SELECT 0 AS n UNION ALL SELECT n + 1 FROM counting WHERE n < 63)

@@ -9,7 +9,7 @@ BEGIN
 
     DROP TEMPORARY TABLE IF EXISTS
         lk_nodes, lk_futures, lk_wanted, lk_grids, lk_answers, lk_world, lk_quads, lk_numbers,
-        lk_windows, lk_pieces, lk_leaves, lk_sites;
+        lk_windows, lk_pieces, lk_leaves, lk_leaf_words, lk_sites;
 END $$
 
 DELIMITER ;

@@ -10,6 +10,7 @@ BEGIN
     DECLARE CONTINUE HANDLER FOR no_such_table BEGIN END;  -- keeps the note from the caller
 
     CALL lk_drop_tree();
+    CALL lk_drop_fleet();
     DROP TEMPORARY TABLE IF EXISTS lk_words, lk_next_words, lk_tags, lk_runs, lk_forecast, lk_trail;
 END $$
 

@@ -1,50 +1,55 @@
--- Life on a bitmap, by adding its shifted copies bit by bit, as a circuit would.
+-- Life on a woven bitmap (see lk_weave), by adding offset copies bit by bit, as a circuit would.
 --
--- Each step drops the first and the last row, and spoils one more column on either side, whose
--- neighbours wrap round to another row. Callers leave a margin of in_steps cells for both.
+-- Each step spoils one more cell on all four sides of each band, whose neighbours wrap round to
+-- somewhere else. Callers leave a margin of in_steps cells for that.
 
 DELIMITER $$
 
 CREATE PROCEDURE lk_evolve(INOUT io_cells LONGBLOB, in_row_bytes INT, in_steps INT)
     SQL SECURITY INVOKER
-    COMMENT 'Internal. Step a bitmap. MySQL only: MariaDB would treat the strings as numbers.'
+    COMMENT 'Internal. Step a woven bitmap. MySQL only: MariaDB would treat the strings as numbers.'
 BEGIN
-    DECLARE v_west, v_ones, v_twos, v_carry, v_bit1, v_bit2, v_bit4 LONGBLOB;
+    DECLARE v_ring, v_side_ones, v_side_twos, v_ones, v_twos, v_carry LONGBLOB;
     DECLARE v_size INT DEFAULT LENGTH(io_cells);
-    -- Three views of a bitmap, each a row apart: from its start, from v_mid and from v_north.
+    DECLARE v_tall INT DEFAULT v_size + 2 * in_row_bytes;  -- with a row to spare at either end
+    DECLARE v_overhang INT DEFAULT v_size DIV 8 + in_row_bytes;
+    -- Where the copies start: three columns apart in the ring, and three rows apart in a sum.
+    DECLARE v_here INT DEFAULT 1 + v_size DIV 8;
     DECLARE v_mid INT DEFAULT 1 + in_row_bytes;
-    DECLARE v_north INT DEFAULT 1 + 2 * in_row_bytes;
-    DECLARE v_last_size INT DEFAULT v_size - 2 * in_row_bytes * in_steps;
 
-    WHILE v_size > v_last_size DO
-        SET v_size = v_size - 2 * in_row_bytes;
+    WHILE in_steps > 0 DO
+        -- West of the first eighth lies the last, a byte earlier, and so the other way round.
+        SET v_ring = CONCAT(
+            SUBSTRING(io_cells, v_size - v_overhang, v_overhang),
+            io_cells,
+            SUBSTRING(io_cells, 2, v_overhang)
+        );
 
-        -- Each cell plus its west and east neighbours: a number from 0 to 3, in two bitmaps.
-        SET v_west = io_cells >> 1;
-        SET v_ones = v_west ^ io_cells ^ (io_cells << 1);
-        SET v_twos = (v_west & io_cells) | ((v_west | io_cells) & ~v_ones);
+        -- West plus east, and that plus the cell itself: numbers from 0 to 3, in two bitmaps.
+        SET v_side_ones = LEFT(v_ring, v_tall) ^ RIGHT(v_ring, v_tall);
+        SET v_side_twos = LEFT(v_ring, v_tall) & RIGHT(v_ring, v_tall);
+        SET v_ones = v_side_ones ^ SUBSTRING(v_ring, v_here, v_tall);
+        SET v_twos = (v_side_ones & SUBSTRING(v_ring, v_here, v_tall)) | v_side_twos;
 
-        -- Add three rows of those, for the total of each 3 x 3 block. First the ones.
-        SET v_bit1 = LEFT(v_ones, v_size)
-            ^ SUBSTRING(v_ones, v_mid, v_size)
-            ^ SUBSTRING(v_ones, v_north);
-        SET v_carry = (LEFT(v_ones, v_size) & SUBSTRING(v_ones, v_north))
-            | ((LEFT(v_ones, v_size) | SUBSTRING(v_ones, v_north)) & ~v_bit1);
+        -- The neighbours are the row to the south, the row to the north, and the two sides.
+        SET v_carry = (LEFT(v_ones, v_size) & RIGHT(v_ones, v_size)) | (
+            (LEFT(v_ones, v_size) | RIGHT(v_ones, v_size)) & SUBSTRING(v_side_ones, v_mid, v_size)
+        );
 
-        -- Then the three twos and the carry. Two or three of those four make a four.
-        SET v_bit2 = LEFT(v_twos, v_size)
-            ^ SUBSTRING(v_twos, v_mid, v_size)
-            ^ SUBSTRING(v_twos, v_north)
-            ^ v_carry;
-        SET v_bit4 = (
-            (LEFT(v_twos, v_size) & SUBSTRING(v_twos, v_north))
-            ^ (SUBSTRING(v_twos, v_mid, v_size) & v_carry)
-        ) | ((LEFT(v_twos, v_size) ^ SUBSTRING(v_twos, v_north)) & ~v_bit2);
+        -- Two or three of them means exactly one of the four twos: an odd number, and not three.
+        -- Two neighbours are enough if the cell lives.
+        SET io_cells = (
+            LEFT(v_twos, v_size) ^ RIGHT(v_twos, v_size)
+            ^ SUBSTRING(v_side_twos, v_mid, v_size) ^ v_carry
+        ) & (
+            (LEFT(v_twos, v_size) | RIGHT(v_twos, v_size))
+            ^ (SUBSTRING(v_side_twos, v_mid, v_size) | v_carry)
+        ) & (
+            (LEFT(v_ones, v_size) ^ RIGHT(v_ones, v_size) ^ SUBSTRING(v_side_ones, v_mid, v_size))
+            | io_cells
+        );
 
-        -- A total of 3 (011) gives life and 4 (100) keeps it. In both, bit 4 is the odd one out.
-        SET io_cells = (v_bit1 | SUBSTRING(io_cells, v_mid, v_size))
-            & (v_bit4 ^ v_bit1)
-            & (v_bit4 ^ v_bit2);
+        SET in_steps = in_steps - 1;
     END WHILE;
 END $$
 

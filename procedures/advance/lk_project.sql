@@ -10,15 +10,19 @@ CREATE PROCEDURE lk_project(
     COMMENT 'Internal. From a stage of lk_words, compute a later one, by the method that suits.'
 BEGIN
     DECLARE v_steps_left BIGINT DEFAULT in_steps;
+    DECLARE v_origin DECIMAL(21) DEFAULT io_origin;
     DECLARE v_next_stage INT;
 
     -- In a longer run, what HashLife remembers outweighs what it wastes.
-    IF v_steps_left BETWEEN 1 AND 4096 AND VERSION() NOT LIKE '%MariaDB%' THEN
+    IF v_steps_left BETWEEN 1 AND 8192 AND VERSION() NOT LIKE '%MariaDB%' THEN
         CALL lk_sweep(io_stage, v_steps_left);
+    END IF;
+    IF v_steps_left >= 256 THEN
+        CALL lk_fly(io_stage, v_origin, v_steps_left);
     END IF;
 
     IF v_steps_left > 8 THEN
-        CALL lk_hashlife(v_steps_left, in_most_cells, io_stage, io_origin, out_population);
+        CALL lk_hashlife(v_steps_left, in_most_cells, io_stage, v_origin, out_population);
     ELSE
         WHILE v_steps_left > 0 DO
             CALL lk_new_stage(v_next_stage);
@@ -29,6 +33,7 @@ BEGIN
         FROM lk_words
         WHERE stage = io_stage;
     END IF;
+    SET io_origin = IF(io_stage IS NULL, io_origin, v_origin);
 END $$
 
 DELIMITER ;

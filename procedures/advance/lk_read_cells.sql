@@ -1,4 +1,5 @@
 -- Flipping the sign bit counts a coordinate from -2^63, so that >> and & round the right way.
+-- INSERT ... SELECT reads the newest commits, however old the caller's snapshot is.
 
 DELIMITER $$
 
@@ -13,7 +14,6 @@ BEGIN
         FROM cells
         WHERE gen = in_gen AND x IS NOT NULL
         GROUP BY leaf_x, cell_y
-        LOCK IN SHARE MODE
     ) AS words;
 END $$
 

@@ -36,7 +36,7 @@ BEGIN
                w ^ e AS side_ones, w & e AS side_twos,
                sw ^ s ^ se AS south_ones, (sw & se) | ((sw | se) & s) AS south_twos
         FROM neighbours
-        LIMIT 9223372036854775807  -- so that these are computed once, and not wherever they are used
+        LIMIT 9223372036854775807  -- so that these are computed once, and not at each use
     ), carried AS (
         SELECT sums.*, (north_ones & south_ones) | ((north_ones | south_ones) & side_ones) AS carry
         FROM sums

@@ -7,9 +7,10 @@ CREATE PROCEDURE lk_sweep(INOUT io_stage INT, INOUT io_steps_left BIGINT)
     SQL SECURITY INVOKER
     COMMENT 'Internal. Step a compact colony directly, for as long as that is the cheaper way.'
 main: BEGIN
-    DECLARE v_cells, v_blank_row, v_margin, v_west_edge, v_east_edge LONGBLOB;
+    DECLARE v_cells, v_west_edge, v_east_edge LONGBLOB;
     DECLARE v_west, v_south, v_columns, v_rows, v_population, v_max_bytes BIGINT;
-    DECLARE v_line, v_steps, v_before INT;
+    DECLARE v_line INT;
+    DECLARE v_steps_after BIGINT DEFAULT 0;
     DECLARE v_more_west, v_more_east BOOLEAN;
 
     SELECT MIN(x), MAX(x) - MIN(x) + 1, MIN(y), LEAST(MAX(y) - MIN(y) + 1, 1 << 32) * 64,
@@ -19,18 +20,24 @@ main: BEGIN
     WHERE stage = io_stage;
 
     -- About where a HashLife step costs the same, and well within what a string may hold.
-    SET v_max_bytes = LEAST(64000 + 32 * v_population, 2000000, @@max_allowed_packet DIV 4);
-    IF v_population IS NULL OR v_columns > v_max_bytes DIV (8 * v_rows) THEN
+    -- Margins and halos add 200 rows.
+    SET v_max_bytes = LEAST(128000 + 64 * v_population, 2000000, @@max_allowed_packet DIV 4);
+    IF io_steps_left > 4096 THEN
+        -- Only to bring up a small seed, whose first steps give HashLife too little to do at once.
+        SET v_max_bytes = IF(v_population < 100, LEAST(v_max_bytes, 64000), 0),
+            v_steps_after = io_steps_left - 2048;
+    END IF;
+    IF v_population IS NULL OR v_columns > v_max_bytes DIV (8 * (v_rows + 200)) THEN
         LEAVE main;
     END IF;
 
     CALL lk_words_to_bitmap(io_stage, v_west, v_south, v_columns, v_cells);
+    SET io_steps_left = io_steps_left - v_steps_after;
     SET v_line = 0;  -- of the first row, counted from the first line of v_south
 
-    WHILE io_steps_left > 0 AND LENGTH(v_cells) BETWEEN 1 AND v_max_bytes DO
+    WHILE io_steps_left > 0 AND LENGTH(v_cells) BETWEEN 1 AND v_max_bytes - 1600 * v_columns DO
         -- Eight steps spread a colony by eight cells at most: one byte.
-        SET v_steps = LEAST(io_steps_left, 8),
-            v_rows = LENGTH(v_cells) DIV (8 * v_columns),
+        SET v_rows = LENGTH(v_cells) DIV (8 * v_columns),
             v_west_edge = REPEAT(RPAD(0xFF, 8 * v_columns, 0x00), v_rows),
             v_east_edge = REPEAT(LPAD(0xFF, 8 * v_columns, 0x00), v_rows),
             v_more_west = BIT_COUNT(v_cells & v_west_edge) > 0,
@@ -40,19 +47,10 @@ main: BEGIN
             SET v_west = v_west - v_more_west;
         END IF;
 
-        -- At either end, a row to grow into and a row to be dropped, for each step.
-        SET v_blank_row = REPEAT(0x00, 8 * v_columns),
-            v_margin = REPEAT(v_blank_row, 2 * v_steps),
-            v_cells = CONCAT(v_margin, v_cells, v_margin);
-        CALL lk_evolve(v_cells, 8 * v_columns, v_steps);
-
-        SET v_cells = TRIM(TRAILING v_blank_row FROM v_cells),
-            v_before = LENGTH(v_cells),
-            v_cells = TRIM(LEADING v_blank_row FROM v_cells),
-            v_line = v_line - v_steps + (v_before - LENGTH(v_cells)) DIV (8 * v_columns),
-            io_steps_left = io_steps_left - v_steps;
+        CALL lk_step_in_frame(v_cells, 8 * v_columns, v_line, io_steps_left);
     END WHILE;
 
+    SET io_steps_left = io_steps_left + v_steps_after;
     CALL lk_new_stage(io_stage);
     CALL lk_bitmap_to_words(v_cells, v_west, v_south, v_line, v_columns, io_stage);
 END main $$

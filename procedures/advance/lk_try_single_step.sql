@@ -1,20 +1,21 @@
--- For one step, counting neighbours in rows is quicker than building bitmaps.
+-- For one step of a small colony, counting neighbours in rows is quicker than building bitmaps.
 
 DELIMITER $$
 
 CREATE PROCEDURE lk_try_single_step(in_gen BIGINT, OUT out_stored BOOLEAN)
     SQL SECURITY INVOKER
-    COMMENT 'Internal. Store the next generation, unless it may be too large or touches the edge.'
+    COMMENT 'Internal. Store the next generation, unless the colony is large or touches the edge.'
 BEGIN
     DECLARE v_population BIGINT;
     DECLARE neighbour_past_bigint CONDITION FOR 1690;
     DECLARE EXIT HANDLER FOR neighbour_past_bigint BEGIN END;
 
     SET out_stored = FALSE;
-    SELECT COUNT(*) INTO v_population FROM cells WHERE gen = in_gen LOCK IN SHARE MODE;
+    SELECT COUNT(*) INTO v_population
+    FROM (SELECT 1 FROM cells WHERE gen = in_gen LIMIT 500 LOCK IN SHARE MODE) AS first_cells;
 
     -- No colony more than triples in one step.
-    IF 3 * v_population <= COALESCE(@lifekit_max_cells, 10000000) THEN
+    IF v_population < 500 AND 3 * v_population <= COALESCE(@lifekit_max_cells, 10000000) THEN
         INSERT INTO cells (x, y, gen)
         SELECT cells.x + near.x AS next_x, cells.y + near.y AS next_y, in_gen + 1
         FROM cells

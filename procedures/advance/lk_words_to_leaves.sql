@@ -6,13 +6,9 @@ CREATE PROCEDURE lk_words_to_leaves(in_stage INT)
     SQL SECURITY INVOKER
     COMMENT 'Internal. Turn a stage of lk_words into the same stage of lk_world.'
 BEGIN
-    CREATE TEMPORARY TABLE lk_leaves (
-        x BIGINT, y BIGINT, content VARBINARY(1024) NOT NULL, PRIMARY KEY (x, y)
-    ) ENGINE = InnoDB;
-
-    INSERT INTO lk_leaves (x, y, content)
+    INSERT INTO lk_leaves (stage, x, y, content)
     SELECT /*+ SET_VAR(group_concat_max_len = 1024) */
-           x, y,
+           in_stage, x, y,
            RPAD(GROUP_CONCAT(
                LPAD(UNHEX(CONCAT(HEX(bits), REPEAT('0', 16))), 16 * rise, 0x00)
                ORDER BY line SEPARATOR ''
@@ -26,10 +22,14 @@ BEGIN
     GROUP BY x, y;
 
     INSERT INTO lk_world (stage, x, y, node)
-    SELECT in_stage, x, y, UNHEX(LEFT(SHA2(content, 256), 32)) FROM lk_leaves;
+    SELECT in_stage, x, y, UNHEX(LEFT(SHA2(content, 256), 32))
+    FROM lk_leaves
+    WHERE stage = in_stage;
 
     INSERT IGNORE INTO lk_nodes (id, content)
-    SELECT UNHEX(LEFT(SHA2(content, 256), 32)), content FROM lk_leaves;
+    SELECT UNHEX(LEFT(SHA2(content, 256), 32)), content
+    FROM lk_leaves
+    WHERE stage = in_stage;
 END $$
 
 DELIMITER ;

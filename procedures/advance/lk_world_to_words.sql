@@ -28,11 +28,17 @@ BEGIN
     END WHILE;
 
     CALL lk_new_stage(io_stage);
-    INSERT INTO lk_words (stage, x, y, line, bits)
-    SELECT io_stage, x, y, line.n, CONV(HEX(SUBSTRING(content, 1 + 16 * line.n, 8)), 16, 10)
-    FROM lk_world
+    -- Each distinct leaf is cut up once.
+    INSERT IGNORE INTO lk_leaf_words (node, line, bits)
+    SELECT node, line.n, CONV(HEX(SUBSTRING(content, 1 + 16 * line.n, 8)), 16, 10)
+    FROM (SELECT DISTINCT node FROM lk_world WHERE stage = v_leaf_stage) AS leaves
     STRAIGHT_JOIN lk_nodes ON id = node
-    STRAIGHT_JOIN lk_numbers AS line ON SUBSTRING(content, 1 + 16 * line.n, 8) <> v_empty_word
+    STRAIGHT_JOIN lk_numbers AS line ON SUBSTRING(content, 1 + 16 * line.n, 8) <> v_empty_word;
+
+    INSERT INTO lk_words (stage, x, y, line, bits)
+    SELECT io_stage, x, y, line, bits
+    FROM lk_world
+    STRAIGHT_JOIN lk_leaf_words ON lk_leaf_words.node = lk_world.node
     WHERE stage = v_leaf_stage;
 END $$
 

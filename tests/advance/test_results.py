@@ -1,5 +1,7 @@
 """Advance gives exactly the cells that Life gives."""
 
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +16,7 @@ from tests.support.life import (
     GLIDER,
     GOSPER_GUN,
     R_PENTOMINO,
+    drawn,
     evolve,
     moved,
     soup,
@@ -126,3 +129,45 @@ def test_a_colony_that_outgrows_its_bitmap_is_handed_over_in_mid_flight(board):
 def test_more_leaves_than_one_page_holds(board):
     cells = frozenset().union(*(moved(soup(6, k), 1000 * k, 7**k) for k in range(20)))
     assert advanced(board, cells, 37) == evolve(cells, 37)
+
+
+LWSS = drawn(".O..O", "O", "O...O", "OOOO")
+
+
+def fleet(seed, spacing):
+    """Ships on every course and in every phase, and a few things that are not ships."""
+    chance, cells = random.Random(seed), set()
+    for n in range(36):
+        shape = evolve(
+            chance.choice([GLIDER] * 8 + [LWSS, LWSS, BLOCK, BLINKER]), chance.randrange(4)
+        )
+        shape = DIEHARD if n == 14 and seed % 2 else shape
+        flip_x, flip_y, turn = (
+            chance.choice((1, -1)),
+            chance.choice((1, -1)),
+            chance.choice((1, -1)),
+        )
+        x, y = (spacing * place + chance.randrange(spacing // 2) for place in divmod(n, 6))
+        cells |= moved({(a * flip_x, b * flip_y)[::turn] for a, b in shape}, x, y)
+    return frozenset(cells)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 999), st.sampled_from([70, 150]), st.integers(256, 700), borders)
+def test_ships_that_pass_and_collide(board, seed, spacing, n, place):
+    cells = moved(fleet(seed, spacing) | moved(BLOCK, 10**6, 0), place, place)  # too wide to sweep
+    assert advanced(board, cells, n) == evolve(cells, n)
+
+
+def test_a_fleet_on_one_course_needs_no_working_space(board):
+    chance = random.Random(1).randrange
+    cells = frozenset().union(
+        *(moved(GLIDER, 900 * n + chance(400), chance(400)) for n in range(50))
+    )
+    board.seed(cells, replace=True)
+    assert board.advance(2**30, max_blocks=0).cells == moved(cells, 2**28, -(2**28))
+
+
+@pytest.mark.parametrize("n", [1, 2, 23])
+def test_a_soup_too_large_for_the_single_step(board, n):
+    assert advanced(board, soup(90), n) == evolve(soup(90), n)

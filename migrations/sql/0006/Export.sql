@@ -1,4 +1,5 @@
--- The newest generation as an RLE file, a row for each line: mysql -N -e 'CALL Export()' > life.rle
+-- The newest generation as an RLE file, a row for each line:
+-- mysql -N -e 'CALL Export()' > life.rle
 
 DELIMITER $$
 

@@ -1,5 +1,5 @@
--- The note must lapse with its generation, even by TRUNCATE cells. So it names a witness: one of the
--- generation's rows, under a new id that merely inserting the same cells again would not give it.
+-- The note must lapse with its generation, even by TRUNCATE cells. So it names a witness: one of
+-- its rows, under a new id that merely inserting the same cells again would not give it.
 
 DELIMITER $$
 

@@ -17,13 +17,16 @@ BEGIN
     END IF;
 
     -- Pasting from a web page brings no-break spaces, and a file a byte order mark.
-    SET v_text = CONVERT(REPLACE(REPLACE(CAST(in_pattern AS BINARY), 0xC2A0, ' '), 0xEFBBBF, '') USING latin1);
+    SET v_text = CONVERT(
+        REPLACE(REPLACE(CAST(in_pattern AS BINARY), 0xC2A0, ' '), 0xEFBBBF, '') USING latin1
+    );
     SET v_text = REPLACE(REPLACE(v_text, '\r', '\n'), '\t', ' ');
     CALL lk_read_rle_header(v_text, v_left, v_top);
 
     SET v_text = LOWER(REPLACE(v_text, ' ', ''));
     skipping: LOOP  -- over comments among the runs, which may hold a ! of their own
-        SET v_comment_at = LOCATE('\n#', SUBSTRING_INDEX(v_text, '!', 1)), v_comments = v_comments + 1;
+        SET v_comment_at = LOCATE('\n#', SUBSTRING_INDEX(v_text, '!', 1)),
+            v_comments = v_comments + 1;
         IF v_comment_at = 0 OR v_comments > 1000 THEN
             LEAVE skipping;
         END IF;

@@ -50,7 +50,7 @@ BEGIN
             'Bad pattern: a count is zero, or has over 30 digits. Correct it';
     ELSEIF v_population > COALESCE(@lifekit_max_cells, 10000000) THEN
         SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
-            'Too large: the pattern has more cells than @lifekit_max_cells (10,000,000). Raise that';
+            'Too large: the pattern has over 10,000,000 cells, or @lifekit_max_cells. Raise that';
     END IF;
 
     CREATE TEMPORARY TABLE lk_runs (

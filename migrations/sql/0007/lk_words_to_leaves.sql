@@ -1,0 +1,35 @@
+-- Each word is padded behind to a row of 128 bits, and in front with the empty rows before it.
+
+DELIMITER $$
+
+CREATE PROCEDURE lk_words_to_leaves(in_stage INT)
+    SQL SECURITY INVOKER
+    COMMENT 'Internal. Turn a stage of lk_words into the same stage of lk_world.'
+BEGIN
+    INSERT INTO lk_leaves (stage, x, y, content)
+    SELECT /*+ SET_VAR(group_concat_max_len = 1024) */
+           in_stage, x, y,
+           RPAD(GROUP_CONCAT(
+               LPAD(UNHEX(CONCAT(HEX(bits), REPEAT('0', 16))), 16 * rise, 0x00)
+               ORDER BY line SEPARATOR ''
+           ), 1024, 0x00)
+    FROM (
+        SELECT x, y, line, bits,
+               line - COALESCE(LAG(line) OVER (PARTITION BY x, y ORDER BY line), -1) AS rise
+        FROM lk_words
+        WHERE stage = in_stage
+    ) AS spaced
+    GROUP BY x, y;
+
+    INSERT INTO lk_world (stage, x, y, node)
+    SELECT in_stage, x, y, UNHEX(LEFT(SHA2(content, 256), 32))
+    FROM lk_leaves
+    WHERE stage = in_stage;
+
+    INSERT IGNORE INTO lk_nodes (id, content)
+    SELECT UNHEX(LEFT(SHA2(content, 256), 32)), content
+    FROM lk_leaves
+    WHERE stage = in_stage;
+END $$
+
+DELIMITER ;
