@@ -48,9 +48,13 @@ def test_advance_agrees_with_golly_cell_for_cell(db, tmp_path, cells, steps):
     assert db.board(cells).advance(steps).cells == in_golly(cells, steps, tmp_path)
 
 
-@pytest.mark.parametrize(("seed", "spacing", "steps"), [(1, 300, 5000), (2, 900, 16000), (3, 150, 3001)])
+@pytest.mark.parametrize(
+    ("seed", "spacing", "steps"), [(1, 300, 5000), (2, 900, 16000), (3, 150, 3001)]
+)
 def test_ships_that_collide_agree_with_golly(db, tmp_path, seed, spacing, steps):
-    cells = frozenset().union(*(moved(fleet(seed + n, spacing), 6 * spacing * n, 0) for n in range(6)))
+    cells = frozenset().union(
+        *(moved(fleet(seed + n, spacing), 6 * spacing * n, 0) for n in range(6))
+    )
     assert db.board(cells).advance(steps).cells == in_golly(cells, steps, tmp_path)
 
 

@@ -5,13 +5,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from typing import Any
 
 import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from lifekit.moved import moved_to
 from lifekit.text import printable
 
 EXIT_DIFFERENCE = 1
@@ -65,8 +65,4 @@ def progress() -> Iterator[Progress]:
             yield bars
 
 
-def __getattr__(name: str) -> object:
-    """`picture` is at home in `pictures`, so that deploying loads no game."""
-    if name == "picture":
-        return import_module("lifekit.cli.pictures").picture
-    raise AttributeError(name)
+__getattr__ = moved_to("lifekit.cli.pictures", "picture")

@@ -183,6 +183,27 @@ class Catalog:
         )
         return [row[0] for row in rows]
 
+    def procedure_for(self, definition: Definition) -> Live | None:
+        """None for any other kind, even if a procedure shares its name."""
+        return self.procedure(definition.name) if definition.kind is Kind.PROCEDURE else None
+
+    def has_parked_grants(self, definition: Definition) -> bool:
+        """Whether a replacement was cut off before it had given the grants back."""
+        return KINDS[definition.kind].has_grants and bool(self.procedure(grant_holder(definition)))
+
+    def record(self, definition: Definition) -> Record | None:
+        """From lk_deployed, which the built-in project keeps. A Ledger serves any project."""
+        rows = self.rows_if_any(
+            "SELECT source_sha256, definer, creation_mode, view_text, view_schema "
+            "FROM lk_deployed WHERE kind = %s AND name = %s",
+            *map(str, definition.key),
+        )
+        return Record(*rows[0]) if rows else None
+
+    def has_deployed(self, definition: Definition) -> bool:
+        record = self.record(definition)
+        return record is not None and record.source_sha256 == definition.sha256
+
     def sees_all_procedures(self) -> bool:
         """If not, a procedure that seems missing may only be hidden."""
         enough = ["EXECUTE", "ALTER ROUTINE", "CREATE ROUTINE"]

@@ -69,7 +69,7 @@ class Frozen:
     def __init__(self, scripts: ScriptDirectory, project: Project | None = None) -> None:
         self.scripts = scripts
         self.project = project or at_migrations(Path(scripts.dir))
-        self.folder = Path(scripts.dir) / "sql"
+        self.folder = Path(scripts.dir).absolute() / "sql"
         self._read: dict[str, Definition] = {}
 
     def __getitem__(self, path: str) -> Definition:

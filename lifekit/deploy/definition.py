@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -21,6 +20,7 @@ from lifekit.deploy.anatomy import (
 )
 from lifekit.deploy.references import comparable, names_used
 from lifekit.deploy.sqltext import unwrap
+from lifekit.moved import moved_to
 from lifekit.text import excerpt
 
 
@@ -189,8 +189,4 @@ def parse_qualified(statement: str, context: Context) -> tuple[str | None, Defin
     return database, Definition(Kind(kind), name, options, rest, context=context)
 
 
-def __getattr__(name: str) -> object:
-    """The file readers are at home in `sources`, which builds on this module."""
-    if name in ("read_definition", "read_text"):
-        return getattr(import_module("lifekit.deploy.sources"), name)
-    raise AttributeError(name)
+__getattr__ = moved_to("lifekit.deploy.sources", "read_definition", "read_text")

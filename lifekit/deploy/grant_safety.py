@@ -13,7 +13,7 @@ from lifekit.deploy.live import Live
 from lifekit.deploy.sqltext import literal
 from lifekit.deploy.statements import grant_holder
 from lifekit.diagnosis import error_number
-from lifekit.errors import AccessDeniedError
+from lifekit.errors import AccessDeniedError, DeployError
 
 Grant: TypeAlias = tuple[str, str, str]  # user, host and privileges
 _SPECIFIC_ACCESS_DENIED = 1227
@@ -79,6 +79,15 @@ class GrantSafety:
             "for a moment, because MySQL erases routine-level grants on DROP. To avoid that, "
             "SET PERSIST automatic_sp_privileges = OFF, or grant EXECUTE on the whole database."
         )
+
+    def check_ownership(self, live: Live) -> None:
+        if self.is_shielded(live):
+            account = Account.parse(self._catalog.account)
+            raise DeployError(
+                f"The definer of {live} is a SYSTEM_USER, such as root, so {account} may not "
+                "replace or drop it. Deploy as that definer, or have an administrator run this, "
+                f"and revoke it afterwards:\n  GRANT SYSTEM_USER ON *.* TO {account};"
+            )
 
     def is_shielded(self, live: Live) -> bool:
         """Whether MySQL keeps this account from touching a SYSTEM_USER's routine."""

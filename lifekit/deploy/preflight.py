@@ -18,6 +18,7 @@ from lifekit.deploy.sqltext import literal
 from lifekit.deploy.statements import TRIAL, drop
 from lifekit.diagnosis import REFUSALS, error_number, server_message
 from lifekit.errors import AccessDeniedError, DeployError
+from lifekit.moved import moved_to
 
 _OLDEST = {"MySQL": (8, 0, 29), "MariaDB": (10, 11, 0)}
 _AT_RUN_TIME = ("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES")
@@ -183,3 +184,13 @@ def _check_syntax(hands: LiveHands, definition: Definition) -> None:
             f"The server refused the {definition}{where}. {error} Nothing was changed. Correct "
             "the file and its frozen copy, and run this again."
         ) from error
+
+
+__getattr__ = moved_to(
+    "lifekit.life.released",
+    "check_changes",
+    "check_drop",
+    "check_replacement",
+    "check_ownership",
+    "stays_in_place",
+)

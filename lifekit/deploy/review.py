@@ -108,6 +108,19 @@ def approve(
     """Raises DeployError, or logs what the DBA should know."""
     project, actions, planner = frozen.project, list(review.actions.values()), review.planner
     preflight.check_privileges(catalog, preflight.privileges_for(actions, project))
+    check_names_and_tables(actions, planner, catalog, frozen, settings)
+    _refuse_losses(list(review.losses.values()), catalog, frozen, settings)
+    for risk in check_replacements(actions, planner, catalog, settings):
+        log.warning("%s", risk)
+    preflight.check_new_objects(catalog, hands, actions, project, settings)
+    for warning in warnings(actions, planner, catalog):
+        log.warning("Warning: %s", warning)
+
+
+def check_names_and_tables(
+    actions: list[Action], planner: Planner, catalog: Catalog, frozen: Frozen, settings: Settings
+) -> None:
+    project = frozen.project
     for action in actions:
         source = action.source
         if project.owns(source) and not action.change.before:
@@ -116,11 +129,6 @@ def approve(
                 project.check_takeover(catalog, source, obstacle)
         if action.verb is Verb.DROP and source.kind is Kind.TABLE:
             project.check_drop(catalog, source, settings)
-    _refuse_losses(list(review.losses.values()), catalog, frozen, settings)
-    _check_replacements(actions, planner, catalog, settings)
-    preflight.check_new_objects(catalog, hands, actions, project, settings)
-    for warning in warnings(actions, planner, catalog):
-        log.warning("Warning: %s", warning)
 
 
 def warnings(actions: list[Action], planner: Planner, catalog: Catalog) -> list[str]:
@@ -180,9 +188,11 @@ def unreadable(catalog: Catalog, live: Live | Definition) -> DeployError:
     )
 
 
-def _check_replacements(
+def check_replacements(
     actions: list[Action], planner: Planner, catalog: Catalog, settings: Settings
-) -> None:
+) -> list[str]:
+    """Returns the warnings about grants that were waived."""
+    waived = []
     for action in actions:
         source = action.source
         if not KINDS[source.kind].has_grants:
@@ -191,12 +201,7 @@ def _check_replacements(
         if (action.is_swap or is_parked) and (risk := planner.grants.risk(source)):
             if not settings.lose_grants:
                 raise DeployError(f"{risk}\nTo go on without them, add {flag('lose_grants')}.")
-            log.warning("%s", risk)
-        is_touched = action.verb in (Verb.REPLACE, Verb.DROP)
-        if is_touched and action.live and planner.grants.is_shielded(action.live):
-            account = Account.parse(catalog.account)
-            raise DeployError(
-                f"The definer of {source} is a SYSTEM_USER, such as root, so {account} may not "
-                "replace or drop it. Deploy as that definer, or have an administrator run this, "
-                f"and revoke it afterwards:\n  GRANT SYSTEM_USER ON *.* TO {account};"
-            )
+            waived.append(risk)
+        if action.live and action.verb in (Verb.REPLACE, Verb.DROP):
+            planner.grants.check_ownership(action.live)
+    return waived

@@ -9,6 +9,7 @@ from lifekit.connection import SQL_MODE, quote
 from lifekit.deploy.definition import Context, Definition, Kind
 from lifekit.deploy.kinds import KINDS
 from lifekit.deploy.sqltext import literal
+from lifekit.moved import moved_to
 
 # Named locks are server-wide and at most 64 characters long.
 DEPLOY_LOCK = "CONCAT('lifekit.deploy.', LEFT(SHA2(DATABASE(), 256), 32))"
@@ -55,15 +56,15 @@ def drop(kind: Kind, name: str) -> str:
     return KINDS[kind].drop(name)
 
 
-def compile_trial(routine: Definition) -> list[str]:
+def compile_trial(procedure: Definition) -> list[str]:
     """Have the server take a body while the old one still stands."""
-    clear = drop(routine.kind, TRIAL)
-    return [clear, routine.statement(TRIAL), clear]
+    clear = drop(procedure.kind, TRIAL)
+    return [clear, procedure.statement(TRIAL), clear]
 
 
-def grant_holder(routine: Definition) -> str:
+def grant_holder(procedure: Definition) -> str:
     """The empty procedure that holds a routine's grants while it is dropped and created."""
-    name = routine.key[1] if routine.kind is Kind.PROCEDURE else " ".join(routine.key)
+    name = procedure.key[1] if procedure.kind is Kind.PROCEDURE else " ".join(procedure.key)
     return _HOLDER_PREFIX + hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
@@ -81,3 +82,6 @@ def create_version_table(name: str) -> str:
         f"CREATE TABLE IF NOT EXISTS {quote(name)} (version_num VARCHAR(32) NOT NULL, "
         f"CONSTRAINT {quote(name + '_pkc')} PRIMARY KEY (version_num))"
     )
+
+
+__getattr__ = moved_to("lifekit.life.released", "replace_procedure", "claim", "record", "forget")

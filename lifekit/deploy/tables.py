@@ -1,7 +1,7 @@
 """The rules for the built-in project's tables live with that project. This is their old address."""
 
-from importlib import import_module
+from lifekit.moved import moved_to
 
-
-def __getattr__(name: str) -> object:
-    return getattr(import_module("lifekit.life.tables"), name)
+__getattr__ = moved_to(
+    "lifekit.life.tables", "NEIGHBOURS", "Shape", "SHAPES", "DELETE_STRAY_NEIGHBOURS", "adoption"
+)

@@ -34,7 +34,7 @@ BEGIN
     SET v_edge = REPEAT(v_edge, 8), v_nothing = v_edge ^ v_edge;
 
     REPEAT
-        CALL lk_evolve(v_woven, in_row_bytes, LEAST(io_steps_left, 8));
+        CALL lk_evolve(v_woven, v_band, in_row_bytes, LEAST(io_steps_left, 8));
         SET io_steps_left = GREATEST(io_steps_left - 8, 0), v_next = '', v_at = 1;
         WHILE v_at < 8 * v_band DO
             SET v_next = CONCAT(

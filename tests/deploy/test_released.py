@@ -10,9 +10,11 @@ import tarfile
 
 import pytest
 
-from lifekit.deploy import runner
+from lifekit.deploy import create, preflight, runner, statements
 from lifekit.deploy.check import check
+from lifekit.deploy.exclusive import open_catalog
 from lifekit.deploy.settings import Settings
+from lifekit.errors import DeployError
 from tests.support.life import GLIDER, evolve
 from tests.support.sandbox import ROOT, finish, spawn
 
@@ -74,3 +76,21 @@ def test_that_release_finds_its_database_clean_after_a_trip_to_head(empty, lifek
     assert runner.inspect(settings, migrations, check).findings == []
     runner.downgrade(settings, "-1", migrations)
     assert "Mine()" not in empty.objects()
+
+
+def test_its_helper_functions_still_do_their_work(db):
+    with runner.frozen_sql() as frozen, open_catalog(Settings(db.url)) as catalog:
+        nextgen, cells = frozen["0001/NextGen.sql"], frozen["0001/cells.sql"]
+        catalog.session.run(statements.forget(nextgen))
+        assert not catalog.has_deployed(nextgen)
+        assert (
+            preflight.check_changes(catalog, frozen, [create("0001/NextGen.sql")], Settings()) == []
+        )
+        assert preflight.check_replacement(catalog, nextgen, Settings()) == []
+        assert not preflight.stays_in_place(catalog, nextgen)
+        swap = statements.replace_procedure(nextgen, keep_grants=True)
+        for statement in (statements.claim(nextgen), *swap, statements.record(nextgen)):
+            catalog.session.run(statement)
+        assert (catalog.has_deployed(nextgen), check(catalog, frozen).findings) == (True, [])
+        with pytest.raises(DeployError, match="--drop-cells"):
+            preflight.check_drop(None, cells, Settings())

@@ -5,16 +5,18 @@
 
 DELIMITER $$
 
-CREATE PROCEDURE lk_evolve(INOUT io_cells LONGBLOB, in_row_bytes INT, in_steps INT)
+CREATE PROCEDURE lk_evolve(
+    INOUT io_cells LONGBLOB, in_band_bytes INT, in_row_bytes INT, in_steps INT
+)
     SQL SECURITY INVOKER
     COMMENT 'Internal. Step a woven bitmap. MySQL only: MariaDB would treat the strings as numbers.'
 BEGIN
     DECLARE v_ring, v_side_ones, v_side_twos, v_ones, v_twos, v_carry LONGBLOB;
-    DECLARE v_size INT DEFAULT LENGTH(io_cells);
+    DECLARE v_size INT DEFAULT 8 * in_band_bytes;
     DECLARE v_tall INT DEFAULT v_size + 2 * in_row_bytes;  -- with a row to spare at either end
-    DECLARE v_overhang INT DEFAULT v_size DIV 8 + in_row_bytes;
+    DECLARE v_overhang INT DEFAULT in_band_bytes + in_row_bytes;
     -- Where the copies start: three columns apart in the ring, and three rows apart in a sum.
-    DECLARE v_here INT DEFAULT 1 + v_size DIV 8;
+    DECLARE v_here INT DEFAULT 1 + in_band_bytes;
     DECLARE v_mid INT DEFAULT 1 + in_row_bytes;
 
     WHILE in_steps > 0 DO

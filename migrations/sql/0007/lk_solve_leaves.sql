@@ -40,7 +40,7 @@ BEGIN
         -- Fill up to eight bands of whole blocks, which need no halos.
         SET v_blocks = CONCAT(v_blocks, REPEAT(REPEAT(0x00, 2048), -v_count & 7));
         CALL lk_weave(v_blocks);
-        CALL lk_evolve(v_blocks, 16, in_steps);
+        CALL lk_evolve(v_blocks, LENGTH(v_blocks) DIV 8, 16, in_steps);
         CALL lk_weave(v_blocks);
         -- Start at row 32, column 32 of the first block.
         SET v_blocks = SUBSTRING(v_blocks, 1 + 16 * 32 + 4);
