@@ -16,6 +16,7 @@ from lifekit.diagnosis import error_number
 from lifekit.errors import LifekitError
 
 _EXISTS_ALREADY = 1304
+_HEAD_START = 0.0002  # for the other thread to send its statement, which saves asking twice
 
 
 class Swap:
@@ -58,6 +59,7 @@ class Swap:
 
     def _is_queued(self, worker: Worker, work: Future[None], deadline: float) -> bool:
         while not work.done() and time.monotonic() < deadline:
+            time.sleep(_HEAD_START)
             if worker.is_waiting(self._gate):
                 return True
         return False
