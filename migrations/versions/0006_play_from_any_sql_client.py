@@ -7,6 +7,7 @@ down_revision = "0005"
 
 changes = [
     create("0006/lk_edits.sql"),
+    replace("0004/lk_words_to_bitmap.sql", "0006/lk_words_to_bitmap.sql"),
     create("0006/Classics.sql"),
     create("0006/Edits.sql"),
     create("0006/lk_check_seeded.sql"),

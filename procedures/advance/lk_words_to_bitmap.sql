@@ -1,4 +1,5 @@
 -- Each word is padded in front with the empty words since the one before.
+-- LAG stands alone: inside COALESCE, MySQL 8.0 gets it wrong when the statement runs again.
 
 DELIMITER $$
 
@@ -11,10 +12,11 @@ BEGIN
     DECLARE v_rows INT;
 
     SELECT /*+ SET_VAR(group_concat_max_len = 4000000) */
-           GROUP_CONCAT(LPAD(UNHEX(HEX(bits)), 8 * gap, 0x00) ORDER BY place SEPARATOR '')
+           GROUP_CONCAT(LPAD(UNHEX(HEX(bits)), 8 * (place - COALESCE(previous, -1)), 0x00)
+                        ORDER BY place SEPARATOR '')
     INTO out_cells
     FROM (
-        SELECT bits, place, place - COALESCE(LAG(place) OVER (ORDER BY place), -1) AS gap
+        SELECT bits, place, LAG(place) OVER (ORDER BY place) AS previous
         FROM (
             SELECT bits, (64 * (y - in_south) + line) * in_columns + (x - in_west) AS place
             FROM lk_words

@@ -1,4 +1,5 @@
 -- Each word is padded behind to a row of 128 bits, and in front with the empty rows before it.
+-- LAG stands alone: inside COALESCE, MySQL 8.0 gets it wrong when the statement runs again.
 
 DELIMITER $$
 
@@ -10,12 +11,13 @@ BEGIN
     SELECT /*+ SET_VAR(group_concat_max_len = 1024) */
            in_stage, x, y,
            RPAD(GROUP_CONCAT(
-               LPAD(UNHEX(CONCAT(HEX(bits), REPEAT('0', 16))), 16 * rise, 0x00)
+               LPAD(UNHEX(CONCAT(HEX(bits), REPEAT('0', 16))),
+                    16 * (line - COALESCE(previous, -1)), 0x00)
                ORDER BY line SEPARATOR ''
            ), 1024, 0x00)
     FROM (
         SELECT x, y, line, bits,
-               line - COALESCE(LAG(line) OVER (PARTITION BY x, y ORDER BY line), -1) AS rise
+               LAG(line) OVER (PARTITION BY x, y ORDER BY line) AS previous
         FROM lk_words
         WHERE stage = in_stage
     ) AS spaced

@@ -62,7 +62,9 @@ def test_the_two_readers_agree(shared, runs, comments, header, width, line_end, 
 def test_export_and_seed_keep_every_cell_in_place(shared, islands):
     cells = frozenset().union(*islands)
     assert seeded(shared, "".join(rle.write(Generation(1, cells)))) == cells
-    exported = shared.tool("mysql", "-N", stdin="CALL Export()")
+    twice = shared.tool("mysql", "-N", stdin="CALL Export(); CALL Export()")
+    exported = twice[: len(twice) // 2]
+    assert twice == exported * 2  # a statement that runs again is not prepared again
     assert patterns.parse(exported).cells == cells == seeded(shared, exported)
 
 

@@ -24,13 +24,15 @@ BEGIN
             FROM LastGen
         ) AS ranked
         GROUP BY y, run
-    ), spaced AS (
-        SELECT x, y, live,
-               CAST(COALESCE(LAG(y) OVER reading, north) AS DECIMAL(21)) - y AS down,
-               x - IF(LAG(y) OVER reading = y, LAG(x + live) OVER reading, west) AS dead
-        FROM extent
-        JOIN runs
+    ), paired AS (
+        SELECT x, y, live, LAG(y) OVER reading AS last_y, LAG(x + live) OVER reading AS last_end
+        FROM runs
         WINDOW reading AS (ORDER BY y DESC, x)
+    ), spaced AS (
+        SELECT x, y, live, COALESCE(last_y, north) - CAST(y AS DECIMAL(21)) AS down,
+               x - IF(last_y = y, last_end, west) AS dead
+        FROM extent
+        JOIN paired
     ), spelled AS (
         SELECT x, y, CONCAT(
             CASE down WHEN 0 THEN '' WHEN 1 THEN '$' ELSE CONCAT(down, '$') END,
