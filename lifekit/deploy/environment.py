@@ -77,10 +77,9 @@ def _write_script(frozen: Frozen, settings: Settings) -> None:
     migration.write_script(context.get_context(), deployer, context.run_migrations)
     write(f"DO RELEASE_LOCK({statements.DEPLOY_LOCK})")
 
-    # A downgrade leaves the version table, and Alembic's CREATE would then fail.
-    text = re.sub(
-        rf"(?m)^CREATE TABLE `?{re.escape(version_table)}`? \([^;]*+;\n+", "", script.getvalue()
-    )
+    # The version table outlives a downgrade, so Alembic's own CREATE, and its old DROP, must go.
+    theirs = rf"(?m)^(?:CREATE|DROP) TABLE `?{re.escape(version_table)}`?(?: \([^;]*+)?;\n+"
+    text = re.sub(theirs, "", script.getvalue())
     output = context.config.output_buffer or sys.stdout
     if isinstance(output, io.TextIOWrapper):
         output.reconfigure(encoding="utf-8", newline="\n")  # the script says SET NAMES utf8mb4
