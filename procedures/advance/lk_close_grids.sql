@@ -1,30 +1,28 @@
--- The second half of the time to go. The 2 x 2 futures of a 3 x 3 grid are the content of a node.
+-- A grid of 2 x 2 is the content of a node.
 
 DELIMITER $$
 
-CREATE PROCEDURE lk_close_grids(in_batch INT)
+CREATE PROCEDURE lk_close_grids(in_quads BLOB, in_grids BLOB, in_populations BLOB)
     SQL SECURITY INVOKER
-    COMMENT 'Internal. Finish each grid, and remember the result as the future of its quad.'
+    COMMENT 'Internal. Remember each finished grid as the future of its quad.'
 BEGIN
-    INSERT INTO lk_answers (batch, quad, content, population)
-    SELECT /*+ SET_VAR(group_concat_max_len = 1024) */
-           in_batch, lk_grids.quad, GROUP_CONCAT(node ORDER BY south SEPARATOR ''), SUM(population)
-    FROM lk_grids
-    STRAIGHT_JOIN lk_windows ON side = 3
-    STRAIGHT_JOIN lk_futures
-        ON lk_futures.quad = CONCAT(SUBSTRING(grid, south, 32), SUBSTRING(grid, north, 32))
-    WHERE batch = in_batch
-    GROUP BY lk_grids.quad;
+    DECLARE v_count INT DEFAULT LENGTH(in_quads) DIV 64;
+    DECLARE v_empty BINARY(64) DEFAULT '';
 
     INSERT INTO lk_futures (quad, node, population)
-    SELECT quad, IF(population = 0, '', UNHEX(LEFT(SHA2(content, 256), 32))), population
-    FROM lk_answers
-    WHERE batch = in_batch;
+    SELECT SUBSTRING(in_quads, 1 + 64 * n, 64),
+           IF(grid = v_empty, '', UNHEX(LEFT(SHA2(grid, 256), 32))),
+           CAST(SUBSTRING(in_populations, 180 * n + 1, 45) AS DECIMAL(45))
+           + CAST(SUBSTRING(in_populations, 180 * n + 46, 45) AS DECIMAL(45))
+           + CAST(SUBSTRING(in_populations, 180 * n + 91, 45) AS DECIMAL(45))
+           + CAST(SUBSTRING(in_populations, 180 * n + 136, 45) AS DECIMAL(45))
+    FROM (SELECT n, SUBSTRING(in_grids, 1 + 64 * n, 64) AS grid FROM lk_numbers) AS grids
+    WHERE n < v_count;
 
     INSERT IGNORE INTO lk_nodes (id, content)
-    SELECT UNHEX(LEFT(SHA2(content, 256), 32)), content
-    FROM lk_answers
-    WHERE batch = in_batch AND population > 0;
+    SELECT UNHEX(LEFT(SHA2(grid, 256), 32)), grid
+    FROM (SELECT n, SUBSTRING(in_grids, 1 + 64 * n, 64) AS grid FROM lk_numbers) AS grids
+    WHERE n < v_count AND grid <> v_empty;
 END $$
 
 DELIMITER ;

@@ -8,8 +8,7 @@ BEGIN
     DECLARE CONTINUE HANDLER FOR no_such_table BEGIN END;
 
     DROP TEMPORARY TABLE IF EXISTS
-        lk_nodes, lk_futures, lk_wanted, lk_grids, lk_answers, lk_world, lk_quads, lk_numbers,
-        lk_windows, lk_pieces, lk_leaves, lk_leaf_words, lk_sites;
+        lk_nodes, lk_futures, lk_world, lk_quads, lk_leaves, lk_leaf_words, lk_numbers, lk_sites;
 END $$
 
 DELIMITER ;

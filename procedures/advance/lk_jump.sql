@@ -4,8 +4,7 @@
 DELIMITER $$
 
 CREATE PROCEDURE lk_jump(
-    in_level INT, in_leaf_steps INT,
-    INOUT io_stage INT, INOUT io_batch INT, INOUT io_blocks_left DECIMAL(65)
+    in_level INT, in_leaf_steps INT, INOUT io_stage INT, INOUT io_blocks_left DECIMAL(65)
 )
     SQL SECURITY INVOKER
     COMMENT 'Internal. Move the whole world in_leaf_steps * 2^in_level generations on.'
@@ -21,14 +20,7 @@ BEGIN
     WHERE stage = io_stage
     GROUP BY quad_x, quad_y;
 
-    SET io_batch = io_batch + 1;
-    INSERT INTO lk_wanted (batch, quad)
-    SELECT DISTINCT io_batch, lk_quads.quad
-    FROM lk_quads
-    LEFT JOIN lk_futures USING (quad)
-    WHERE stage = io_stage AND lk_futures.node IS NULL;
-
-    CALL lk_solve(ROW_COUNT(), in_level, in_leaf_steps, io_batch, io_blocks_left);
+    CALL lk_solve(io_stage, in_level, in_leaf_steps, io_blocks_left);
 
     INSERT INTO lk_world (stage, x, y, node, population)
     SELECT stage + 1, x, y, lk_futures.node, lk_futures.population

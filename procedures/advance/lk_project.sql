@@ -7,33 +7,21 @@ CREATE PROCEDURE lk_project(
     INOUT io_stage INT, INOUT io_origin DECIMAL(21), OUT out_population DECIMAL(45)
 )
     SQL SECURITY INVOKER
-    COMMENT 'Internal. From a stage of lk_words, compute a later one, by the method that suits.'
+    COMMENT 'Internal. Compute a later stage of lk_words, from which one can go on.'
 BEGIN
-    DECLARE v_steps_left BIGINT DEFAULT in_steps;
     DECLARE v_origin DECIMAL(21) DEFAULT io_origin;
-    DECLARE v_next_stage INT;
+    DECLARE v_level INT;
 
-    -- In a longer run, what HashLife remembers outweighs what it wastes.
-    IF v_steps_left BETWEEN 1 AND 8192 AND VERSION() NOT LIKE '%MariaDB%' THEN
-        CALL lk_sweep(io_stage, v_steps_left);
-    END IF;
-    IF v_steps_left >= 256 THEN
-        CALL lk_fly(io_stage, v_origin, v_steps_left);
-    END IF;
+    CALL lk_travel(in_steps, io_stage, v_origin, v_level, out_population);
 
-    IF v_steps_left > 8 THEN
-        CALL lk_hashlife(v_steps_left, in_most_cells, io_stage, v_origin, out_population);
+    IF v_level IS NULL THEN
+        SET io_origin = v_origin;
+    ELSEIF out_population <= in_most_cells THEN
+        CALL lk_world_to_words(v_level, io_stage);
+        SET io_origin = v_origin;
     ELSE
-        WHILE v_steps_left > 0 DO
-            CALL lk_new_stage(v_next_stage);
-            CALL lk_step_words(io_stage, v_next_stage);
-            SET io_stage = v_next_stage, v_steps_left = v_steps_left - 1;
-        END WHILE;
-        SELECT COALESCE(SUM(BIT_COUNT(bits)), 0) INTO out_population
-        FROM lk_words
-        WHERE stage = io_stage;
+        SET io_stage = NULL;
     END IF;
-    SET io_origin = IF(io_stage IS NULL, io_origin, v_origin);
 END $$
 
 DELIMITER ;

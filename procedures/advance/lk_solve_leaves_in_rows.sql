@@ -3,7 +3,7 @@
 
 DELIMITER $$
 
-CREATE PROCEDURE lk_solve_leaves_in_rows(in_batch INT, in_steps INT)
+CREATE PROCEDURE lk_solve_leaves_in_rows(in_quads BLOB, in_count INT, in_steps INT)
     SQL SECURITY INVOKER
     COMMENT 'Internal. What lk_solve_leaves does, for MariaDB.'
 BEGIN
@@ -11,12 +11,9 @@ BEGIN
     DECLARE v_leaf VARBINARY(1024);
     DECLARE v_node BINARY(16);
     DECLARE v_step, v_population INT;
-    DECLARE c_wanted CURSOR FOR SELECT quad FROM lk_wanted WHERE batch = in_batch;
-    DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
 
-    OPEN c_wanted;
-    LOOP
-        FETCH c_wanted INTO v_quad;
+    WHILE in_count > 0 DO
+        SET in_count = in_count - 1, v_quad = SUBSTRING(in_quads, 1 + 64 * in_count, 64);
 
         CREATE TEMPORARY TABLE lk_sites (
             step INT, y INT, x INT, PRIMARY KEY (step, y, x)
@@ -27,10 +24,11 @@ BEGIN
         FROM lk_numbers AS corner
         STRAIGHT_JOIN lk_nodes ON id = SUBSTRING(v_quad, 1 + 16 * corner.n, 16)
         STRAIGHT_JOIN lk_numbers AS line
-            ON TRIM(0x00 FROM SUBSTRING(content, 1 + 16 * line.n, 8)) <> ''
+            ON line.n < 64 AND TRIM(0x00 FROM SUBSTRING(content, 1 + 16 * line.n, 8)) <> ''
         STRAIGHT_JOIN lk_numbers AS place
-            ON ASCII(SUBSTRING(content, 1 + 16 * line.n + place.n DIV 8, 1))
-               & (128 >> (place.n MOD 8))
+            ON place.n < 64
+            AND ASCII(SUBSTRING(content, 1 + 16 * line.n + place.n DIV 8, 1))
+                & (128 >> (place.n MOD 8))
         WHERE corner.n < 4;
 
         SET v_step = 0;
@@ -56,6 +54,7 @@ BEGIN
             SELECT n, BIT_OR((1 << 63) >> (x - 32)) AS bits
             FROM lk_numbers
             LEFT JOIN lk_sites ON step = in_steps AND y = 32 + n AND x BETWEEN 32 AND 95
+            WHERE n < 64
             GROUP BY n
         ) AS words;
 
@@ -64,7 +63,7 @@ BEGIN
         INSERT IGNORE INTO lk_nodes (id, content) VALUES (v_node, v_leaf);
 
         DROP TEMPORARY TABLE lk_sites;
-    END LOOP;
+    END WHILE;
 END $$
 
 DELIMITER ;

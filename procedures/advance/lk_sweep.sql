@@ -24,7 +24,7 @@ main: BEGIN
     SET v_max_bytes = LEAST(128000 + 64 * v_population, 2000000, @@max_allowed_packet DIV 4);
     IF io_steps_left > 4096 THEN
         -- Only to bring up a small seed, whose first steps give HashLife too little to do at once.
-        SET v_max_bytes = IF(v_population < 100, LEAST(v_max_bytes, 80000), 0),
+        SET v_max_bytes = IF(v_population < 100, LEAST(v_max_bytes, 56000), 0),
             v_steps_after = io_steps_left - 2560;
     END IF;
     IF v_population IS NULL OR v_columns > v_max_bytes DIV (8 * (v_rows + 200)) THEN

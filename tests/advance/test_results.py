@@ -131,6 +131,17 @@ def test_more_leaves_than_one_page_holds(board):
     assert advanced(board, cells, 37) == evolve(cells, 37)
 
 
+@pytest.mark.parametrize("room", [{}, {"max_allowed_packet": 131072, "group_concat_max_len": 1024}])
+def test_more_nodes_than_one_page_holds_at_every_level(private, room):
+    chance = random.Random(1).randrange
+    cells = frozenset().union(
+        *(moved(BLINKER, 10**9 * k + chance(10**6), chance(10**6)) for k in range(20))
+    )
+    private.upgrade()
+    with private.globally(**room):
+        assert advanced(private.board(), cells, 2**14 + 1) == evolve(cells, 1)
+
+
 LWSS = drawn(".O..O", "O", "O...O", "OOOO")
 
 

@@ -1,6 +1,7 @@
 -- A node is a square of the plane, 64 * 2^level cells wide. Its id is 16 bytes of the SHA-256 of
 -- its content, except that the empty node of every level has the id of all zeros. A quad is the
 -- ids of 2 x 2 nodes, and a grid those of a larger square, in rows from south to north.
+-- A page is up to 48 quads or grids in one string.
 
 DELIMITER $$
 
@@ -23,25 +24,13 @@ BEGIN
     ) ENGINE = InnoDB;
     INSERT INTO lk_futures VALUES ('', '', 0);
 
-    -- Quads whose futures are not yet known, and two stations on the way to knowing them.
-    CREATE TEMPORARY TABLE lk_wanted (
-        batch INT, quad BINARY(64), PRIMARY KEY (batch, quad)
-    ) ENGINE = InnoDB;
-    CREATE TEMPORARY TABLE lk_grids (
-        batch INT, quad BINARY(64), grid VARBINARY(256) NOT NULL, PRIMARY KEY (batch, quad)
-    ) ENGINE = InnoDB;
-    CREATE TEMPORARY TABLE lk_answers (
-        batch INT, quad BINARY(64), content BINARY(64) NOT NULL, population DECIMAL(45) NOT NULL,
-        PRIMARY KEY (batch, quad)
-    ) ENGINE = InnoDB;
-
     -- The colony as a sparse grid of nodes, and the quads that lead to its next stage.
     CREATE TEMPORARY TABLE lk_world (
         stage INT, x BIGINT, y BIGINT, node BINARY(16) NOT NULL, population DECIMAL(45),
         PRIMARY KEY (stage, x, y)
     ) ENGINE = InnoDB;
     CREATE TEMPORARY TABLE lk_quads (
-        stage INT, x BIGINT, y BIGINT, quad BINARY(64) NOT NULL, PRIMARY KEY (stage, x, y)
+        stage INT, x BIGINT, y BIGINT, quad BINARY(64), PRIMARY KEY (stage, quad, x, y)
     ) ENGINE = InnoDB;
 
     -- Leaves on their way in from lk_words, and on their way back.
@@ -52,29 +41,13 @@ BEGIN
         node BINARY(16), line TINYINT, bits BIGINT UNSIGNED NOT NULL, PRIMARY KEY (node, line)
     ) ENGINE = InnoDB;
 
+    -- Enough to count the nine windows of each quad of a page.
     CREATE TEMPORARY TABLE lk_numbers (n INT PRIMARY KEY) ENGINE = InnoDB;
     INSERT INTO lk_numbers
-    WITH RECURSIVE counting AS (SELECT 0 AS n UNION ALL SELECT n + 1 FROM counting WHERE n < 63)
-    SELECT n FROM counting;
-
-    -- Where in a grid of each side the south and north halves of its 2 x 2 windows begin.
-    CREATE TEMPORARY TABLE lk_windows (
-        side INT, south INT, north INT NOT NULL, PRIMARY KEY (side, south)
-    ) ENGINE = InnoDB;
-    INSERT INTO lk_windows
-    SELECT side, 1 + 16 * n, 1 + 16 * (n + side)
-    FROM (SELECT 3 AS side UNION ALL SELECT 4) AS sides
-    JOIN lk_numbers ON n DIV side < side - 1 AND n MOD side < side - 1;
-
-    -- A 4 x 4 grid is eight pieces, each the south or north half of one corner of a quad.
-    CREATE TEMPORARY TABLE lk_pieces (
-        corner INT, half INT, place INT NOT NULL, PRIMARY KEY (corner, half)
-    ) ENGINE = InnoDB;
-    INSERT INTO lk_pieces (corner, half, place)
-    VALUES (33, 33, 7), (49, 33, 8),
-           (33,  1, 5), (49,  1, 6),
-           ( 1, 33, 3), (17, 33, 4),
-           ( 1,  1, 1), (17,  1, 2);
+    SELECT n - 1
+    FROM JSON_TABLE(
+        CONCAT('[0', REPEAT(',0', 9 * 48 - 1), ']'), '$[*]' COLUMNS (n FOR ORDINALITY)
+    ) AS counting;
 END $$
 
 DELIMITER ;

@@ -13,7 +13,6 @@ main: BEGIN
     DECLARE v_west, v_south, v_next_landing, v_ships, v_ground BIGINT;
     DECLARE v_now, v_drift BIGINT DEFAULT 0;  -- each jump moves the ground's grid by 32 cells
     DECLARE v_end BIGINT DEFAULT LEAST(io_steps_left, 1 << 40) DIV 32 * 32;
-    DECLARE v_batch INT DEFAULT 0;
     DECLARE v_blocks_left DECIMAL(65) DEFAULT COALESCE(@lifekit_max_blocks, 2000000);
 
     CALL lk_find_ships(io_stage, v_end, v_west, v_south);
@@ -56,7 +55,7 @@ main: BEGIN
         ELSEIF v_ground = 0 THEN
             SET v_now = LEAST(COALESCE(v_next_landing, v_end) DIV 32 * 32, v_end);
         ELSE
-            CALL lk_jump(0, 32, io_stage, v_batch, v_blocks_left);
+            CALL lk_jump(0, 32, io_stage, v_blocks_left);
             SET v_now = v_now + 32, v_drift = v_drift + 32;
         END IF;
     END WHILE flying;
