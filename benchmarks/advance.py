@@ -24,7 +24,7 @@ from lifekit.server import LocalServer
 Cells: TypeAlias = frozenset[Cell]
 Result: TypeAlias = tuple[float, Cells]
 
-_RUNS = 3
+_RUNS = 5
 _BREEDER = Path("/usr/share/golly/Patterns/Life/Breeders/breeder.lif")  # from Debian's golly
 _DATABASES = ("lifekit", "released")
 _DUCKDB_STEP = """
@@ -146,15 +146,19 @@ def _in_duckdb(start: Cells, steps: int) -> Result:
 
 
 def _in_golly(start: Cells, steps: int) -> Result:
-    """The whole process, files included, with whichever algorithm suits the run."""
+    """The quicker of its two algorithms. HashLife needs a stride that is a power of two."""
+    methods = [["-a", "HashLife", "-i", str(steps & -steps)]]
+    if steps < 10**6:
+        methods.append(["-a", "QuickLife"])
+    return min(_in_golly_by(method, start, steps) for method in methods)
+
+
+def _in_golly_by(method: list[str], start: Cells, steps: int) -> Result:
+    """The whole process, files included."""
     with tempfile.TemporaryDirectory() as folder:
-        before, after = Path(folder, "before.rle"), Path(folder, "after.mc")
+        before = Path(folder, "before.rle")
+        after = Path(folder, "after.mc" if "HashLife" in method else "after.rle")
         before.write_text("".join(rle.write(Generation(1, start))))
-        if steps < 10**6:
-            after = after.with_suffix(".rle")
-            method = ["-a", "QuickLife"]
-        else:
-            method = ["-a", "HashLife", "-i", str(steps)]
         command = ["bgolly", "-q", "-q", *method, "-m", str(steps), "-o", str(after), str(before)]
         seconds = timed(lambda: subprocess.run(command, check=True, capture_output=True))
         return seconds, patterns.read(after).cells

@@ -13,11 +13,11 @@ CREATE PROCEDURE lk_solve(
     SQL SECURITY INVOKER
     COMMENT 'Internal. Put the future of each quad of a stage into lk_futures.'
 BEGIN
-    -- A quad takes up to 2 KB of the stack at each level. MariaDB ignores hints that lift a limit.
+    -- A quad takes up to 2 KB of the stack at each level. MariaDB ignores hints that lift a limit,
+    -- and would group the cells of more than eight blocks on disk.
     DECLARE v_page_size INT DEFAULT LEAST(
         @@max_allowed_packet DIV (2048 * (in_level + 1)),
-        IF(VERSION() LIKE '%MariaDB%', @@group_concat_max_len DIV 1024, 48),
-        48
+        IF(VERSION() LIKE '%MariaDB%', LEAST(@@group_concat_max_len DIV 1024, 8), 48)
     );
     DECLARE v_page, v_quads, v_grids, v_next_grids, v_populations, v_unknown BLOB;
     DECLARE v_level, v_side INT;  -- the side of the grids is 0 until the quads are opened
