@@ -9,9 +9,9 @@ CREATE PROCEDURE Advance(in_steps DECIMAL(65, 30))  -- BIGINT would round 1.5 an
     COMMENT 'Store generation last + n, and none between. Example: CALL Advance(1000000)'
 main: BEGIN
     DECLARE v_last_insert_id BIGINT UNSIGNED DEFAULT LAST_INSERT_ID();
-    DECLARE v_on_our_own, v_computed, v_stored BOOLEAN DEFAULT FALSE;
+    DECLARE v_on_our_own, v_computed, v_as_leaves, v_stored BOOLEAN DEFAULT FALSE;
     DECLARE v_gen BIGINT;
-    DECLARE v_stage, v_level INT;
+    DECLARE v_stage INT;
     DECLARE v_origin DECIMAL(21);
 
     DECLARE EXIT HANDLER FOR SQLEXCEPTION
@@ -39,7 +39,7 @@ main: BEGIN
         CALL lk_begin_advance(in_steps, v_on_our_own, v_gen);
         CALL lk_load_words(v_gen);
         COMMIT AND NO CHAIN NO RELEASE;
-        CALL lk_compute(in_steps, v_stage, v_origin, v_level);
+        CALL lk_compute(in_steps, v_stage, v_origin, v_as_leaves);
     END IF;
 
     CALL lk_begin_advance(in_steps, v_on_our_own, v_gen);
@@ -52,9 +52,9 @@ main: BEGIN
     IF NOT v_stored THEN
         IF NOT v_computed THEN
             CALL lk_load_words(v_gen);
-            CALL lk_compute(in_steps, v_stage, v_origin, v_level);
+            CALL lk_compute(in_steps, v_stage, v_origin, v_as_leaves);
         END IF;
-        CALL lk_store(v_stage, v_origin, v_level, v_gen + in_steps);
+        CALL lk_store(v_stage, v_origin, v_as_leaves, v_gen + in_steps);
     END IF;
 
     IF v_on_our_own AND @lifekit_caller_commits IS NOT TRUE THEN

@@ -6,6 +6,7 @@ revision = "0007"
 down_revision = "0006"
 
 changes = [
+    create("0007/lk_split_world.sql"),
     replace("0006/lk_drop_tree.sql", "0007/lk_drop_tree.sql"),
     replace("0006/lk_create_tree.sql", "0007/lk_create_tree.sql"),
     create("0007/lk_find_meetings.sql"),
@@ -27,7 +28,6 @@ changes = [
     replace("0004/lk_jump.sql", "0007/lk_jump.sql"),
     create("0007/lk_toggle_ships.sql"),
     replace("0004/lk_words_to_leaves.sql", "0007/lk_words_to_leaves.sql"),
-    create("0007/lk_split_world.sql"),
     replace("0006/lk_world_to_words.sql", "0007/lk_world_to_words.sql"),
     create("0007/lk_fly.sql"),
     replace("0006/lk_hashlife.sql", "0007/lk_hashlife.sql"),

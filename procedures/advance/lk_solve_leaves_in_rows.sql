@@ -9,7 +9,7 @@ CREATE PROCEDURE lk_solve_leaves_in_rows(in_quads BLOB, in_count INT, in_steps I
 BEGIN
     DECLARE v_leaf VARBINARY(1024);
     DECLARE v_node BINARY(16);
-    DECLARE v_step, v_margin, v_population INT DEFAULT 0;
+    DECLARE v_step, v_margin, v_block, v_population INT DEFAULT 0;
 
     -- A site is 65536 * block + 256 * y + x: one number is quicker to group by than three.
     CREATE TEMPORARY TABLE lk_sites (step INT, site INT, PRIMARY KEY (step, site)) ENGINE = InnoDB;
@@ -47,9 +47,7 @@ BEGIN
         ORDER BY NULL;
     END WHILE;
 
-    WHILE in_count > 0 DO
-        SET in_count = in_count - 1;
-
+    WHILE v_block < in_count DO
         SELECT GROUP_CONCAT(RPAD(UNHEX(LPAD(HEX(bits), 16, '0')), 16, 0x00)
                             ORDER BY n SEPARATOR ''),
                SUM(BIT_COUNT(bits))
@@ -58,7 +56,7 @@ BEGIN
             SELECT n, BIT_OR((1 << 63) >> (site MOD 256 - 32)) AS bits
             FROM lk_numbers
             LEFT JOIN lk_sites
-                ON step = in_steps AND site BETWEEN 65536 * in_count AND 65536 * in_count + 65535
+                ON step = in_steps AND site BETWEEN 65536 * v_block AND 65536 * v_block + 65535
                 AND site DIV 256 MOD 256 = 32 + n AND site MOD 256 BETWEEN 32 AND 95
             WHERE n < 64
             GROUP BY n
@@ -66,8 +64,9 @@ BEGIN
 
         SET v_node = IF(v_population = 0, '', UNHEX(LEFT(SHA2(v_leaf, 256), 32)));
         INSERT INTO lk_futures (quad, node, population)
-        VALUES (SUBSTRING(in_quads, 1 + 64 * in_count, 64), v_node, v_population);
+        VALUES (SUBSTRING(in_quads, 1 + 64 * v_block, 64), v_node, v_population);
         INSERT IGNORE INTO lk_nodes (id, content) VALUES (v_node, v_leaf);
+        SET v_block = v_block + 1;
     END WHILE;
 
     DROP TEMPORARY TABLE lk_sites;

@@ -3,7 +3,7 @@
 
 DELIMITER $$
 
-CREATE PROCEDURE lk_store(in_stage INT, in_origin DECIMAL(21), in_level INT, in_gen BIGINT)
+CREATE PROCEDURE lk_store(in_stage INT, in_origin DECIMAL(21), in_as_leaves BOOLEAN, in_gen BIGINT)
     SQL SECURITY INVOKER
     COMMENT 'Internal. Write the result of lk_compute to cells, as generation in_gen.'
 BEGIN
@@ -14,7 +14,7 @@ BEGIN
         SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
             'Edge of BIGINT: a cell would leave the plane. Take fewer steps or seed nearer (0, 0)';
 
-    IF in_level IS NULL THEN
+    IF NOT in_as_leaves THEN
         INSERT INTO cells (x, y, gen)
         WITH RECURSIVE peeled AS (
             -- Start each word at its first live cell, since the word may begin outside BIGINT.
@@ -33,7 +33,6 @@ BEGIN
         ORDER BY cell_x, cell_y;
     ELSE
         -- The same, but each distinct leaf is peeled once, and then copied to all its places.
-        CALL lk_split_world(in_level, in_stage);
         INSERT INTO cells (x, y, gen)
         WITH RECURSIVE peeled AS (
             SELECT node, line, bits AS live FROM lk_leaf_words

@@ -7,9 +7,9 @@ CREATE PROCEDURE Rewind(in_gen DECIMAL(65, 30))
     COMMENT 'Go back to a generation, and forget what came after. Example: CALL Rewind(100)'
 BEGIN
     DECLARE v_last_insert_id BIGINT UNSIGNED DEFAULT LAST_INSERT_ID();
-    DECLARE v_on_our_own BOOLEAN;
+    DECLARE v_on_our_own, v_as_leaves BOOLEAN;
     DECLARE v_wanted, v_newest, v_stored BIGINT;
-    DECLARE v_stage, v_level INT;
+    DECLARE v_stage INT;
     DECLARE v_origin DECIMAL(21);
 
     DECLARE EXIT HANDLER FOR SQLEXCEPTION
@@ -35,8 +35,8 @@ BEGIN
     ELSEIF v_stored < v_wanted THEN
         -- Advance jumped over it.
         CALL lk_load_words(v_stored);
-        CALL lk_compute(v_wanted - v_stored, v_stage, v_origin, v_level);
-        CALL lk_store(v_stage, v_origin, v_level, v_wanted);
+        CALL lk_compute(v_wanted - v_stored, v_stage, v_origin, v_as_leaves);
+        CALL lk_store(v_stage, v_origin, v_as_leaves, v_wanted);
     END IF;
 
     DELETE FROM cells WHERE gen > v_wanted LIMIT 9223372036854775807;  -- for sql_safe_updates
