@@ -24,7 +24,7 @@ _OURS = {*tls.DETAILS, "ssl_verify_cert", "ssl_verify_identity", "require_tls", 
 _SERVER_KEY = "server_public_key_path"
 _TIMEOUTS = ("read_timeout", "write_timeout")  # which the C driver reports as a lost connection
 _CLEAR_TEXT_PLUGIN = "mysql_clear_password"
-_SEND_YOUR_KEY, _SEND_THE_PASSWORD = b"\x02", b"\x04"
+_SEND_THE_PASSWORD = b"\x04"
 _HEADER_BYTES, _ERROR = 4, 0xFF
 _NONCE_BYTES = 20
 _NEEDS_RSA_EXCHANGE = 2061  # which the C driver cannot be told to begin
@@ -56,12 +56,16 @@ def connect(arguments: Mapping[str, Any]) -> Any:
 class MySQLConnection(pure.MySQLConnection):
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__()
+        _require(pure.MySQLConnection, "_get_connection", "_do_handshake")
+        _require(self, "_authenticator", "_ssl_disabled", "_client_flags")
+        _require(MySQLAuthenticator(), "_auth_strategy", "authenticate")
         self._needs_tls = bool(options.get("require_tls"))
         self._tls = tls.context(options)
         self._authenticator = _Authenticator("unix_socket" in options, options.get(_SERVER_KEY))
 
     def _get_connection(self) -> Any:
         socket: Any = super()._get_connection()
+        _require(socket, "build_ssl_context", "switch_to_ssl")
         socket.build_ssl_context = lambda **_: self._tls
         socket.switch_to_ssl = partial(_switch_to_tls, socket)
         return socket
@@ -76,6 +80,16 @@ class MySQLConnection(pure.MySQLConnection):
                 "the server offers no TLS, so no login was sent. Turn it on there, or drop the "
                 "options that demand it"
             )
+
+
+def _require(holder: object, *private_names: str) -> None:
+    """An override that the driver no longer calls would let it send a password in clear."""
+    own = vars(holder) if isinstance(holder, type) else dir(holder)  # a base class has only stubs
+    if moved := [name for name in private_names if name not in own]:
+        raise CannotConnectError(
+            f"mysql-connector-python {mysql.connector.__version__} has no {moved[0]}, so lifekit "
+            "cannot keep a login safe, and sent none. Install a version that lifekit requires."
+        )
 
 
 def _switch_to_tls(socket: Any, context: Any, host: str) -> None:
@@ -106,15 +120,21 @@ class _Authenticator(MySQLAuthenticator):
                 )
             if method.name == "caching_sha2_password":
                 method = _RsaExchange(method._password, self._key_path)
+            if method.name == "sha256_password":
+                method = _Sha256Exchange(method._password, self._key_path)
         self._vetted = method
 
     def authenticate(self, *arguments: Any, **named: Any) -> bytes:
+        if named.get("auth_plugin") == "sha256_password" and not self.ssl_enabled:
+            named["auth_plugin"] = "caching_sha2_password"  # the server then asks for the other
         self.update_plugin_config({"nonce": named["handshake"]["auth_data"]})
         return super().authenticate(*arguments, **named)
 
 
 class _RsaExchange(MySQLCachingSHA2PasswordAuthPlugin):
     """caching_sha2_password on an open line: the password travels under the server's RSA key."""
+
+    _KEY_REQUEST = b"\x02"
 
     def __init__(self, password: str, key_path: str | None) -> None:
         super().__init__("", password)
@@ -128,15 +148,18 @@ class _RsaExchange(MySQLCachingSHA2PasswordAuthPlugin):
 
     def auth_more_response(self, sock: Any, auth_data: bytes, **kwargs: Any) -> bytes:
         if auth_data == _SEND_THE_PASSWORD:
-            nonce = (self._nonce or kwargs["nonce"])[:_NONCE_BYTES]
-            secret = bytes(a ^ b for a, b in zip(self._password.encode() + b"\0", cycle(nonce)))
-            sock.send(_encrypted(secret, self._server_key(sock)))
+            self._send_password(sock, self._nonce or kwargs["nonce"])
         return bytes(sock.recv())
+
+    def _send_password(self, sock: Any, nonce: bytes) -> None:
+        password = self._password.encode() + b"\0"
+        secret = bytes(a ^ b for a, b in zip(password, cycle(nonce[:_NONCE_BYTES])))
+        sock.send(_encrypted(secret, self._server_key(sock)))
 
     def _server_key(self, sock: Any) -> bytes:
         if self._key_path:
             return Path(self._key_path).read_bytes()
-        sock.send(_SEND_YOUR_KEY)
+        sock.send(self._KEY_REQUEST)
         packet = bytes(sock.recv())
         if packet[_HEADER_BYTES] == _ERROR:
             raise InterfaceError(
@@ -144,6 +167,19 @@ class _RsaExchange(MySQLCachingSHA2PasswordAuthPlugin):
                 f"({get_exception(packet)})"
             )
         return packet[_HEADER_BYTES + 1 :]
+
+
+class _Sha256Exchange(_RsaExchange):
+    """sha256_password, which has no cache to try first."""
+
+    _KEY_REQUEST = b"\x01"
+
+    def auth_switch_response(self, sock: Any, auth_data: bytes, **kwargs: Any) -> bytes:
+        if self._password:
+            self._send_password(sock, auth_data)
+        else:
+            sock.send(b"\0")
+        return bytes(sock.recv())
 
 
 def _encrypted(secret: bytes, key_in_pem: bytes) -> bytes:

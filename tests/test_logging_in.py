@@ -37,8 +37,10 @@ def plain(tmp_path_factory):
         yield sandbox
 
 
-def log_in(sandbox, pure, **options):
+def log_in(sandbox, pure, method=None, **options):
     account = sandbox.account("SELECT ON {db}.*", password=PASSWORD)
+    if method:
+        sandbox.sql(f"ALTER USER {account.username} IDENTIFIED WITH {method} BY %s", PASSWORD)
     sandbox.sql("FLUSH PRIVILEGES")  # empties the cache, so the server asks for the password
     with recording(account.update_query_dict({"use_pure": str(pure), **options})) as (url, sent):
         process = spawn(*LIFEKIT, "status", "--url", as_text(url), env=os.environ | WITH_C_DRIVER)
@@ -174,3 +176,19 @@ def test_a_read_timeout_is_named_and_ends_the_statement(empty):
         )
     running = "SELECT 1 FROM information_schema.PROCESSLIST WHERE INFO LIKE 'SELECT BENCH%'"
     wait_for(lambda: not empty.sql(running), seconds=10)
+
+
+@pytest.mark.parametrize("pure", [True, False])
+@pytest.mark.parametrize("options", [{}, {"auth_plugin": "sha256_password"}])
+def test_sha256_password_needs_no_tls(plain, pure, options):
+    method = None if plain.is_mariadb else "sha256_password"  # which MariaDB does not have
+    status, err, _ = log_in(plain, pure, method, **options)
+    assert (status, err) == (0, "")
+
+
+def test_a_driver_whose_private_parts_have_moved_sends_no_login(plain, monkeypatch):
+    monkeypatch.delattr(mysql.connector.connection.MySQLConnection, "_do_handshake")
+    url = plain.url.update_query_dict({"use_pure": "true"})
+    with recording(url) as (url, sent), pytest.raises(errors.CannotConnectError, match="sent none"):
+        ask(url, "SELECT 1")
+    assert sent == b""
