@@ -23,6 +23,7 @@ SQL_MODE = (
 )
 # An explicit LIMIT overrides sql_select_limit and, with a WHERE, satisfies sql_safe_updates.
 NO_LIMIT = f"LIMIT {2**63 - 1}"
+_ID = "lifekit_connection_id"
 
 
 def quote(name: str) -> str:
@@ -37,8 +38,10 @@ class Session:
         self.connection = connection
         self.diagnose = diagnoser
         self.driver = cast(Any, connection.connection.driver_connection)
-        # PyMySQL and mysqlclient have a method for it.
-        self.id: int = getattr(self.driver, "connection_id", None) or self.driver.thread_id()
+        if _ID not in connection.info:
+            # A proxy's greeting holds an id of its own, and it may answer the plain question too.
+            connection.info[_ID] = int(self.probe("SELECT 0 + CONNECTION_ID() LIMIT 1")[0][0])
+        self.id: int = connection.info[_ID]
         self._is_killed = False
         self._worker = ThreadPoolExecutor(1)  # its thread starts with the first call
 
@@ -210,7 +213,11 @@ class Database:
         except (SQLAlchemyError, OSError, AttributeError, ValueError, TypeError) as error:
             # The driver reports bad TLS options with Python's own exception classes.
             raise diagnose_login(error, str(self)) from error
-        session = Session(connection, self._diagnoser)
+        try:
+            session = Session(connection, self._diagnoser)
+        except BaseException:
+            connection.invalidate()
+            raise
         try:
             yield session
         except BaseException as error:

@@ -12,6 +12,7 @@ Diagnoser: TypeAlias = Callable[[BaseException], errors.LifekitError]
 _Table: TypeAlias = dict[tuple[int, ...], tuple[type[errors.LifekitError], str]]
 
 NO_SUCH_TABLE = 1146
+TOO_MANY_CONNECTIONS = (1040, 1203, 1226)
 # The server said no to a statement, as opposed to being busy or out of reach.
 REFUSALS = (errors.DatabaseError, errors.AccessDeniedError, errors.NotMigratedError)
 _CONNECTION_LOST = (1053, 1927, 2006, 2013, 2055, 3100, 3169, 4031)
@@ -28,6 +29,11 @@ _IN_ANY_DATABASE: _Table = {
     (1290, 1792, 1836): (
         errors.AccessDeniedError,
         "This server is read-only: {}. Connect to the primary to write.",
+    ),
+    TOO_MANY_CONNECTIONS: (
+        errors.CannotConnectError,
+        "{}. A deployment uses up to three connections, and one to cancel a statement. "
+        "Raise that limit, or close other connections of the account.",
     ),
     (1049,): (errors.NotMigratedError, "Not migrated: {}. `lifekit upgrade` creates it."),
     (1449,): (errors.AccessDeniedError, "{}. Run `lifekit repair` as a lasting account."),
@@ -127,7 +133,8 @@ def _look_up(error: BaseException, table: _Table, command: str) -> errors.Lifeki
 def diagnose_login(error: BaseException, target: str) -> errors.LifekitError:
     """The member of the family that fits a failed attempt to connect."""
     diagnosis = diagnose_plainly(error)
-    if isinstance(diagnosis, errors.AccessDeniedError | errors.NotMigratedError):
+    is_known = isinstance(diagnosis, errors.AccessDeniedError | errors.NotMigratedError)
+    if is_known or error_number(error) in TOO_MANY_CONNECTIONS:
         return diagnosis
     return errors.CannotConnectError(
         f"Cannot connect to {target}: {server_message(error)}. "

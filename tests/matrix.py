@@ -4,7 +4,6 @@ Arguments choose rows, and those after `--` go to pytest: python -m tests.matrix
 """
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,20 +12,17 @@ import mysql.connector
 
 from lifekit.server import binaries
 from lifekit.server.local import default_home
+from tests.support.servers import mariadbd
 
-SERVERS = ["8.0", "8.4", "9.6", "mariadb"]
-
-
-def mysqld(server):
-    if server != "mariadb":
-        return binaries.install(default_home(), server)
-    return shutil.which("mariadbd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin") or sys.exit(
-        "MariaDB is missing: apt-get install mariadb-server-core mariadb-client"
-    )
+SERVERS = ["8.0", "8.4", "9.6", "mariadb", "lower-case"]
 
 
 def environment(server, driver):
-    chosen = {"LIFEKIT_MYSQLD": str(mysqld(server)), "LIFEKIT_TEST_DRIVER": driver}
+    chosen = {"LIFEKIT_TEST_DRIVER": driver}
+    if server == "lower-case":  # as on Azure and Windows
+        server, chosen["LIFEKIT_TEST_OPTIONS"] = "8.4", "--lower-case-table-names=1"
+    program = mariadbd() if server == "mariadb" else binaries.install(default_home(), server)
+    chosen["LIFEKIT_MYSQLD"] = str(program)
     if driver == "c" and not mysql.connector.HAVE_CEXT:
         # The system's OpenSSL is too old for the C driver, whose wheel brings a newer one.
         chosen["LD_LIBRARY_PATH"] = str(Path(mysql.connector.__file__).parents[1] / "vendor")

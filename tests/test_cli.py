@@ -49,6 +49,7 @@ def test_help_lists_each_command_under_its_use(lifekit):
     deploying, playing = lifekit("--help").out.partition("Deploying:")[2].split("Playing:")
     listed = [re.findall(r"(?m)^  (\w+)", part) for part in (deploying, playing)]
     assert listed[0] + listed[1] == group.list_commands(None)
+    assert "..." not in deploying + playing
     assert ("upgrade" in listed[0], "step" in listed[1]) == (True, True)
 
 

@@ -52,7 +52,7 @@ class _Commands(click.Group):
             commands = (self.get_command(ctx, name) for names in modules.values() for name in names)
             with formatter.section(title):
                 formatter.write_dl(
-                    [(c.name or "", c.get_short_help_str(80)) for c in commands if c]
+                    [(c.name or "", c.get_short_help_str(200)) for c in commands if c]
                 )
 
 

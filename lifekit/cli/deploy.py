@@ -2,12 +2,13 @@
 
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
 from lifekit import target
-from lifekit.cli.deploy_options import here, migration_options, writing_options
+from lifekit.cli.deploy_options import here, migration_options, note_edits, writing_options
 from lifekit.cli.options import TAKES_NUMBERS, url_option
 from lifekit.cli.output import data, note
 from lifekit.cli.review import check as check
@@ -16,10 +17,10 @@ from lifekit.connection import Database, quote
 from lifekit.deploy import repair as repairing
 from lifekit.deploy import roles, runner
 from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.project import Project, built_in
+from lifekit.deploy.project import Project, built_in, find
 from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_plainly
-from lifekit.errors import AccessDeniedError, CannotConnectError, LifekitError
+from lifekit.errors import AccessDeniedError, CannotConnectError, DeployError, LifekitError
 
 
 @click.command()
@@ -31,8 +32,11 @@ def upgrade(rev: str, sql: bool, **options: Any) -> None:
     if sql:
         _print_script(runner.script(settings, rev, migrations=project))
     else:
+        if not find(Path.cwd()):
+            _ask_before_adding_the_board(settings)
         runner.upgrade(settings, rev, project)
         _report_revision(settings, project)
+    note_edits(project, "deployed")
 
 
 @click.command(context_settings=TAKES_NUMBERS)
@@ -61,6 +65,7 @@ def repair(**options: Any) -> None:
     for definition in mended:
         note(f"Redeployed the {definition}.")
     print_report(report)
+    note_edits(project, "deployed")
     if report.differences:
         note("Tables may hold data, so what is left is for you to alter by hand or to restore.")
     exit_by(report)
@@ -95,6 +100,23 @@ def grants(role: str, account: str, database: str | None, url: str | None) -> No
         dialect = _dialect(url, database, project)
     for statement in roles.grants(role, grantee, database, dialect, project):
         data(statement)
+
+
+def _ask_before_adding_the_board(settings: Settings) -> None:
+    """Whoever is outside their project by mistake does not want Life in its database."""
+    tables: set[str] = set()
+    with suppress(LifekitError), Database(settings.url) as database, database.session() as session:
+        tables = {name for (name,) in session.rows("SHOW TABLES")}
+    if "lk_objects" in tables and "lk_deployed" not in tables:
+        note(
+            "Warning: this database holds a lifekit project, and you are outside any. This command "
+            "adds Conway's Life to it. To deploy the project, run it in the project's folder."
+        )
+        if sys.stdin.isatty() and sys.stderr.isatty():
+            try:
+                click.confirm("Add Life to this database?", abort=True, err=True)
+            except click.Abort:
+                raise DeployError("Nothing was changed.") from None
 
 
 def _dialect(url: str | None, database: str, project: Project) -> roles.Dialect:

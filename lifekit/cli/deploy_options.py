@@ -8,10 +8,14 @@ from typing import Any, TypeVar
 import click
 
 from lifekit.cli.options import url_option
+from lifekit.cli.output import note
+from lifekit.deploy import autogenerate, runner
 from lifekit.deploy import project as projects
+from lifekit.deploy.grant_safety import some
 from lifekit.deploy.project import Project
 from lifekit.deploy.reporting import show_progress
 from lifekit.deploy.settings import MAX_TIMEOUT, Settings
+from lifekit.errors import DeployError
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _SECONDS: dict[str, Any] = {
@@ -31,6 +35,25 @@ def here(options: dict[str, Any] | None = None) -> tuple[Project, Settings]:
     if options.get("x_arguments") and not project.alembic:
         raise click.UsageError("-x is for the env.py of an Alembic project that lifekit joined.")
     return project, Settings(**options)
+
+
+def note_edits(project: Project, done: str) -> None:
+    """A command acts on revisions, which someone who has just edited a file may not expect."""
+    try:
+        if edits := edited(project):
+            note(
+                f"Note: no revision holds the edits of {some(edits)}, so they are not {done}. "
+                "`lifekit revision` freezes them."
+            )
+    except DeployError as error:
+        note(f"Note: the working files are not {done}, and one cannot be read. {error}")
+
+
+def edited(project: Project) -> list[str]:
+    if not project.procedures.is_dir():  # a release may ship the migrations alone
+        return []
+    with runner.frozen_sql(project) as frozen:
+        return [str(item.definition) for item in autogenerate.pending(frozen, project.procedures)]
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:

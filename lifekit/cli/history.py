@@ -9,8 +9,9 @@ from lifekit import history
 from lifekit import verify as judge
 from lifekit.cli.options import Integer, url_option
 from lifekit.cli.output import EXIT_DIFFERENCE, counted, data, note, progress, speaks_unicode
+from lifekit.cli.whereabouts import is_in_a_project
 from lifekit.connection import Database
-from lifekit.errors import NotSeededError
+from lifekit.errors import InvalidInputError, NotSeededError
 from lifekit.plane import Cell
 from lifekit.render.chart import population_chart
 
@@ -21,6 +22,11 @@ from lifekit.render.chart import population_chart
 def show_history(as_csv: bool, url: str | None) -> None:
     """Chart the population of the stored generations."""
     with Database(url) as database, database.session() as session, session.transaction():
+        if is_in_a_project() and not session.rows("SHOW TABLES LIKE 'cells'"):
+            raise InvalidInputError(
+                "`lifekit history` charts a Life board, and this database has none. For your "
+                "project, `lifekit log` tells what was deployed, and `lifekit status` what is due."
+            )
         if history.last_number(session) is None:
             raise NotSeededError("Nothing seeded: run `lifekit load glider`.")
         points = ((count.generation, count.population) for count in history.census(session))

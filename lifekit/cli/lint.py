@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lifekit.cli.deploy_options import here, target_options, x_option
+from lifekit.cli.deploy_options import here, note_edits, target_options, x_option
 from lifekit.cli.options import inherit_url, json_option
 from lifekit.cli.output import EXIT_DIFFERENCE, EXIT_ERROR, counted, data, data_as_json
 from lifekit.deploy import lint as linting
@@ -27,6 +27,7 @@ def lint(as_json: bool, verbose: bool, **options: Any) -> None:
     """
     project, settings = here(options)
     report = runner.inspect(settings, project, linting.lint)
+    note_edits(project, "linted")
     if as_json:
         lists = {name: list(map(_as_json, getattr(report, name))) for name in _LISTS}
         counts = {"objects": report.objects, "statements": report.statements}
@@ -43,6 +44,7 @@ def lint(as_json: bool, verbose: bool, **options: Any) -> None:
 @click.option(
     "--url",
     metavar="URL",
+    multiple=True,
     callback=inherit_url,
     help="A server to rehearse on. Default: the local one, never LIFEKIT_URL.",
 )

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import click
 
+from lifekit.cli.output import note
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box
 from lifekit.text import excerpt
 
@@ -12,14 +13,22 @@ from lifekit.text import excerpt
 TAKES_NUMBERS = {"ignore_unknown_options": True}
 
 
-def inherit_url(context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
-    """--url may stand before the command or after it."""
-    return context.find_root().params.get("url") if url is None else url
+def inherit_url(
+    context: click.Context, _option: click.Parameter, url: str | tuple[str, ...] | None
+) -> str | None:
+    """--url may stand before the command or after it, and the last one counts."""
+    before = context.find_root().params.get("url") if context.parent else None
+    here = url if isinstance(url, tuple) else (url,)
+    given: list[str] = [each for each in (before, *here) if each is not None]
+    if len(set(given)) > 1:
+        note("Warning: --url is given more than once. Only the last one is used.")
+    return given[-1] if given else None
 
 
 url_option = click.option(
     "--url",
     metavar="URL",
+    multiple=True,
     callback=inherit_url,
     help="mysql://USER@HOST/DATABASE. Default: LIFEKIT_URL, else the local server.",
 )

@@ -8,6 +8,7 @@ import click
 from lifekit import Board, Generation, history
 from lifekit.cli.options import TAKES_NUMBERS, Integer, json_option, url_option
 from lifekit.cli.output import data, data_as_json, note, progress
+from lifekit.cli.whereabouts import is_in_a_project
 from lifekit.connection import Database
 
 _FATES = {
@@ -117,7 +118,13 @@ def fate(max_steps: int, as_json: bool, url: str | None) -> None:
 @json_option
 @url_option
 def status(as_json: bool, url: str | None) -> None:
-    """Show target, revision, generation, population and bounding box."""
+    """Show where your project stands in the database, or else where the board does."""
+    if is_in_a_project():
+        from lifekit.cli import project_status  # which loads Alembic
+
+        if not project_status.is_only_a_board(url):
+            project_status.show(url, as_json=as_json)
+            return
     with Database(url) as database, database.session() as session, session.transaction():
         revision = ", ".join(history.revisions(session)) or None
         last = history.last_number(session) if revision else None

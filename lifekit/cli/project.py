@@ -1,6 +1,7 @@
 """Commands that write a project's files."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,15 +31,16 @@ def init(migrations: str) -> None:
 
 @click.command()
 @click.option("--overwrite", is_flag=True, help="Replace files that have local edits too.")
+@click.option("--skip", multiple=True, metavar="NAME", help="Leave out the objects of this name.")
 @target_options
-def pull(**options: Any) -> None:
+def pull(skip: tuple[str, ...], **options: Any) -> None:
     """Write the database's objects into procedures/, the first time with a baseline revision.
 
     Exits 1 if it kept a local edit that the database contradicts.
     """
     Project.containing(Path.cwd())
     project, settings = here(options)
-    pulled = runner.inspect(settings, project, pulling.pull)
+    pulled = runner.inspect(settings, project, partial(pulling.pull, skip=skip))
     for line in (*pulled.changes, *(f"Warning: {warning}" for warning in pulled.warnings)):
         note(line)
     if pulled.baseline:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lifekit.cli.deploy_options import here, target_options
+from lifekit.cli.deploy_options import here, note_edits, target_options
 from lifekit.cli.options import json_option
 from lifekit.cli.output import (
     EXIT_DIFFERENCE,
@@ -47,6 +47,7 @@ def check(as_json: bool, **options: Any) -> None:
         )
     else:
         print_report(report)
+    note_edits(project, "checked")
     if report.differences:
         keep = " To keep a change instead, `lifekit pull` it." if project.guards_hotfixes else ""
         note(f"`lifekit repair` redeploys what differs.{keep}")

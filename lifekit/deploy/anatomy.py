@@ -1,5 +1,6 @@
 """Cut each kind of CREATE statement into the parts that are compared or rewritten."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -82,12 +83,12 @@ class Cursor:
         return value_of(self.take() or "''", self.sql_mode)
 
     def account(self) -> str:
-        """As information_schema spells it: user@host."""
+        """As information_schema spells it: user@host, and user@ where no host is given."""
         if self.accept("CURRENT_USER ( )", "CURRENT_USER", "CURRENT_ROLE"):
             return CURRENT_USER
-        user, host = self.string(), "%"
+        user, host = self.string(), ""
         if self.accept("@"):
-            host = self.string()
+            host = self.string() or "%"
             while self.peek() and self.start == self.end and self.text[self.end - 1] not in "'\"`":
                 host += self.take()  # an unquoted host, such as 10.0.0.1
         return f"{user}@{host.lower()}"
@@ -100,6 +101,7 @@ class Options:
     definer: str | None = None
     algorithm: str | None = None
     security: str | None = None
+    variety: str | None = None  # of function or view
 
     @classmethod
     def read(cls, cursor: Cursor) -> "Options":
@@ -114,7 +116,9 @@ class Options:
             elif cursor.peek().startswith(("/*!", "/*M!")):
                 inside = vars(cls.read(Cursor(unwrap(cursor.take()))))
                 found |= {name: value for name, value in inside.items() if value}
-            elif not cursor.accept("AGGREGATE"):
+            elif variety := cursor.accept("AGGREGATE", "JSON RELATIONAL DUALITY", "JSON DUALITY"):
+                found["variety"] = variety
+            else:
                 return cls(**found)
 
 
@@ -127,6 +131,8 @@ class RoutineParts:
     security: str = "DEFINER"
     comment: str = ""
     body: str = ""
+    language: str = "SQL"
+    libraries: str = ""
 
     @classmethod
     def read(cls, cursor: Cursor) -> "RoutineParts":
@@ -142,9 +148,20 @@ class RoutineParts:
                 parts.determinism = phrase
             elif phrase := cursor.accept(*_ACCESS):
                 parts.data_access = phrase
-            elif not cursor.accept("LANGUAGE SQL"):
+            elif cursor.accept("LANGUAGE"):
+                parts.language = cursor.take().upper()
+            elif cursor.accept("USING"):
+                parts.libraries = cursor.parenthesised()
+            else:
                 parts.body = cursor.text[cursor.start :]
                 return parts
+
+    def foreign_code(self, sql_mode: str | None) -> str:
+        """A body in another language than SQL, without the AS and the quotes round it."""
+        quoted = self.body[len("AS") :].strip().removesuffix(";").rstrip()
+        if tag := re.match(r"\$\w*\$", quoted):
+            return quoted[tag.end() : -tag.end()].replace("\r\n", "\n")
+        return value_of(quoted or "''", sql_mode).replace("\r\n", "\n")
 
 
 def _data_type(cursor: Cursor) -> str:

@@ -83,7 +83,7 @@ def inheriting(definition: Definition, old: Definition) -> Definition:
     ):
         kept = kept._replace(charset=None, collation=None)  # it would garble the new text
     definition = replace(definition, context=stated.or_else(kept))
-    return definition.with_definer(definition.definer or old.definer)
+    return definition.with_definer(definition.definer or old.header.definer)
 
 
 def freeze(frozen: Frozen, found: list[Pending], revision: str) -> list[Change]:

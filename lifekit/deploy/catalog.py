@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from lifekit.connection import SQL_MODE, Row, Session, quote
-from lifekit.deploy.definition import Context, Definition, Key, Kind, parse_qualified
+from lifekit.deploy.definition import Context, Definition, Key, Kind, parse_qualified, with_host
 from lifekit.deploy.kinds import KINDS
 from lifekit.deploy.live import Live
 from lifekit.deploy.live import Record as Record
@@ -19,6 +19,10 @@ from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, Lifeki
 
 LiveProcedure = LiveView = Live
 _FEW_NAMES = 50  # past this, listing all objects of a kind is quicker than naming them
+
+
+class UnknownSyntaxError(DeployError):
+    """The server shows an object in a form that is newer than lifekit."""
 
 
 class Snapshot:
@@ -152,7 +156,7 @@ class Catalog:
             Live(
                 kind,
                 name,
-                definer,
+                with_host(definer),
                 Context(*row),
                 under,
                 rendering,
@@ -240,7 +244,8 @@ class Catalog:
         """None if this account may not tell."""
         if account == self.account:
             return True
-        return None if self._accounts is None else account in self._accounts
+        spellings = {account, account.removesuffix("%")}  # a MariaDB role has no host
+        return None if self._accounts is None else bool(spellings & self._accounts)
 
     @cached_property
     def _accounts(self) -> set[str] | None:
@@ -278,8 +283,12 @@ class Catalog:
         if not text:
             return None
         text, context = self._as_sent(text, live.context)
-        shown = parse_qualified(text, context)[1].with_definer(live.definer)
-        return kind.tidy(replace(shown, name=live.name), self.server)
+        try:
+            shown = parse_qualified(text, context)[1].with_definer(live.definer)
+        except ValueError as error:
+            raise UnknownSyntaxError(f"lifekit cannot read the {live}: {error}.") from None
+        shown = kind.unambiguous(replace(shown, name=live.name), live, self.server)
+        return kind.tidy(shown, self.server)
 
     def _as_sent(self, text: str, context: Context) -> tuple[str, Context]:
         """Statements travel as UTF-8, even where the client claimed another character set."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from lifekit.deploy.anatomy import CURRENT_USER
 from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.definition import Context, Definition, Key, Kind
+from lifekit.deploy.definition import Context, Definition, Key, Kind, is_same_account
 from lifekit.deploy.kinds import KINDS, Difference, Pair
 from lifekit.deploy.kinds.base import attribute
 from lifekit.deploy.live import Live, Record, State
@@ -57,7 +57,7 @@ class Judge:
         )
 
     def has_context(self, wanted: Definition, live: Live) -> bool:
-        return (wanted.definer or self.catalog.account) == live.definer and all(
+        return is_same_account(wanted.definer or self.catalog.account, live.definer) and all(
             _plain(ours) == _plain(theirs)
             for ours, theirs in zip(wanted.context, live.context, strict=True)
         )
@@ -91,7 +91,7 @@ class Judge:
         definer = stated_definer(definition, self._project, self._settings)
         if definer in (None, CURRENT_USER):
             definer = record.definer if record and is_recorded else None
-        if definer:
+        if definer and not is_same_account(definer, live.definer):
             yield from attribute("definer", definer, live.definer)
         mode = recorded.sql_mode
         if stated.sql_mode is not None and live.sql_mode is not None:

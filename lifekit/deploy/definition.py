@@ -112,7 +112,9 @@ class Definition:
 
     @property
     def definer(self) -> str | None:
-        return self.header.definer
+        """`header.definer` tells whether the host was left out, as it is for a MariaDB role."""
+        written = self.header.definer
+        return f"{written}%" if written and written.endswith("@") else written
 
     @property
     def security(self) -> str:
@@ -139,14 +141,14 @@ class Definition:
         return " ".join(head) + self.rest
 
     def with_definer(self, definer: str | None) -> "Definition":
-        if definer == self.definer:
+        if definer in (self.definer, self.header.definer):
             return self
         header = self.header
         clauses = [
             header.algorithm and f"ALGORITHM={header.algorithm}",
             definer and f"DEFINER={quote_account(definer)}",
             header.security and f"SQL SECURITY {header.security}",
-            "AGGREGATE" if self.options.upper().endswith("AGGREGATE") else None,
+            header.variety,
         ]
         return replace(self, options=" ".join(filter(None, clauses)))
 
@@ -164,6 +166,16 @@ def quote_account(account: str) -> str:
     if account == CURRENT_USER:
         return account
     return f"{quote(user)}@{quote(host)}" if host else quote(user)  # a MariaDB role has no host
+
+
+def with_host(definer: str | None) -> str | None:
+    """MariaDB lists a role as `name` for a routine, and as `name@` for all else."""
+    return f"{definer}@" if definer and "@" not in definer else definer
+
+
+def is_same_account(ours: str | None, live: str | None) -> bool:
+    """A name with no host is that role on MariaDB, if there is one, and else that user at %."""
+    return ours == live or f"{ours}%" == live or ours == f"{live}%"
 
 
 def parse(statement: str, fills: tuple[str, ...] = ()) -> Definition:

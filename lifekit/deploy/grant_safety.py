@@ -77,7 +77,8 @@ class GrantSafety:
         return (
             f"While {some(list(granted))} is replaced, {some(sorted(accounts))} may be denied "
             "for a moment, because MySQL erases routine-level grants on DROP. To avoid that, "
-            "SET PERSIST automatic_sp_privileges = OFF, or grant EXECUTE on the whole database."
+            "grant EXECUTE on the whole database, or turn automatic_sp_privileges OFF: with SET "
+            "PERSIST, or on a managed service in its parameter group or flags."
         )
 
     def check_ownership(self, live: Live) -> None:

@@ -12,18 +12,20 @@ from typing import Any
 from alembic import context
 from alembic.operations import MigrationScript
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import MetaData
+from sqlalchemy import URL, Connection, MetaData
 
-from lifekit.connection import SQL_MODE, quote
+from lifekit import connect_options, signals
+from lifekit.connection import SQL_MODE, Database, quote
 from lifekit.deploy import autogenerate, migration, operations
 from lifekit.deploy.catalog import Catalog
 from lifekit.deploy.changes import Frozen
 from lifekit.deploy.deployer import Deployer
 from lifekit.deploy.exclusive import explained, open_catalog
+from lifekit.deploy.frameworks import STAND_IN_HOST
 from lifekit.deploy.operations import DEPLOY, RETIRE, RETIRED_FIRST, RoutinesOp
 from lifekit.deploy.project import Project, find
 from lifekit.deploy.reporting import as_alembic_errors, show_progress
-from lifekit.deploy.sessions import another_session
+from lifekit.deploy.sessions import another_session, patient
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sqltext import for_client
 from lifekit.errors import DeployError
@@ -85,19 +87,35 @@ def _migrate(frozen: Frozen, settings: Settings, run: Callable[[], None]) -> Non
 def _catalog(project: Project, settings: Settings) -> Iterator[Catalog]:
     """On a connection of its own, so that the project's keeps its session settings."""
     with ExitStack() as stack:
-        if settings.url:  # it must win, however env.py came by its own
+        connection = context.get_bind()
+        is_async = connection.dialect.is_async
+        if is_async:
+            stack.enter_context(signals.past_the_event_loop())
+        # It must win, however env.py came by its own.
+        if settings.url and not (is_async and connection.engine.url.host == STAND_IN_HOST):
             theirs = stack.enter_context(open_catalog(settings, project)).session
             theirs.run("SET SESSION sql_mode = DEFAULT")
-            context.configure(connection=theirs.connection, **dict(context.get_context().opts))
-        connection = context.get_bind()
-        if connection.dialect.is_async:
-            raise DeployError("lifekit needs a driver that is not async. Use one in env.py.")
+            connection = theirs.connection
+            context.configure(connection=connection, **dict(context.get_context().opts))
         stack.enter_context(explained(settings))
+        stack.enter_context(patient(connection))
         database = connection.exec_driver_sql("SELECT DATABASE()").scalar()
         if not database:
             raise DeployError("The connection of env.py has no database. Name one in its URL.")
-        session = stack.enter_context(another_session(connection.engine, settings, database))
-        yield Catalog(session)
+        engine = connection.engine
+        if connection.dialect.is_async:  # lifekit's work needs threads
+            engine = stack.enter_context(Database(settings.url or _plain_url(connection))).engine
+        yield Catalog(stack.enter_context(another_session(engine, settings, database)))
+
+
+def _plain_url(connection: Connection) -> URL:
+    """An async connection's URL, for lifekit's driver, and with TLS if that has it."""
+    url = connection.engine.url
+    ours = {name: value for name, value in url.query.items() if name in connect_options.TYPES}
+    has_tls = connection.exec_driver_sql("SHOW STATUS LIKE 'Ssl_cipher'").one()[1]
+    if has_tls and not any(name.startswith("ssl") for name in ours):
+        ours["ssl_mode"] = "REQUIRED"
+    return url.set(query=ours)
 
 
 def _write_script(frozen: Frozen, settings: Settings, run: Callable[[], None]) -> None:
@@ -125,10 +143,9 @@ def _compare_routines_too(current: MigrationContext, frozen: Frozen) -> None:
     options, project = current.opts, frozen.project
     their_filter, their_hook = options["include_name"], options["process_revision_directives"]
     has_tables = options["target_metadata"] is not None
-    bookkeeping = (project.ledger.name, project.journal.name)
 
     def include_name(name: str | None, kind: str, parents: Any) -> bool:
-        if kind == "table" and (not has_tables or name in bookkeeping):
+        if kind == "table" and (not has_tables or name in project.bookkeeping):
             return False
         return not their_filter or bool(their_filter(name, kind, parents))
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from lifekit.connection import quote
 from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.definition import Context, Definition, Key, Kind
+from lifekit.deploy.definition import Context, Definition, Key, Kind, with_host
 from lifekit.deploy.kinds import KINDS
 from lifekit.deploy.live import Record, State
 from lifekit.deploy.sources import read_definition
@@ -69,10 +69,18 @@ class Ledger:
             created_under, recorded_under, first_seen, *context = row
             first_definer, *first_context = json.loads(first_seen or "[null]")
             records[Kind(kind), name] = Record(
-                *(sha256, definer, context[0], rendering, database, State(state), adopted_as),
+                *(
+                    sha256,
+                    with_host(definer),
+                    context[0],
+                    rendering,
+                    database,
+                    State(state),
+                    adopted_as,
+                ),
                 context=Context(*context),
                 collations=(created_under, recorded_under),
-                first_definer=first_definer,
+                first_definer=with_host(first_definer),
                 first_context=Context(*first_context),
             )
         return records

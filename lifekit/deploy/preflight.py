@@ -23,7 +23,10 @@ from lifekit.moved import moved_to
 _OLDEST = {"MySQL": (8, 0, 29), "MariaDB": (10, 11, 0)}
 _AT_RUN_TIME = ("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES")
 _SYNTAX, _PARSED_BUT_NOT_PREPARABLE, _NEEDS_SUPER = 1064, 1295, 1419
-_TRUST = "SET PERSIST log_bin_trust_function_creators = ON; (MariaDB: SET GLOBAL)"
+_TRUST = (
+    "SET PERSIST log_bin_trust_function_creators = ON;\n"
+    "On MariaDB that is SET GLOBAL. On a managed service, set it in the parameter group or flags."
+)
 
 
 def check_version(version: str) -> None:

@@ -90,6 +90,16 @@ class Project:
     def journal(self) -> Journal:
         return Journal(f"{self.table_prefix}_log")
 
+    @property
+    def dropped_grants(self) -> str:
+        """The table that keeps the grants of dropped routines, for a downgrade."""
+        return f"{self.table_prefix}_dropped_grants"
+
+    @property
+    def bookkeeping(self) -> tuple[str, ...]:
+        """The names of lifekit's own tables."""
+        return self.ledger.name, self.journal.name, self.dropped_grants
+
     def check_drop(self, catalog: Catalog | None, table: Definition, settings: Settings) -> None:
         """A script, which has no catalog, cannot know that the table is empty."""
         refusal, any_row = self.refusal_to_drop(table, settings), "SELECT 1 FROM {} LIMIT 1"

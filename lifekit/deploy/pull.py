@@ -2,17 +2,19 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lifekit.deploy import preflight
+from lifekit.deploy import omissions, preflight
 from lifekit.deploy.autogenerate import Pending, inheriting
-from lifekit.deploy.catalog import Catalog
+from lifekit.deploy.catalog import Catalog, UnknownSyntaxError
 from lifekit.deploy.changes import Frozen
 from lifekit.deploy.check import failure_to_open
 from lifekit.deploy.comparison import Judge, stated_definer
 from lifekit.deploy.definition import Context, Definition, Key, Kind
 from lifekit.deploy.editing import rewrite
+from lifekit.deploy.file_text import decoded
 from lifekit.deploy.grant_safety import some
 from lifekit.deploy.kinds import KINDS
 from lifekit.deploy.kinds.trigger import group_of, live_order, misplaced, placed
@@ -25,9 +27,10 @@ from lifekit.deploy.revising import write_revision
 from lifekit.deploy.scaffold import set_option
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sources import definitions_in, file_stem, read_folder, script_for
-from lifekit.deploy.sqltext import scan, unquote
+from lifekit.deploy.sqltext import scan, unquote, with_escaped_returns
 from lifekit.deploy.statements import is_scratch
 from lifekit.diagnosis import error_number
+from lifekit.errors import DeployError
 
 # The server writes views and tables out for this mode, and it refuses none that exists.
 _PLAIN_MODE = "NO_ENGINE_SUBSTITUTION"
@@ -43,14 +46,19 @@ class Pulled:
     baseline: Path | None = None
 
 
-def pull(catalog: Catalog, frozen: Frozen, settings: Settings) -> Pulled:
-    return _Pull(catalog, frozen, settings).run()
+def pull(
+    catalog: Catalog, frozen: Frozen, settings: Settings, skip: Collection[str] = ()
+) -> Pulled:
+    """`skip` names the objects to leave out."""
+    return _Pull(catalog, frozen, settings, skip).run()
 
 
 class _Pull:
     """A file changes only if the live object left the deployed text and the file did not."""
 
-    def __init__(self, catalog: Catalog, frozen: Frozen, settings: Settings) -> None:
+    def __init__(
+        self, catalog: Catalog, frozen: Frozen, settings: Settings, skip: Collection[str]
+    ) -> None:
         # Without these, information_schema would hide objects and say nothing.
         preflight.check_privileges(catalog, ("SELECT", "SHOW VIEW", "TRIGGER", "EVENT"))
         if not catalog.sees_all_procedures():
@@ -58,6 +66,9 @@ class _Pull:
         self._catalog, self._frozen, self._settings = catalog, frozen, settings
         self._project, self._result = frozen.project, Pulled()
         self._snapshot = catalog.snapshot()
+        self._skip = {name.lower() for name in skip}
+        if unknown := self._skip - {live.key[1] for live in self._snapshot}:
+            raise DeployError(f"--skip names {min(unknown)}, which the database does not hold.")
         self._judge = Judge(catalog, frozen.project, settings)
         self._is_first = not frozen.tips_at("heads")
         self._revisions = () if self._is_first else catalog.revisions()
@@ -70,14 +81,19 @@ class _Pull:
         pulled = {}
         with progress("Pulling", len(lives)) as advance:
             for key, live in lives.items():
-                pulled[key] = self._as_file(live)
+                try:
+                    pulled[key] = self._as_file(live)
+                except UnknownSyntaxError as error:
+                    self._warn(f"Left out the {live}. {error}")
                 advance()
+        self._result.warnings += omissions.of_database(self._catalog)
         edits: dict[Path, dict[Key, Definition | None]] = defaultdict(dict)
         new: list[Definition] = []
-        for key in dict.fromkeys([*lives, *self._vanished()]):
+        for key in dict.fromkeys([*pulled, *self._vanished()]):
             file = files.get(key)
             if not self._takes(key, lives.get(key), file, pulled.get(key)):
                 continue
+            self._result.warnings += omissions.of_event(pulled.get(key))
             if file and file.place:
                 edits[file.place.path][key] = pulled.get(key)
                 verb = "Updated" if key in pulled else "Removed"
@@ -95,7 +111,7 @@ class _Pull:
     def _wanted_objects(self) -> dict[Key, Live]:
         lives: dict[Key, Live] = {}
         for live in self._snapshot:
-            if live.kind is Kind.TABLE or is_scratch(live.name):
+            if live.kind is Kind.TABLE or is_scratch(live.name) or self._is_skipped(live):
                 continue
             failure = failure_to_open(self._catalog, live.name) if live.kind is Kind.VIEW else None
             if (
@@ -107,6 +123,11 @@ class _Pull:
             elif lives.setdefault(live.key, live) is not live:
                 self._warn(f"Left out the {live}: only letter case tells it from another's name.")
         return lives
+
+    def _is_skipped(self, live: Live) -> bool:
+        if live.key[1] in self._skip:
+            self._warn(f"Left out the {live}, as asked.")
+        return live.key[1] in self._skip
 
     def _vanished(self) -> list[Key]:
         """Dropped by hand. An event may go by itself."""
@@ -146,7 +167,9 @@ class _Pull:
     def _as_file(self, live: Live) -> Definition:
         definition = live.definition
         if not definition:
-            raise unreadable(self._catalog, live)
+            raise DeployError(
+                f"{unreadable(self._catalog, live)}\nOr leave it out, with --skip {live.name}."
+            )
         context = definition.context
         if context.sql_mode is None:
             context = context._replace(sql_mode=_PLAIN_MODE)
@@ -154,15 +177,22 @@ class _Pull:
             context = context._replace(collation=None)
         # A comment at the very end would swallow the delimiter.
         rest = definition.rest[: scan(definition.rest, context.sql_mode)[-1].end()]
+        rest = with_escaped_returns(rest, context.sql_mode)
         definition = replace(definition, rest=rest, context=context)
         base = self._frozen[self._deployed[live.key]] if live.key in self._deployed else None
         if live.kind is Kind.TRIGGER:
             definition = placed(definition, self._placement(definition, base))
         mapped = base and stated_definer(base, self._project, self._settings)
         if base and mapped != base.definer and mapped in (live.definer, "CURRENT_USER"):
-            definition = definition.with_definer(base.definer)  # that is this environment's
+            definition = definition.with_definer(base.header.definer)  # that is this environment's
         path = self._project.procedures / f"{live.name}.sql"
-        return definitions_in(script_for(definition), path)[0]
+        saved = definitions_in(decoded(script_for(definition).encode(), path).text, path)[0]
+        if "\r" in rest and omissions.loses_returns(definition, saved, self._catalog.server):
+            raise UnknownSyntaxError(
+                "It has a carriage return between quotes, which a file cannot keep. Write that "
+                "as CHAR(13) in the database, and pull again."
+            )
+        return saved
 
     def _placement(self, trigger: Definition, base: Definition | None) -> tuple[str, str] | None:
         group = group_of(trigger)
@@ -205,18 +235,21 @@ class _Pull:
 
     def _tables(self) -> list[Definition]:
         project = self._project
-        bookkeeping = {project.ledger.name, project.journal.name, _OWN_VERSION_TABLE}
+        bookkeeping = {*project.bookkeeping, _OWN_VERSION_TABLE}
         bookkeeping |= {unquote(self._catalog.version_table), "alembic_version"}
         tables: dict[Key, Definition] = {}
-        for live in self._snapshot.of_kind(Kind.TABLE):
-            if live.name in bookkeeping:
+        # A column's default may need a sequence.
+        for live in sorted(self._snapshot.of_kind(Kind.TABLE), key=lambda t: t.extra != "SEQUENCE"):
+            if live.name in bookkeeping or self._is_skipped(live):
                 continue
-            if live.extra == "SEQUENCE" or live.key in tables:
+            if live.key in tables:
                 self._warn(f"Left out the {live}. Create it in a revision, with Alembic's op.")
             elif not live.definition:
                 raise unreadable(self._catalog, live)
             else:
-                tables[live.key] = replace(live.definition, context=Context(_PLAIN_MODE))
+                table = replace(live.definition, context=Context(_PLAIN_MODE))
+                tables[live.key] = omissions.with_sequence_options(self._catalog, table, live)
+                self._result.warnings += omissions.of_table(table)
         return list(tables.values())
 
     def _warn_of_own_name(self, definitions: list[Definition]) -> None:

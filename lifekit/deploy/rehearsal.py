@@ -1,15 +1,9 @@
 """Try a project's migrations, up and down, in a database that is thrown away."""
 
-import logging
-import secrets
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import re
 from dataclasses import dataclass, field, replace
 
-from sqlalchemy import URL
-
-from lifekit import target
-from lifekit.connection import Database, Row, quote
+from lifekit.connection import Row
 from lifekit.deploy import autogenerate, runner
 from lifekit.deploy.catalog import Catalog
 from lifekit.deploy.changes import Frozen
@@ -19,11 +13,12 @@ from lifekit.deploy.lint import Report, lint
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sqltext import unquote
-from lifekit.diagnosis import diagnose_plainly
+from lifekit.deploy.throwaway import Throwaway, throwaway
+from lifekit.diagnosis import NO_SUCH_TABLE, error_number, server_message
 from lifekit.errors import CannotConnectError, LifekitError
-from lifekit.server import LocalServer
 
-log = logging.getLogger("lifekit.deploy")
+_OUT_OF_BOUNDS = (1044, 1049, 1142, 1143, 1370)  # another database is denied, or is not there
+_UNKNOWN_TO_THE_SERVER = (1064, 1115, 1231, 1273, 1286)  # syntax, character set, mode, engine
 _CONTENTS = (
     "SELECT TABLE_NAME, CONCAT('column ', COLUMN_NAME, ' of'), COLUMN_TYPE "
     "FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE()",
@@ -62,15 +57,16 @@ def rehearse(project: Project, settings: Settings, down_to: str = "base") -> Reh
     is_linear = len(frozen.scripts.get_heads()) == 1 and not any(s.is_merge_point for s in scripts)
     stops = [down_to, *([s.revision for s in scripts if s not in kept] if is_linear else ["heads"])]
     project = replace(project, is_rehearsal=True)
-    with _throwaway(settings.url, project) as url:
-        settings = replace(settings, url=url, drop_tables=True, drop_cells=True, lose_grants=True)
+    with throwaway(settings.url, project) as database:
+        settings = replace(settings, url=database.url, drop_tables=True, lose_grants=True)
         try:
-            _go_up_down_and_up(project, settings, stops, result)
+            for change in (change for script in scripts for change in frozen.changes_in(script)):
+                database.refuse_escape(frozen.subject(change).rest)
+            _go_up_down_and_up(project, replace(settings, drop_cells=True), stops, result)
         except CannotConnectError:
             raise
         except Exception as error:  # a revision is Python, and may raise anything
-            is_ours = isinstance(error, LifekitError)
-            result.failures.append(str(error) if is_ours else f"A revision raised {error!r}.")
+            result.failures.append(_explained(error, database))
     return result
 
 
@@ -95,37 +91,35 @@ def _go_up_down_and_up(
 
 def _contents(catalog: Catalog, frozen: Frozen, _settings: Settings) -> set[Row]:
     project = frozen.project
-    ours = {project.ledger.name, project.journal.name, unquote(catalog.version_table)}
+    ours = {*project.bookkeeping, unquote(catalog.version_table)}
     return {row for query in _CONTENTS for row in catalog.session.rows(query) if row[0] not in ours}
 
 
-@contextmanager
-def _throwaway(url: str | URL | None, project: Project) -> Iterator[URL]:
-    with ExitStack() as stack:
-        server_url = target.resolve(url) if url else stack.enter_context(_local_server())
-        name = f"lk_rehearsal_{secrets.token_hex(4)}"
-        server = Database(server_url, whole_server=True, diagnoser=diagnose_plainly)
-        stack.enter_context(server)
-        log.info("Rehearsing in the database %s", name)
-        throwaway = server_url.set(database=name)
-        try:
-            runner.create_database(Settings(throwaway), project)
-            yield throwaway
-        finally:
-            with server.session() as session:
-                session.run(f"DROP DATABASE IF EXISTS {quote(name)}")
+def _explained(error: Exception, database: Throwaway) -> str:
+    """A deployment's usual advice is about a target, which a rehearsal does not have."""
+    if not isinstance(error, LifekitError):
+        return f"A revision raised {error!r}."
+    cause = _first_cause(error)
+    number, said = error_number(cause), server_message(cause)
+    subject = re.match(r"The server refused the .*?\.(?= )", str(error))
+    opening = f"{subject[0]} {said}." if subject else f"{said}."
+    is_outside = number == NO_SUCH_TABLE and str(database.url.database) not in said
+    if is_outside or number in _OUT_OF_BOUNDS:
+        return (
+            f"{opening} A rehearsal can reach no database but its own, and nothing else was "
+            "changed. Leave out the name if it means this project's database. What needs another "
+            "one has to be tried on a staging server."
+        )
+    if number in _UNKNOWN_TO_THE_SERVER:
+        return (
+            f"{opening} If the project is for another kind or version of server, such as MariaDB, "
+            "rehearse on one: name it with --url, or its program with LIFEKIT_MYSQLD. If not, "
+            "correct the file and its frozen copy."
+        )
+    return str(error)
 
 
-@contextmanager
-def _local_server() -> Iterator[URL]:
-    """It is left as it was found. It has no replica, so any function may be created on it."""
-    local, trust = LocalServer(), "GLOBAL.log_bin_trust_function_creators"
-    with ExitStack() as stack:
-        if not local.is_running():
-            stack.callback(local.stop)
-        local.start()
-        server = stack.enter_context(Database(local.url(), whole_server=True))
-        session = stack.enter_context(server.session())
-        stack.callback(session.run, f"SET @@{trust} = %s", session.value(f"SELECT @@{trust}"))
-        session.run(f"SET @@{trust} = 1")
-        yield local.url()
+def _first_cause(error: BaseException) -> BaseException:
+    """The driver's own error, if there was one."""
+    is_wrapped = isinstance(error, LifekitError) and error.__cause__
+    return _first_cause(error.__cause__) if is_wrapped and error.__cause__ else error

@@ -111,7 +111,8 @@ def approve(
     check_names_and_tables(actions, planner, catalog, frozen, settings)
     _refuse_losses(list(review.losses.values()), catalog, frozen, settings)
     for risk in check_replacements(actions, planner, catalog, settings):
-        log.warning("%s", risk)
+        if not project.is_rehearsal:  # whose routines have no grants
+            log.warning("%s", risk)
     preflight.check_new_objects(catalog, hands, actions, project, settings)
     for warning in warnings(actions, planner, catalog):
         log.warning("Warning: %s", warning)

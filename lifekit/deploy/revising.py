@@ -9,6 +9,7 @@ from lifekit.deploy.autogenerate import Pending, freeze
 from lifekit.deploy.changes import Frozen
 from lifekit.deploy.operations import DEPLOY, RoutinesOp, write_manifest
 from lifekit.deploy.runner import configuration
+from lifekit.deploy.scaffold import refuse_many_databases
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 
@@ -23,6 +24,7 @@ def write_revision(
         raise DeployError("Give a revision's id as up to 32 letters, digits and underscores.")
     if folder.exists() or any(s.revision == identifier for s in frozen.history("heads")):
         raise DeployError(f"There is a revision {identifier} already. Choose another id.")
+    refuse_many_databases(frozen.project.migrations)
     if len(frozen.scripts.get_heads()) > 1:
         raise DeployError("The revisions have several heads. Run `alembic merge heads` first.")
     try:

@@ -18,7 +18,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from lifekit import driver, target
 from lifekit.connection import Database, quote
-from lifekit.deploy import preflight
+from lifekit.deploy import frameworks, preflight
 from lifekit.deploy.catalog import Catalog
 from lifekit.deploy.changes import Frozen
 from lifekit.deploy.exclusive import open_catalog
@@ -30,7 +30,6 @@ from lifekit.packaged import MIGRATIONS as MIGRATIONS
 
 Where: TypeAlias = Path | Project  # a project, or its folder of migrations
 _Result = TypeVar("_Result")
-_STAND_IN_HOST = "lifekit.invalid"
 
 
 def upgrade(settings: Settings, revision: str = "head", migrations: Where = MIGRATIONS) -> None:
@@ -119,12 +118,23 @@ def configuration(project: Project, settings: Settings) -> Config:
         "attributes": {"settings": settings, "lifekit_project": project},
         "cmd_opts": Namespace(x=list(settings.x_arguments), quiet=True),
     }
-    if not project.alembic:
-        config = Config(**options)
-        config.set_main_option("script_location", str(project.migrations).replace("%", "%%"))
-        return config
-    ini = project.alembic if project.alembic.suffix == ".ini" else project.root / "alembic.ini"
-    return Config(ini, toml_file=project.root / CONFIG, **options)
+    toml = project.root / CONFIG
+    if project.alembic:
+        ini = project.alembic if project.alembic.suffix == ".ini" else project.root / "alembic.ini"
+        config = Config(ini, toml_file=toml, **options)
+        if config.get_alembic_option("script_location"):  # Flask-Migrate's has none
+            return config
+    else:
+        config = Config(toml_file=toml if toml.is_file() else None, **options)
+        table = config.toml_alembic_config
+        for name in {"version_locations", "prepend_sys_path"} & table.keys():
+            # `alembic` is run at the project's top, and `lifekit` anywhere in it.
+            paths = (
+                each.replace("%(here)s", ".") for each in config.get_alembic_option(name) or ()
+            )
+            table[name] = [str(project.root / each).replace("%", "%%") for each in paths]  # type: ignore[index]
+    config.set_main_option("script_location", str(project.migrations).replace("%", "%%"))
+    return config
 
 
 def _project(where: Where) -> Project:
@@ -165,16 +175,18 @@ def _environment(config: Config, settings: Settings, project: Project) -> Iterat
         raise DeployError(f"{env_file} lacks the line that joins lifekit. Run `lifekit init`.")
 
     def log_in(_dialect: object, _record: object, _args: object, given: dict[str, Any]) -> Any:
-        if given.get("host") != _STAND_IN_HOST:
+        if given.get("host") != frameworks.STAND_IN_HOST:
             return None
         del given["host"]
         return driver.connect(given | target.connect_arguments(target.resolve(settings.url)))
 
     if settings.url:
-        config.set_main_option("sqlalchemy.url", f"{target.DRIVER}://{_STAND_IN_HOST}")
+        config.set_main_option("sqlalchemy.url", frameworks.STAND_IN_URL)
     event.listen(Engine, "do_connect", log_in)
+    application = frameworks.flask_application(has_url=bool(settings.url))
     try:
-        yield
+        with application if frameworks.is_for_flask(env_file) else nullcontext():
+            yield
     except SQLAlchemyError as error:
         raise diagnose_login(error, f"the database of {env_file}") from error
     finally:

@@ -24,9 +24,12 @@ def init(root: Path, migrations: str = "migrations") -> list[str]:
     options = tools.get("lifekit")
     if options is not None and "alembic" not in options:
         return []
-    if (root / "alembic.ini").exists() or "alembic" in tools:
-        return _join(root, is_configured=options is not None)
-    folder = root / migrations
+    folder, ini = root / migrations, root / (options or {}).get("alembic", "alembic.ini")
+    if not ini.exists() and (folder / "alembic.ini").exists():
+        ini = folder / "alembic.ini"  # where Flask-Migrate keeps it
+    if ini.exists() or "alembic" in tools:
+        ini = ini if ini.suffix == ".ini" else root / "alembic.ini"
+        return _join(root, ini, is_configured=options is not None)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise DeployError(f"{folder} is in use. Name another folder with --migrations.")
     location = json.dumps(f"%(here)s/{migrations.replace('%', '%%')}")
@@ -51,13 +54,25 @@ def set_option(project: Project, name: str, value: str) -> str:
     return f"Added {line} to {CONFIG}"
 
 
-def _join(root: Path, *, is_configured: bool) -> list[str]:
-    ini = root / "alembic.ini"
+def refuse_many_databases(migrations: Path) -> None:
+    """Such a template has no place for lifekit's operations, and would leave them out."""
+    template = migrations / "script.py.mako"
+    if template.is_file() and b"engine_name" in template.read_bytes():
+        raise DeployError(
+            f"{migrations} migrates several databases, as Alembic's multidb template does, and a "
+            "lifekit project has one. Run `lifekit init` in an empty folder for each database."
+        )
+
+
+def _join(root: Path, ini: Path, *, is_configured: bool) -> list[str]:
     config = Config(ini, toml_file=root / CONFIG if (root / CONFIG).exists() else None)
+    if ini.parent != root and not config.get_alembic_option("script_location"):
+        config.set_main_option("script_location", "%(here)s")
     try:
         folder = root / ScriptDirectory.from_config(config).dir
     except CommandError as error:
         raise DeployError(f"Cannot join this Alembic project: {error} Mend that first.") from None
+    refuse_many_databases(folder)
     env_file = folder / "env.py"
     source = env_file.read_bytes()
     if b"environment.run(" in source and b"lifekit" in source:
@@ -72,7 +87,10 @@ def _join(root: Path, *, is_configured: bool) -> list[str]:
         env_file.write_bytes(b"".join(lines))
         changed.append(f"Added line {number + 1} to {relative}/env.py: {HOOK_LINE}")
     if not is_configured:
-        values = {"alembic": ini.name if ini.exists() else CONFIG, "migrations": relative}
+        values = {
+            "alembic": ini.relative_to(root).as_posix() if ini.exists() else CONFIG,
+            "migrations": relative,
+        }
         lines_of_text = (f"{name} = {json.dumps(value)}\n" for name, value in values.items())
         changed.append(
             _append(root, f'[tool.lifekit]\n{"".join(lines_of_text)}procedures = "procedures"\n')

@@ -11,9 +11,7 @@ _FIELDS = {
     "collation_connection": "collation",
     "time_zone": "time_zone",
 }
-# Dumps set these, and no stored object remembers them.
-_FORGOTTEN = {"character_set_results", "unique_checks", "foreign_key_checks", "sql_notes"}
-_FORGOTTEN |= {"sql_log_bin", "gtid_purged", "note_verbosity", "autocommit"}
+_UNKNOWN = "\0"  # the value of a user variable that only the server could work out
 
 
 class SessionScript:
@@ -27,7 +25,7 @@ class SessionScript:
     def obey(self, statement: str) -> None:
         cursor = Cursor(statement, self.context.sql_mode)
         while cursor.accept("SET", ","):
-            if cursor.accept("NAMES"):
+            if cursor.accept("NAMES", "CHARACTER SET"):
                 self._set("charset", None if cursor.accept("DEFAULT") else cursor.string())
                 self._set("collation", cursor.string() if cursor.accept("COLLATE") else None)
             else:
@@ -40,11 +38,18 @@ class SessionScript:
         if not cursor.accept("=", ": ="):
             raise ValueError(f"{excerpt(cursor.text)} cannot be followed")
         expression = cursor.skip_to([","])
-        if name in _FORGOTTEN:
-            return
-        if is_global or not (name in _FIELDS or name.startswith("@")):
-            raise ValueError(f"it sets {name}, which is no part of any stored object")
-        self._set(_FIELDS.get(name, name), self._value(expression))
+        value = self._value(expression)
+        if name == "character_set_connection":
+            if value not in (None, self.context.charset):
+                raise ValueError(f"it sets {name}; set collation_connection instead")
+        elif name.startswith("@"):
+            self._set(name, value)
+        elif name in _FIELDS:  # no stored object remembers any other setting
+            if is_global:
+                raise ValueError(f"it sets {name} for the whole server; leave out the scope")
+            if value == _UNKNOWN:
+                raise ValueError(f"the value {excerpt(expression)} has to be written out")
+            self._set(_FIELDS[name], value)
 
     def _set(self, name: str, value: str | None) -> None:
         if value is not None and name in ("charset", "collation", "sql_mode"):
@@ -58,9 +63,11 @@ class SessionScript:
         if len(tokens) == 1:
             return None if expression.upper() == "DEFAULT" else value_of(expression, mode)
         cursor = Cursor(expression, mode)
+        is_saved = cursor.accept("IFNULL (")  # HeidiSQL's way to restore a setting
+        is_variable = cursor.peek() == "@"
         is_global, name = _variable(cursor)
-        if cursor.peek() or not expression.startswith("@"):
-            raise ValueError(f"the value {excerpt(expression)} has to be written out")
+        if not is_variable or cursor.peek() != ("," if is_saved else ""):
+            return _UNKNOWN
         return None if is_global else self._values.get(_FIELDS.get(name, name))
 
 

@@ -12,6 +12,8 @@ from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_plainly
 
 _SHOW_GENERATED_KEYS = "show_gipk_in_create_table_and_information_schema"
+# One connection idles while another works, and the deploy lock would end with it.
+_LONGEST_IDLE = 2_147_483  # seconds, and the most that Windows allows
 
 
 def pin(session: Session, settings: Settings) -> None:
@@ -20,6 +22,7 @@ def pin(session: Session, settings: Settings) -> None:
     (getattr(driver, "set_character_set", None) or driver.set_charset_collation)("utf8mb4")
     for statement in statements.pin_session(settings.lock_timeout):
         session.run(statement)
+    session.run(f"SET SESSION wait_timeout = {_LONGEST_IDLE}")
     if session.rows(f"SHOW VARIABLES WHERE Variable_name = '{_SHOW_GENERATED_KEYS}'"):
         session.run(f"SET SESSION {_SHOW_GENERATED_KEYS} = ON")
 
@@ -36,8 +39,20 @@ def another_session(engine: Engine, settings: Settings, database: str) -> Iterat
 
 
 @contextmanager
+def patient(connection: Connection) -> Iterator[None]:
+    """Keep the server from closing a project's own connection while lifekit works on another."""
+    before = connection.exec_driver_sql("SELECT @@SESSION.wait_timeout").scalar()
+    connection.exec_driver_sql(f"SET SESSION wait_timeout = {_LONGEST_IDLE}")
+    yield
+    connection.exec_driver_sql(f"SET SESSION wait_timeout = {before:d}")
+
+
+@contextmanager
 def interruptible(connection: Connection) -> Iterator[None]:
-    """Let Ctrl-C cancel what a revision sends through Alembic, on any driver."""
+    """Let Ctrl-C cancel what a revision sends through Alembic, on any driver that blocks."""
+    if connection.dialect.is_async:
+        yield
+        return
     session = Session(connection, diagnose_plainly)
 
     def execute(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:

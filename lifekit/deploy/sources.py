@@ -8,25 +8,29 @@ from dataclasses import replace
 from pathlib import Path
 
 from lifekit.deploy.anatomy import Cursor, Options
-from lifekit.deploy.definition import Context, Definition, Key, Kind, Place, parse_qualified
+from lifekit.deploy.definition import Definition, Key, Kind, Place, parse_qualified
+from lifekit.deploy.file_text import MAX_FILE_BYTES as MAX_FILE_BYTES
+from lifekit.deploy.file_text import FileText, decoded, read_bytes
+from lifekit.deploy.file_text import read_text as read_text
 from lifekit.deploy.references import unqualified
 from lifekit.deploy.session_script import SessionScript
 from lifekit.deploy.sqltext import Piece, Splitter, each_token, for_client, literal, unwrap
-from lifekit.encoding import CODE_PAGE, encoding_of
+from lifekit.encoding import CODE_PAGE
 from lifekit.errors import DeployError
 from lifekit.text import excerpt
 
-MAX_FILE_BYTES = 64 * 2**20
 _PROGRAMS = (Kind.PROCEDURE, Kind.FUNCTION, Kind.TRIGGER, Kind.EVENT)
 _CLOSES_A_BLOCK = re.compile(r"(?i)(?:end|until)\b")
 _NEWER_THAN_ANY_SERVER = 999_999
 _REMEDY = "A file may hold CREATE and DROP of routines, views, triggers and events, SET and USE."
+_FOR_A_DUMP = "To start from a whole dump, load it into a database and `lifekit pull` that."
+# What tools write round the definitions. None of it is run.
+_FRAMES = (
+    *("START TRANSACTION", "COMMIT", "LOCK TABLES", "UNLOCK TABLES", "SHOW WARNINGS"),
+    *(f"{verb} {noun}" for verb in ("CREATE", "ALTER", "DROP") for noun in ("DATABASE", "SCHEMA")),
+)
+_LIQUIBASE_DELIMITER = re.compile(r"(?im)^-- ?changeset .*?\bendDelimiter:\"?([^\s\"]++)")
 log = logging.getLogger("lifekit.deploy")
-
-
-def read_text(path: Path) -> str:
-    """A file's text as the mysql client would send it: no byte order mark, no CRLF."""
-    return _read(path)[0]
 
 
 def read_folder(folder: Path) -> dict[Key, Definition]:
@@ -38,7 +42,8 @@ def read_folder(folder: Path) -> dict[Key, Definition]:
         for definition in read_definitions(file) if not file.is_dir() else ():
             if definition.kind is Kind.TABLE:
                 raise DeployError(
-                    f"{definition.place} creates a table. Do that in a revision, with op."
+                    f"{definition.place} creates a table. Do that in a revision, with op. "
+                    f"{_FOR_A_DUMP}"
                 )
             if (first := found.setdefault(definition.key, definition)) is not definition:
                 raise DeployError(
@@ -49,16 +54,16 @@ def read_folder(folder: Path) -> dict[Key, Definition]:
 
 
 def read_definitions(path: Path) -> list[Definition]:
-    text, encoding = _read(path)
-    if encoding.lower() == CODE_PAGE.lower() and not text.isascii():
+    file = decoded(read_bytes(path), path)
+    if file.is_guessed:
         log.warning("Warning: %s is not UTF-8, and was read as %s.", path, CODE_PAGE)
-    return definitions_in(text, path, encoding)
+    return _Reader(file, path).read()
 
 
 def read_definition(path: Path) -> Definition:
     """Read a file that creates one object, as every frozen file does."""
-    text, encoding = _read(path)
-    first, *others = _Reader(text, path, encoding, has_fills=True).read()
+    file = decoded(read_bytes(path), path, is_frozen=True)
+    first, *others = _Reader(file, path, has_fills=True).read()
     if others:
         raise DeployError(f"Cannot deploy {path}: it holds more than one object. Keep one in it.")
     return first
@@ -67,13 +72,15 @@ def read_definition(path: Path) -> Definition:
 def freezes_as(text: str, definition: Definition) -> bool:
     """Whether a frozen file of this text would define this, and nothing else."""
     with suppress(DeployError):
-        return _Reader(text, Path(), "utf-8", has_fills=True).read() == [definition]
+        file = FileText(text.replace("\r\n", "\n"))
+        return _Reader(file, Path(), has_fills=True).read() == [definition]
     return False
 
 
 def definitions_in(text: str, path: Path, encoding: str = "utf-8") -> list[Definition]:
     """What would exist after the mysql client had run the text in an empty database."""
-    return _Reader(text, path, encoding).read()
+    recoded = () if encoding.startswith("utf-8") else (range(len(text)),)
+    return _Reader(FileText(text, recoded), path).read()
 
 
 def script_for(definition: Definition) -> str:
@@ -101,28 +108,13 @@ def file_stem(name: str, taken: set[str]) -> str:
     return stem
 
 
-def _read(path: Path) -> tuple[str, str]:
-    try:
-        data = path.read_bytes() if path.stat().st_size <= MAX_FILE_BYTES else None
-    except OSError as error:
-        raise DeployError(f"Cannot read {path}: {error.strerror}. Restore the file.") from None
-    if data is None:
-        raise DeployError(
-            f"{path} is over {MAX_FILE_BYTES >> 20} MB. Split it, and leave out rows."
-        )
-    encoding = encoding_of(data)
-    with suppress(UnicodeError):
-        if "\0" not in (text := data.decode(encoding)):
-            return text.removeprefix("\ufeff").replace("\r\n", "\n"), encoding
-    raise DeployError(f"{path} is not text that can be read for sure. Save it as UTF-8.")
-
-
 class _Reader:
-    def __init__(self, text: str, path: Path, encoding: str, *, has_fills: bool = False) -> None:
+    def __init__(self, file: FileText, path: Path, *, has_fills: bool = False) -> None:
         self.found: dict[Key, Definition] = {}
         self.line = 1
-        self._text, self._path, self._encoding = text, path, encoding
-        self._splitter = Splitter(text)
+        self._text, self._path = _without_liquibase_delimiters(file.text), path
+        self._recoded = file.recoded
+        self._splitter = Splitter(self._text)
         self._session = SessionScript()
         self._database: str | None = None
         self._counted_to = 0
@@ -140,7 +132,9 @@ class _Reader:
                 self._obey(self._statement(piece), piece)
         except (ValueError, RecursionError) as error:
             where = f"{self._path}, line {self.line}"
-            raise DeployError(f"Cannot deploy {where}: {error}. {_REMEDY}") from None
+            is_dump = any(kind is Kind.TABLE for kind, _ in self.found)
+            remedy = _FOR_A_DUMP if is_dump else _REMEDY
+            raise DeployError(f"Cannot deploy {where}: {error}. {remedy}") from None
         if not self.found:
             raise DeployError(f"Cannot deploy {self._path}: it holds no CREATE. Delete the file.")
         return list(self.found.values())
@@ -189,6 +183,8 @@ class _Reader:
 
     def _obey(self, statement: str, piece: Piece) -> None:
         cursor = Cursor(statement, self._splitter.sql_mode)
+        if cursor.accept(*_FRAMES) or statement.upper() == "BEGIN":
+            return
         if cursor.peek() == "CREATE":
             self._create(statement, piece)
         elif cursor.peek() == "SET":
@@ -198,7 +194,7 @@ class _Reader:
             self._name_database(cursor.name()[1])
         elif cursor.peek() == "DROP" and cursor.peek(1) in Kind.__members__:
             self._drop(cursor)
-        elif cursor.peek() and not cursor.accept("SHOW WARNINGS"):
+        elif cursor.peek():
             raise ValueError(f"{excerpt(statement)} is not a definition")
 
     def _drop(self, cursor: Cursor) -> None:
@@ -209,7 +205,10 @@ class _Reader:
             self.found.pop((kind, cursor.name()[1].lower()), None)
 
     def _create(self, statement: str, piece: Piece) -> None:
-        statement, context = self._as_sent(statement, self._session.context)
+        context = self._session.context
+        is_recoded = any(piece.start in stretch for stretch in self._recoded)
+        if is_recoded and not (statement.isascii() or (context.charset or "utf8")[:4] == "utf8"):
+            context = context._replace(charset="utf8mb4")  # in which statements travel
         database, definition = parse_qualified(statement, context)
         if database:
             self._name_database(database)
@@ -227,17 +226,6 @@ class _Reader:
         place = Place(self._path, self.line, piece.start, piece.end, end_line)
         self.found[definition.key] = replace(definition, place=place)
 
-    def _as_sent(self, statement: str, context: Context) -> tuple[str, Context]:
-        """Statements travel as UTF-8. A dump holds each routine in the character set it names."""
-        if statement.isascii() or self._encoding.startswith("utf-8") or not context.charset:
-            return statement, context
-        if self._encoding.lower() == CODE_PAGE.lower():
-            with suppress(UnicodeError):
-                return statement.encode(CODE_PAGE).decode(), context
-        if context.charset.startswith("utf8"):
-            return statement, context
-        return statement, context._replace(charset="utf8mb4")
-
     def _name_database(self, database: str) -> None:
         if self._database and self._database.lower() != database.lower():
             raise ValueError(f"it names a second database, {excerpt(database)}; a project has one")
@@ -250,3 +238,10 @@ def _created_kind(statement: str) -> str:
         return ""
     Options.read(cursor)
     return cursor.accept(*Kind)
+
+
+def _without_liquibase_delimiters(text: str) -> str:
+    """One counts only at the end of a line. A semicolon takes its place."""
+    for mark in set(_LIQUIBASE_DELIMITER.findall(text)):
+        text = re.sub(rf"(?m)(?<!\*){re.escape(mark)}(?=[ \t]*+$)", ";".ljust(len(mark)), text)
+    return text

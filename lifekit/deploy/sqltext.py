@@ -17,7 +17,10 @@ _COMMENT = rf"{_LINE_COMMENT} | (?!/\*(?:[!+]|M!)){_BLOCK}"
 _VERSIONED = re.compile(r"/\*(M?)!(\d{5,6})?(.*?)(?:\*/)?", re.DOTALL)
 _DELIMITER_COMMAND = re.compile(r"(?i)delimiter[ \t]++(\S++)[^\n]*+")
 _USE_COMMAND = re.compile(r"(?i)use[ \t]++(?:`[^`\n]++`|\w++)(?=[ \t]*+(?:\n|\Z))")
-_BLANK = re.compile(rf"(?:\s++ | {_COMMENT})*+", _FLAGS)
+# No statement begins with two dashes, so Liquibase's --changeset needs no space after them.
+_BLANK = re.compile(rf"(?:\s++ | --[^\n]*+ | {_COMMENT})*+", _FLAGS)
+_FOREIGN_LANGUAGE = re.compile(r"(?i)\bLANGUAGE\s++JAVASCRIPT\b")
+_DOLLAR_QUOTED = r"(?i:\bAS)\s*+(?P<tag>\$\w*+\$).*?(?:(?P=tag)|\Z)"
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 _ESCAPES |= {"%": r"\%", "_": r"\_"}
 
@@ -31,7 +34,7 @@ def has_ansi_quotes(sql_mode: str | None) -> bool:
 
 
 @cache
-def _atoms(sql_mode: str | None) -> str:
+def _atoms(sql_mode: str | None, has_dollar_quotes: bool) -> str:
     """What is one token whatever it holds: quotes, and the comments that the server acts on."""
 
     def quoted(mark: str, escapes: bool) -> str:
@@ -42,17 +45,25 @@ def _atoms(sql_mode: str | None) -> str:
     double = quoted('"', escapes and not has_ansi_quotes(sql_mode))
     quotes = "|".join([quoted("'", escapes), double, quoted("`", False)])
     versioned = rf"/\*M?!(?:{quotes} | {_LINE_COMMENT} | {_BLOCK} | (?!\*/).)*+(?:\*/)?"
-    return f"{quotes} | {versioned} | {_BLOCK}"
+    atoms = f"{quotes} | {versioned} | {_BLOCK}"
+    return f"{atoms} | (?P<foreign>{_DOLLAR_QUOTED})" if has_dollar_quotes else atoms
+
+
+def _has_dollar_quotes(text: str) -> bool:
+    """In SQL itself, $$ is a name or a delimiter."""
+    return "$" in text and bool(_FOREIGN_LANGUAGE.search(text))
 
 
 @cache
-def _token_pattern(sql_mode: str | None) -> re.Pattern[str]:
+def _token_pattern(sql_mode: str | None, has_dollar_quotes: bool) -> re.Pattern[str]:
     word = r"[\w$\u0080-\u009f\u00a1-\uffff]++"
-    return re.compile(rf"(?P<skip>\s++ | {_COMMENT}) | {_atoms(sql_mode)} | {word} | .", _FLAGS)
+    atoms = _atoms(sql_mode, has_dollar_quotes)
+    return re.compile(rf"(?P<skip>\s++ | {_COMMENT}) | {atoms} | {word} | .", _FLAGS)
 
 
 def each_token(text: str, sql_mode: str | None = None) -> Iterator[Token]:
-    return (token for token in _token_pattern(sql_mode).finditer(text) if not token.lastgroup)
+    found = _token_pattern(sql_mode, _has_dollar_quotes(text)).finditer(text)
+    return (token for token in found if token.lastgroup != "skip")
 
 
 def scan(text: str, sql_mode: str | None = None) -> list[Token]:
@@ -105,7 +116,21 @@ def unwrap(
             return f" {comment[3]} "
         return " " + "\n" * token[0].count("\n")
 
-    return _token_pattern(sql_mode).sub(opened, text)
+    return _token_pattern(sql_mode, _has_dollar_quotes(text)).sub(opened, text)
+
+
+def with_escaped_returns(text: str, sql_mode: str | None = None) -> str:
+    """A carriage return in a string would not outlive being saved and read as a file."""
+    if "\r" not in text or not has_escapes(sql_mode):
+        return text
+    marks = "'" if has_ansi_quotes(sql_mode) else "'\""
+
+    def escaped(token: Token) -> str:
+        if token[0][0] not in marks:
+            return token[0]
+        return re.sub(r"(?s)\\?\r|(\\.)", lambda found: found[1] or "\\r", token[0])
+
+    return _token_pattern(sql_mode, _has_dollar_quotes(text)).sub(escaped, text)
 
 
 class Piece(NamedTuple):
@@ -125,6 +150,7 @@ class Splitter:
         self.sql_mode: str | None = None
         self.delimiter = ";"
         self.position = 0
+        self._has_dollar_quotes = _has_dollar_quotes(script)
 
     def next_statement(self, *, at_semicolons: bool = False) -> Piece | None:
         """Obeys DELIMITER lines, and passes over empty statements."""
@@ -153,7 +179,8 @@ class Splitter:
 
     def piece_at(self, start: int, *, at_semicolons: bool) -> Piece:
         ends = re.escape(self.delimiter) + ("|;" if at_semicolons else "")
-        pattern = rf"(?P<end>{ends}) | (?P<skip>{_COMMENT}) | {_atoms(self.sql_mode)} | (?P<eof>\Z)"
+        atoms = _atoms(self.sql_mode, self._has_dollar_quotes)
+        pattern = rf"(?P<end>{ends}) | (?P<skip>{_COMMENT}) | {atoms} | (?P<eof>\Z)"
         end = after = start
         for found in re.compile(pattern, _FLAGS).finditer(self.script, start):
             if plain := self.script[after : found.start()].rstrip():
@@ -161,7 +188,7 @@ class Splitter:
             after = found.end()
             if found.lastgroup in ("end", "eof"):
                 break
-            if not found.lastgroup:
+            if found.lastgroup != "skip":
                 end = after
         return Piece(start, end, found[0], after)
 

@@ -1,3 +1,4 @@
+import logging
 import sys
 
 import pytest
@@ -44,12 +45,32 @@ class Folder:
         assert "Wrote" in self.ok("revision", "-m", "An edit")
         return self.ok("upgrade", on=sandbox) if sandbox else None
 
+    def freeze(self, revision, *options, **files):
+        """Gives the revision's Python file."""
+        self.write(**files)
+        self.ok("revision", "--rev-id", revision, *options)
+        return next(self.path.rglob(f"{revision}_*.py"))
+
+    def run_first(self, revision_file, *lines):
+        """Put Python of one's own at the start of a revision's upgrade()."""
+        head = "def upgrade() -> None:\n"
+        body = "".join(f"    {line}\n" for line in ("from alembic import op", *lines))
+        revision_file.write_text(revision_file.read_text().replace(head, head + body))
+
     def configure(self, text):
         with (self.path / "pyproject.toml").open("a") as stream:
             stream.write(f"\n{text}\n")
 
     def alembic(self, *arguments):
         return finish(spawn(sys.executable, "-m", "alembic", *arguments, cwd=self.path))
+
+
+@pytest.fixture(autouse=True)
+def logging_as_it_was():
+    """The stock env.py sets up logging for the whole process."""
+    root, handlers = logging.getLogger(), logging.getLogger().handlers[:]
+    yield
+    root.handlers[:] = handlers
 
 
 @pytest.fixture

@@ -21,14 +21,73 @@ RESAVED = {
 @pytest.mark.parametrize("way", RESAVED)
 def test_each_case_gives_what_the_mysql_client_gives(project, empty, way):
     load(empty, (SOURCES / "tables.sql").read_text())
-    for name in CASES:
+    cases = {name: case for name, case in CASES.items() if "f()" not in case["query"]}
+    for name in cases:
         shutil.copytree(SOURCES / name, project.path / "procedures" / name)
     for file in project.path.glob("procedures/*/*.sql"):
-        file.write_bytes(RESAVED[way](file.read_text(encoding="utf-8")))
+        file.write_bytes(RESAVED[way](file.read_bytes().decode()))
     project.release(empty)
     project.ok("check", on=empty)
-    for name, case in CASES.items():
+    for name, case in cases.items():
         assert empty.tool("mysql", "-N", stdin=case["query"]).strip() == case["gives"], name
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if "f()" in CASES[name]["query"]])
+def test_what_frames_an_export_is_passed_over(project, empty, name):
+    shutil.copy(SOURCES / name / "f.sql", project.file("f"))
+    assert "Warning" not in project.release(empty)
+    project.ok("check", on=empty)
+    assert empty.tool("mysql", "-N", stdin=CASES[name]["query"]).strip() == CASES[name]["gives"]
+    assert "Nothing to freeze" in project.ok("revision")
+    assert empty.sql("SHOW DATABASES LIKE 'casedb'") == []
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\r\n", "\r\n"])
+def test_odd_line_ends_are_neither_refused_nor_an_edit(project, empty, end):
+    lines = [
+        "-- Eight",
+        "CREATE FUNCTION f() RETURNS INT NO SQL",
+        "BEGIN -- so",
+        "RETURN 8;",
+        "END",
+    ]
+    project.release(empty, f=end.join(lines) + "\n")
+    assert empty.value("SELECT f()") == 8
+    project.write(f="\n".join(lines))
+    assert "Nothing to freeze" in project.ok("revision")
+
+
+def test_other_tools_preambles(project, empty):
+    project.release(
+        empty,
+        sqlyog="""
+            /*!40101 SET NAMES utf8 */; /*!40101 SET SQL_MODE=''*/;
+            CREATE DATABASE /*!32312 IF NOT EXISTS*/`shop` /*!40100 DEFAULT CHARACTER SET latin1 */;
+            USE `shop`;
+            SET GLOBAL log_bin_trust_function_creators = 1, @was = CONCAT(1, 2);
+            /*!50003 DROP FUNCTION IF EXISTS `a` */;
+            DELIMITER $$
+            /*!50003 CREATE FUNCTION `a`() RETURNS int NO SQL BEGIN RETURN 1; END */$$
+            DELIMITER ;
+        """,
+        liquibase="--liquibase formatted sql\n--changeset x:b endDelimiter:/\n"
+        "CREATE FUNCTION b() RETURNS INT NO SQL BEGIN RETURN 4 / 2; END\n/\n--rollback DROP FUNCTION b\n",
+    )
+    assert empty.sql("SELECT a(), b(), @@log_bin_trust_function_creators") == [(1, 2, 0)]
+
+
+def test_a_dump_holds_each_routine_in_its_own_character_set(project, empty):
+    words = {"cp1251": "Привет", "sjis": "表示", "utf8mb4": "сё😀", "koi8r": "Мир"}
+    form = (
+        "/*!50003 SET @saved = @@character_set_client */; /*!50003 SET character_set_client = {0} */;\n"
+        "CREATE FUNCTION f_{0}() RETURNS TEXT CHARSET utf8mb4 NO SQL RETURN '{1}';\n"
+        "/*!50003 SET character_set_client = @saved */;\n"
+    )
+    codecs = {"utf8mb4": "utf-8", "koi8r": "koi8-r"}
+    dump = b"".join(form.format(n, w).encode(codecs.get(n, n)) for n, w in words.items())
+    project.release(empty, dump=dump)
+    assert {name: empty.value(f"SELECT f_{name}()") for name in words} == words
+    project.ok("check", on=empty)
 
 
 def test_a_mysqldump_file_deploys_whole(project, empty, other):
@@ -47,7 +106,10 @@ def test_a_mysqldump_file_deploys_whole(project, empty, other):
     # Its CREATE TABLE statements are the one thing that has to go.
     dump = empty.dump("--no-data", "--routines", "--events")
     project.write(dump=dump)
-    assert "dump.sql, line" in project.refused("revision")
+    assert re.search("dump.sql, line.*lifekit pull", project.refused("revision"))
+    empty.sql("INSERT INTO customers (name) VALUES ('a')")
+    project.write(dump=empty.dump("--routines", "--databases"))
+    assert re.search("dump.sql, line.*lifekit pull", project.refused("revision"))
     project.release(other, dump=re.sub(r"(?ms)^CREATE TABLE .*?;$", "", dump))
     project.ok("check", on=other)
     without_comments = lambda rows: {row for row in rows if row[:2] != ("ROUTINES", "total")}  # noqa: E731

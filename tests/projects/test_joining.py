@@ -1,14 +1,14 @@
 """lifekit inside a project that `alembic init` made."""
 
 import importlib.util
-import logging
 import os
+import sys
 
 import pytest
 from sqlalchemy import URL
 
 from lifekit import target
-from tests.support.sandbox import as_text
+from tests.support.sandbox import LIFEKIT, as_text, finish, spawn
 from tests.support.schemas import load
 
 DRIVERS = ["mysqlconnector", "pymysql"]
@@ -20,14 +20,6 @@ target_metadata = sa.MetaData()
 sa.Table("rents", target_metadata, sa.Column("id", sa.Integer, primary_key=True), {columns})
 assert context.get_x_argument(as_dictionary=True).get("tenant", "a") == "a"
 """
-
-
-@pytest.fixture(autouse=True)
-def logging_as_it_was():
-    """The stock env.py sets up logging for the whole process."""
-    root, handlers = logging.getLogger(), logging.getLogger().handlers[:]
-    yield
-    root.handlers[:] = handlers
 
 
 def plain_url(sandbox, driver):
@@ -129,3 +121,82 @@ def test_a_given_url_wins_over_one_that_env_py_chooses(folder, empty, other, mon
     monkeypatch.setitem(os.environ, "SHOP_URL", plain_url(empty, "pymysql"))
     folder.release(other, p="CREATE PROCEDURE p() DO 1")
     assert (empty.objects(), "p()" in other.objects()) == ({}, True)
+
+
+def test_the_async_template(folder, empty, other):
+    env = join(folder, plain_url(empty, "aiomysql"), "async")
+    models = MODELS.format(columns="sa.Column('amount', sa.Integer)")
+    env.write_text(env.read_text().replace("\ntarget_metadata = None", models))
+    folder.write(**routines("amount"))
+    alembic(folder, "revision", "--autogenerate")
+    alembic(folder, "upgrade", "head")
+    folder.release(procedure="CREATE PROCEDURE pay() SET @n = 2")
+    folder.ok("upgrade")
+    folder.ok("upgrade", on=other)
+    for each in (empty, other):
+        assert (each.sql("CALL pay()"), each.value("SELECT @n")) == (None, 2)
+    assert "All 3 objects" in folder.ok("check")
+    assert "passed" in folder.ok("rehearse", on=other)
+
+
+FLASK_APP = """
+import os
+from flask import Flask
+from flask_migrate import Migrate
+from flask_sqlalchemy import SQLAlchemy
+app = Flask(__name__)
+app.config["SQLALCHEMY_DATABASE_URI"] = os.environ["SHOP_URL"]
+db = SQLAlchemy(app)
+Migrate(app, db)
+class Rents(db.Model):
+    id = db.Column(db.Integer, primary_key=True)
+    amount = db.Column(db.Integer)
+"""
+
+
+def test_flask_migrate(folder, empty, other, monkeypatch):
+    def run(*command):
+        status, out, err = finish(spawn(*command))
+        assert status == 0, out + err
+        return out + err
+
+    flask = (sys.executable, "-m", "flask", "db")
+    monkeypatch.setenv("SHOP_URL", plain_url(empty, "pymysql"))
+    (folder.path / "app.py").write_text(FLASK_APP)
+    run(*flask, "init")
+    assert "migrations/env.py" in folder.ok("init")
+    folder.write(**routines("amount"))
+    run(*flask, "migrate")
+    run(*flask, "upgrade")
+    folder.release(procedure="CREATE PROCEDURE pay() SET @n = 2")
+    run(*LIFEKIT, "upgrade")
+    assert (empty.sql("CALL pay()"), empty.value("SELECT @n")) == (None, 2)
+    monkeypatch.setenv("SHOP_URL", plain_url(empty, "pymysql") + "_is_not_there")
+    assert "passed" in run(*LIFEKIT, "rehearse", "--url", other)
+
+
+def test_the_multidb_template_is_refused(folder):
+    alembic(folder, "init", "-t", "multidb", "db")
+    before = (folder.path / "db" / "env.py").read_text()
+    assert "several databases" in folder.refused("init")
+    assert (folder.path / "db" / "env.py").read_text() == before
+
+
+@pytest.mark.parametrize("fails", ["the table's change", "the new trigger"])
+def test_a_retired_trigger_comes_back_if_its_revision_fails(folder, empty, fails):
+    env = join(folder, plain_url(empty, "pymysql"))
+    stock = env.read_text()
+    for column in ("amount", "cents"):
+        models = MODELS.format(
+            columns=f"sa.Column('amount', sa.Integer), sa.Column('{column}s', sa.Integer)"
+        )
+        env.write_text(stock.replace("\ntarget_metadata = None", models))
+        folder.write(trigger=routines(column)["trigger"])  # there is no column cents
+        alembic(folder, "revision", "--autogenerate")
+        if column == "amount":
+            folder.ok("upgrade")
+    if fails == "the table's change":
+        empty.sql("ALTER TABLE rents ADD centss INT")
+    assert "as before" in folder.refused("upgrade")
+    empty.sql("INSERT INTO rents (id) VALUES (1)")
+    assert empty.value("SELECT amount FROM rents") == 7

@@ -179,3 +179,34 @@ def test_a_rehearsal_needs_nothing_set_up_and_ignores_the_usual_target(project, 
     project.release(f="CREATE FUNCTION f() RETURNS INT RETURN 1")
     assert "passed" in project.ok("rehearse")
     assert project.run("server", "status").status == 1
+
+
+def test_no_stored_function_runs_wherever_it_stands(project, empty):
+    load(
+        empty,
+        """
+        CREATE TABLE w (n INT) ENGINE = MyISAM;
+        DELIMITER $$
+        CREATE FUNCTION f() RETURNS INT DETERMINISTIC BEGIN INSERT INTO w VALUES (1); RETURN 1; END $$
+        CREATE VIEW direct AS SELECT ROUND(1.234, f()) AS r $$
+        CREATE VIEW through AS SELECT r FROM direct $$
+        CREATE PROCEDURE p() BEGIN
+            SELECT ROUND(1.234, f()), SUBSTRING('abc', f()), SHA2('a', f()), STR_TO_DATE('1', f());
+            SELECT 1 FROM w WHERE n LIKE 'a' ESCAPE f();
+            UPDATE w SET n = ROUND(1.234, DB.f());
+            INSERT INTO w SELECT r FROM through;
+            SELECT ROUND(gone, f()) FROM w;
+        END $$
+        """.replace("DB", empty.name),
+    )
+    empty.sql("TRUNCATE w")
+    assert [each["error"] for each in linted(project, empty, 1)["findings"]] == [1054]
+    assert empty.sql("SELECT * FROM w") == []
+
+
+def test_nothing_reaches_the_binary_log(project, private):
+    load(private, TABLES + "CREATE PROCEDURE p() SELECT gone FROM scratch")
+    with private.globally(binlog_format="MIXED" if private.is_mariadb else "STATEMENT"):
+        before = private.sql("SHOW BINARY LOGS")
+        assert len(linted(project, private, 1)["findings"]) == 1
+        assert private.sql("SHOW BINARY LOGS") == before

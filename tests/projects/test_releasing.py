@@ -122,7 +122,7 @@ left, number = int(sys.argv.pop(1)), int(sys.argv.pop(1))
 @event.listens_for(Engine, "before_cursor_execute")
 def watch(_connection, _cursor, statement, *_):
     global left
-    if statement.split()[0] in ("CREATE", "DROP", "GRANT", "COMMIT", "LOCK", "UNLOCK"):
+    if statement.split()[0] in ("CREATE", "DROP", "GRANT", "COMMIT", "CALL", "LOCK", "UNLOCK"):
         left -= 1
         if left == 0:
             os.kill(os.getpid(), number)

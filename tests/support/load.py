@@ -17,13 +17,14 @@ class Tally:
 
 @contextmanager
 def busy(sandbox, statement, clients=8, url=None):
+    """`statement` may be a function, which is given the client."""
     tally, stopping = Tally(), threading.Event()
 
     def work(client):
         while not stopping.is_set():
             start = time.monotonic()
             try:
-                client(statement)
+                statement(client) if callable(statement) else client(statement)
             except mysql.connector.Error as error:
                 tally.failures.append(error.errno)
             tally.calls += 1

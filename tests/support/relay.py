@@ -4,6 +4,7 @@ import socket
 import socketserver
 import threading
 from contextlib import contextmanager, suppress
+from itertools import count
 from select import select
 
 from lifekit import target
@@ -11,13 +12,23 @@ from lifekit.server.local import HOST
 
 
 @contextmanager
-def recording(url):
-    """Yields the same URL through the relay, and the bytes that have gone to the server."""
-    login, sent = target.connect_arguments(url), bytearray()
+def recording(url, *, own_ids=False):
+    """Yields the same URL through the relay, and the bytes that have gone to the server.
+
+    With `own_ids`, its greeting gives each connection a number of the relay's, as a proxy's does.
+    """
+    login, sent, numbers = target.connect_arguments(url), bytearray(), count(900_000)
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
             with socket.create_connection((HOST, login["port"])) as server, suppress(OSError):
+                for end in (server, self.request):
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                greeting = bytearray(server.recv(65536))
+                if own_ids:
+                    at = greeting.index(0, 5) + 1  # after the server's version
+                    greeting[at : at + 4] = next(numbers).to_bytes(4, "little")
+                self.request.sendall(greeting)
                 while data := (ready := select([self.request, server], [], [])[0][0]).recv(65536):
                     if ready is self.request:
                         sent.extend(data)

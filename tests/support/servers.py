@@ -2,8 +2,10 @@
 
 import os
 import secrets
+import shutil
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import docker
@@ -26,6 +28,7 @@ _OPTIONS = [
     "--innodb-flush-method=nosync",
     "--sync-binlog=0",
     "--log-bin=binlog",
+    *os.environ.get("LIFEKIT_TEST_OPTIONS", "").split(),
 ]
 
 
@@ -53,6 +56,13 @@ def mysqld():
 
 def with_driver(url):
     return url.update_query_dict({"use_pure": str(DRIVER == "pure")}) if DRIVER else url
+
+
+def mariadbd():
+    path = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
+    found = shutil.which("mariadbd", path=path)
+    assert found, "MariaDB is missing: apt-get install mariadb-server-core mariadb-client"
+    return Path(found)
 
 
 @contextmanager

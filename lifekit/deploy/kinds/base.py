@@ -59,6 +59,10 @@ class ObjectKind:
     def drop(self, name: str) -> str:
         return f"DROP {self.kind} IF EXISTS {quote(name)}"
 
+    def unambiguous(self, shown: Definition, live: Live, server: Server) -> Definition:
+        """SHOW CREATE's text, with whatever it leaves out and needs."""
+        return shown
+
     def tidy(self, shown: Definition, server: Server) -> Definition:
         """SHOW CREATE's text, made fit to create the same object anywhere."""
         return shown

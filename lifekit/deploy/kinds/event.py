@@ -84,7 +84,8 @@ class Event(ObjectKind):
 
     def in_one_statement(self, wanted: Definition, old: Pair | None, server: Server) -> str:
         new = wanted.event
-        definer = f"DEFINER={quote_account(wanted.definer)} " if wanted.definer else ""
+        account = wanted.header.definer
+        definer = f"DEFINER={quote_account(account)} " if account else ""
         # Given again, a schedule with no STARTS would begin anew, and run at once.
         is_in_zone = old and old.found.context.time_zone == wanted.context.time_zone
         stays = old and is_in_zone and _has_the_schedule(old)

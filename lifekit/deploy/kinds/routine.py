@@ -28,6 +28,9 @@ class Routine(ObjectKind):
     def tidy(self, shown: Definition, server: Server) -> Definition:
         """SHOW CREATE escapes a COMMENT with backslashes, whatever the routine's mode."""
         mode = shown.context.sql_mode
+        if "USING" in shown.rest and (listed := shown.routine.libraries):
+            ours = listed.replace(f"{quote(server.database)}.", "")
+            shown = replace(shown, rest=shown.rest.replace(listed, ours, 1))
         if has_escapes(mode) or "\\" not in shown.routine.comment:
             return shown
         tokens = each_token(shown.rest[: -len(shown.routine.body)], mode)
@@ -43,7 +46,7 @@ class Routine(ObjectKind):
 
     def differences(self, pair: Pair) -> Iterator[Difference]:
         expected, found = pair.expected.routine, pair.found.routine
-        if not pair.is_same(pair.expected.code, pair.found.code):
+        if not _has_the_code(pair):
             diff = text_diff(pair.expected.code, pair.found.code)
             yield Difference("its parameters or body differ", diff)
         if not _returns_the_same(pair):
@@ -60,6 +63,7 @@ class Routine(ObjectKind):
             and old.has_context
             and (old.expected.name, old.expected.code) == (old.found.name, old.found.code)
             and new.determinism == old.found.routine.determinism
+            and new.libraries == old.found.routine.libraries
             and _returns_the_same(old)
             and (new.comment or not old.found.routine.comment)  # MySQL ignores an empty one
         ):
@@ -68,6 +72,15 @@ class Routine(ObjectKind):
                 f"{new.security} COMMENT {literal(new.comment, wanted.context.sql_mode)}"
             )
         return wanted.statement(or_replace=True) if server.is_mariadb else None
+
+
+def _has_the_code(pair: Pair) -> bool:
+    ours, theirs = pair.expected.routine, pair.found.routine
+    if ours.language == theirs.language == "SQL":
+        return pair.is_same(pair.expected.code, pair.found.code)
+    heads = (f"{each.parameters} {each.language} {each.libraries}" for each in (ours, theirs))
+    mode = pair.found.context.sql_mode
+    return pair.is_same(*heads) and ours.foreign_code(mode) == theirs.foreign_code(mode)
 
 
 def _returns_the_same(pair: Pair) -> bool:

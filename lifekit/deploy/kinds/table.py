@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import ClassVar
 
+from lifekit.connection import quote
 from lifekit.deploy.definition import Definition, Kind
 from lifekit.deploy.kinds.base import ObjectKind
 from lifekit.deploy.server import Server
@@ -19,4 +20,5 @@ class Table(ObjectKind):
 
     def tidy(self, shown: Definition, server: Server) -> Definition:
         rest = re.sub(r"(?m)^(\) ENGINE=\w+.*?) AUTO_INCREMENT=\d+", r"\1", shown.rest)
-        return replace(shown, rest=rest)
+        own_sequence = rf"\b((?:next|last|set)val\(){re.escape(quote(server.database))}\."
+        return replace(shown, rest=re.sub(own_sequence, r"\1", rest))

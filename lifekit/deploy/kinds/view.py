@@ -13,7 +13,8 @@ from lifekit.deploy.kinds.base import (
     attribute,
     text_diff,
 )
-from lifekit.deploy.references import unqualified
+from lifekit.deploy.live import Live
+from lifekit.deploy.references import hidden_tables, unqualified
 from lifekit.deploy.server import Server
 from lifekit.deploy.sqltext import each_token
 
@@ -33,6 +34,12 @@ class View(ObjectKind):
     }
     show_column = 1
     has_cased_name = True
+
+    def unambiguous(self, shown: Definition, live: Live, server: Server) -> Definition:
+        """SHOW CREATE drops the database's name, even from a table that is named like a CTE."""
+        if not hidden_tables(live.rendering or "", server.database):
+            return shown
+        return replace(shown, rest=shown.rest.replace(shown.view.query, live.rendering or "", 1))
 
     def tidy(self, shown: Definition, server: Server) -> Definition:
         return replace(shown, rest=in_lines(unqualified(shown.rest, server.database)))

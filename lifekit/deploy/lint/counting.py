@@ -99,7 +99,8 @@ class Counting:
         counts = {live.key: 0 for kind in kinds for live in self._catalog.objects(kind)}
         for kind, name, count in self._rows(
             "SELECT ROUTINE_TYPE, SPECIFIC_NAME, MAX(ORDINAL_POSITION) "
-            "FROM information_schema.PARAMETERS WHERE SPECIFIC_SCHEMA = DATABASE() GROUP BY 1, 2"
+            "FROM information_schema.PARAMETERS WHERE SPECIFIC_SCHEMA = DATABASE() "
+            "AND ROUTINE_TYPE IN ('PROCEDURE', 'FUNCTION') GROUP BY 1, 2"
         ):
             counts[Kind(kind), name.lower()] = count
         return counts

@@ -8,14 +8,15 @@ from functools import cache, partial
 from pathlib import Path
 
 from lifekit.connection import quote
-from lifekit.deploy.catalog import Catalog
+from lifekit.deploy.catalog import Catalog, UnknownSyntaxError
 from lifekit.deploy.changes import Frozen
 from lifekit.deploy.comparison import Judge
 from lifekit.deploy.definition import Definition, Key, Kind
 from lifekit.deploy.hands import Line
 from lifekit.deploy.kinds import KINDS
 from lifekit.deploy.lint.blocks import Fragment, Scope, fragments, split
-from lifekit.deploy.lint.resolver import Doubt, Resolver, Verdict
+from lifekit.deploy.lint.harmless import Harmless
+from lifekit.deploy.lint.resolver import CALLS_A_WRITER, Doubt, Resolver, Verdict
 from lifekit.deploy.lint.stand_ins import StandIns, habits_of
 from lifekit.deploy.live import Live
 from lifekit.deploy.progress import progress
@@ -50,6 +51,15 @@ class Report:
 
 
 def lint(catalog: Catalog, frozen: Frozen, settings: Settings) -> Report:
+    line = Line(partial(execute, catalog.session))
+    harmless = Harmless(catalog, line)
+    with harmless.session():
+        return _lint(catalog, frozen, settings, line, harmless)
+
+
+def _lint(
+    catalog: Catalog, frozen: Frozen, settings: Settings, line: Line, harmless: Harmless
+) -> Report:
     report, snapshot = Report(), catalog.snapshot()
     lives = [live for live in snapshot if live.kind is not Kind.TABLE and not is_scratch(live.name)]
     report.objects = len(lives)
@@ -57,7 +67,15 @@ def lint(catalog: Catalog, frozen: Frozen, settings: Settings) -> Report:
     texts = _Texts(catalog, frozen, settings)
     programs: dict[Key, tuple[Definition, list[Fragment]]] = {}
     for live in lives:
-        if not (definition := texts.best(live)):
+        try:
+            definition = texts.best(live)
+        except UnknownSyntaxError as error:
+            report.unchecked.append(Finding(live.kind, live.name, None, 1, str(error)))
+            continue
+        if not definition and live.rendering and live.kind is Kind.VIEW:
+            # A read-only session may not open a view whose function writes.
+            definition = Definition(live.kind, live.name, "", f" AS {live.rendering}")
+        if not definition:
             report.cannot_see.append(Finding(live.kind, live.name, None, 1, "its text is hidden"))
             continue
         try:
@@ -65,13 +83,16 @@ def lint(catalog: Catalog, frozen: Frozen, settings: Settings) -> Report:
         except (ValueError, RecursionError) as error:
             report.unchecked.append(_finding(definition, 0, f"its blocks are unknown: {error}"))
 
-    line = Line(partial(execute, catalog.session))
+    def change_tables(statement: str, mode: str | None) -> None:
+        harmless.allow_writes(True)
+        line.run(statement, PINNED._replace(sql_mode=mode or PINNED.sql_mode))
+
     stand_ins = StandIns(
         {key: habits_of(found, each.context.sql_mode) for key, (each, found) in programs.items()},
         {live.key[1] for live in snapshot if KINDS[live.kind].has_cased_name},
-        lambda sql, mode: line.run(sql, PINNED._replace(sql_mode=mode or PINNED.sql_mode)),
+        change_tables if harmless.may_create_tables else None,
     )
-    resolver = Resolver(catalog, line, stand_ins)
+    resolver = Resolver(catalog, line, stand_ins, harmless)
     with progress("Linting", len(programs)) as advance:
         for key, (definition, found) in programs.items():
             stand_ins.enter(key)
@@ -100,6 +121,8 @@ def _fragments_of(definition: Definition) -> list[Fragment]:
         return [Fragment(inside, Scope())]
     names = []
     if KINDS[definition.kind].has_grants:
+        if definition.routine.language != "SQL":
+            raise ValueError(f"it is written in {definition.routine.language}")
         for parameter in split(Fragment(scan(definition.routine.parameters, mode), Scope()), 1, -1):
             modes = sum(word in ("IN", "OUT", "INOUT") for word in parameter.words[:2])
             names.append(unquote(parameter.words[modes]).lower())
@@ -113,6 +136,8 @@ def _verdicts(resolver: Resolver, fragment: Fragment, definition: Definition) ->
         return []
     # Of a view the server says only that something is wrong. Of its query, what.
     closer = [v for v in resolver.verdicts(fragment, definition) if isinstance(v.outcome, int)]
+    if not closer and fault[1] == CALLS_A_WRITER:
+        return list(resolver.verdicts(fragment, definition))
     return closer or [Verdict(fragment, fault[1], fault[0])]
 
 

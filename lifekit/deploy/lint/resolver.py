@@ -11,6 +11,7 @@ from lifekit.deploy.definition import Definition, Kind
 from lifekit.deploy.hands import Line
 from lifekit.deploy.lint.blocks import Fragment, outermost, split
 from lifekit.deploy.lint.counting import Counting
+from lifekit.deploy.lint.harmless import Harmless
 from lifekit.deploy.lint.placeholders import TARGET, row_references, standalone
 from lifekit.deploy.lint.stand_ins import StandIns, query_start, select_list, text_of
 from lifekit.deploy.references import names_used
@@ -31,6 +32,8 @@ _FAULTS = {
     "HY000": (1093, 1111, 1288, 1328, 1353, 1356, 1364, 1449, 1471, 3065, 3105, 3579),
 }
 _NO_SUCH_DATABASE, _NO_SUCH_COLUMN, _COUNTS_DIFFER = 1049, 1054, 1222
+_READ_ONLY = 1792
+CALLS_A_WRITER = "preparing it could write, through a view that calls a function"
 _STATES = {number: state for state, numbers in _FAULTS.items() for number in numbers}
 _PREPARABLE = {
     "SELECT",
@@ -63,8 +66,10 @@ class Verdict:
 
 
 class Resolver:
-    def __init__(self, catalog: Catalog, line: Line, stand_ins: StandIns) -> None:
-        self._line, self._stand_ins = line, stand_ins
+    def __init__(
+        self, catalog: Catalog, line: Line, stand_ins: StandIns, harmless: Harmless
+    ) -> None:
+        self._line, self._stand_ins, self._harmless = line, stand_ins, harmless
         self._counting = Counting(catalog)
         self._databases = {name.lower() for (name,) in catalog.session.rows("SHOW DATABASES")}
 
@@ -79,10 +84,13 @@ class Resolver:
 
     def prepare(self, text: str, sql_mode: str | None) -> tuple[int | Doubt, str] | None:
         context = PINNED if sql_mode is None else PINNED._replace(sql_mode=sql_mode)
+        text = self._harmless.to_prepare(text, context.sql_mode)
         try:
             self._line.run(f"PREPARE {TRIAL} FROM {literal(text, context.sql_mode)}", context)
         except REFUSALS as error:
             number, message = error_number(error), server_message(error.__cause__ or error)
+            if number == _READ_ONLY:
+                return Doubt.UNCHECKED, CALLS_A_WRITER
             if number in _STATES:
                 return number, message
             return Doubt.DENIED if isinstance(

@@ -120,8 +120,9 @@ class StandIns:
         self,
         habits: Mapping[Key, Habits],
         permanent: set[str],
-        run: Callable[[str, str | None], None],
+        run: Callable[[str, str | None], None] | None,
     ) -> None:
+        """With no `run`, no table is made."""
         self._habits, self._permanent, self._run = habits, permanent, run
         self._anyones = _by_name(list(habits.values()))
         self._visible: dict[str, list[Shape]] = {}
@@ -169,7 +170,7 @@ class StandIns:
             return True
         self._remove(name)
         sources = self._choices(shape.like.lower()) if shape.like else []
-        if shape.body is None or depth > _MOST_COMBINATIONS:
+        if not self._run or shape.body is None or depth > _MOST_COMBINATIONS:
             return False
         if sources and not self._install(sources[0], depth + 1):
             return False
@@ -181,7 +182,7 @@ class StandIns:
         return True
 
     def _remove(self, name: str) -> None:
-        if shape := self._installed.pop(name, None):
+        if self._run and (shape := self._installed.pop(name, None)):
             self._run(f"DROP TEMPORARY TABLE {quote(shape.name)}", None)
 
 

@@ -1,0 +1,43 @@
+"""`lifekit status` inside a project."""
+
+from contextlib import suppress
+
+from lifekit import target
+from lifekit.cli.deploy_options import edited, here
+from lifekit.cli.output import data, data_as_json
+from lifekit.connection import Database
+from lifekit.deploy import runner
+from lifekit.deploy.grant_safety import some
+from lifekit.errors import LifekitError, NotMigratedError
+
+
+def is_only_a_board(url: str | None) -> bool:
+    """One may play from any folder."""
+    with suppress(LifekitError), Database(url) as database, database.session() as session:
+        tables = {name for (name,) in session.rows("SHOW TABLES")}
+        return "lk_deployed" in tables and "lk_objects" not in tables
+    return False
+
+
+def show(url: str | None, *, as_json: bool) -> None:
+    project, settings = here({"url": url})
+    database, revisions = None, ()
+    with suppress(NotMigratedError):
+        database, revisions = runner.inspect(
+            settings, project, lambda catalog, *_: (catalog.database, catalog.revisions())
+        )
+    if settings.url or not project.alembic:
+        database = target.describe(target.resolve(settings.url))
+    with runner.frozen_sql(project) as frozen:
+        applied = set(frozen.history(revisions))
+        pending = [script.revision for script in frozen.history("heads") if script not in applied]
+    revision, edits = ", ".join(revisions) or None, edited(project)
+    if as_json:
+        where = {"target": database, "project": str(project.root), "revision": revision}
+        data_as_json(where | {"pending": pending, "edited": edits})
+        return
+    data(f"target    {database}")
+    data(f"project   {project.root}")
+    data(f"revision  {revision or 'none'}")
+    data(f"pending   {some(pending, 10) + ': run `lifekit upgrade`' if pending else 'nothing'}")
+    data(f"edited    {some(edits, 10) + ': run `lifekit revision`' if edits else 'nothing'}")
