@@ -1,7 +1,7 @@
 import logging
 import sys
 
-from benchmarks import advance, deploy, load, play, step
+from benchmarks import advance, callers, deploy, load, play, step
 from benchmarks.harness import default_server
 
 SUITES = {
@@ -9,6 +9,7 @@ SUITES = {
     "step": step.run,
     "load": load.run,
     "deploy": deploy.run,
+    "callers": callers.run,
     "play": play.run,
 }
 

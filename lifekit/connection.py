@@ -1,5 +1,6 @@
 """Connections that raise lifekit's errors and leave nothing running when they are abandoned."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
@@ -10,7 +11,14 @@ from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, eve
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from lifekit import driver, target
-from lifekit.diagnosis import Diagnoser, diagnose, diagnose_login, is_client_timeout
+from lifekit.diagnosis import (
+    TOO_MANY_CONNECTIONS,
+    Diagnoser,
+    diagnose,
+    diagnose_login,
+    error_number,
+    is_client_timeout,
+)
 from lifekit.errors import ConnectionLostError, InvalidInputError, LifekitError
 
 Target: TypeAlias = str | URL | Engine | None
@@ -209,7 +217,7 @@ class Database:
     @contextmanager
     def session(self) -> Iterator[Session]:
         try:
-            connection = self.engine.connect()
+            connection = self._connect()
         except (SQLAlchemyError, OSError, AttributeError, ValueError, TypeError) as error:
             # The driver reports bad TLS options with Python's own exception classes.
             raise diagnose_login(error, str(self)) from error
@@ -228,6 +236,17 @@ class Database:
             raise
         finally:
             session.close()
+
+    def _connect(self) -> Connection:
+        """A connection that has just been closed counts against a limit for a moment more."""
+        for pause in (0.01, 0.05, 0.2):
+            try:
+                return self.engine.connect()
+            except DBAPIError as error:
+                if error_number(error) not in TOO_MANY_CONNECTIONS:
+                    raise
+                time.sleep(pause)
+        return self.engine.connect()
 
     def close(self) -> None:
         if self._owns_engine:

@@ -25,3 +25,8 @@ def excerpt(value: object, width: int = 40) -> str:
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return "a number of thousands of digits"
     return shown if len(shown) <= width else shown[: width - 3] + "..."
+
+
+def some(names: list[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

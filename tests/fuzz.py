@@ -13,11 +13,11 @@ import atheris
 
 with atheris.instrument_imports(include=["lifekit"]):
     from lifekit import patterns
-    from lifekit.deploy import ordering, sources
-    from lifekit.deploy.kinds import KINDS
-    from lifekit.deploy.lint import blocks, placeholders, stand_ins
-    from lifekit.deploy.references import comparable, unqualified
-    from lifekit.deploy.sqltext import scan
+    from lifekit.deploy.commands.lint import blocks, placeholders, stand_ins
+    from lifekit.deploy.database.kinds import KINDS
+    from lifekit.deploy.sql import ordering, sources
+    from lifekit.deploy.sql.lexer import scan
+    from lifekit.deploy.sql.references import comparable, unqualified
     from lifekit.encoding import decode
     from lifekit.errors import LifekitError
 

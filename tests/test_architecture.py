@@ -1,51 +1,28 @@
-"""Who may import whom."""
+"""Who may import whom. The contracts stand in pyproject.toml."""
 
-import ast
 import re
+import sys
 from graphlib import TopologicalSorter
 
-from tests.support.sandbox import ROOT
+import grimp
 
-FILES = {
-    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
-    for file in (ROOT / "lifekit").rglob("*.py")
-}
-GAME = {"board", "generation", "history", "patterns", "plane", "render", "verify"}
+from tests.support.sandbox import ROOT, finish, spawn
 
 
-def imports(module):
-    """Those inside functions count too."""
-    found = set()
-    for node in ast.walk(ast.parse(FILES[module].read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            found |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            named = (f"{node.module}.{alias.name}" for alias in node.names)
-            found |= {name if name in FILES else node.module for name in named}
-    return found & FILES.keys()
-
-
-def part(module):
-    return [*module.split("."), "board"][1]  # the package itself offers Board
+def test_the_layers_hold():
+    program = "from importlinter.cli import lint_imports_command as main; main()"
+    status, out, _ = finish(spawn(sys.executable, "-c", program, "--no-cache", cwd=ROOT))
+    assert status == 0, out
 
 
 def test_no_import_goes_round_in_a_circle():
-    graph = {module: imports(module) for module in FILES}
-    assert set(TopologicalSorter(graph).static_order()) == set(FILES)
+    graph = grimp.build_graph("lifekit", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert set(TopologicalSorter(imports).static_order()) == graph.modules
 
 
-def test_the_engine_and_the_game_do_not_know_each_other():
-    for module in FILES:
-        used = set(map(part, imports(module)))
-        if part(module) == "deploy":
-            assert not used & {*GAME, "life"}, module
-        if part(module) in GAME:
-            assert not used & {"deploy", "life"}, module
-        assert "cli" not in used or part(module) in ("cli", "__main__"), module
-
-
-def test_the_engine_never_speaks_of_life():
-    for file in (ROOT / "lifekit" / "deploy").rglob("*.[ps][yq]*"):
+def test_the_engine_never_speaks_of_life_nor_imports_by_name():
+    words = r"(?i)\b(cells|drop_cells|dxdy|lastgen|nextgen|colony|generations?|board|player|viewer|import_module)\b"
+    for file in (ROOT / "lifekit" / "deploy").glob("*/**/*.[ps][yq]*"):
         if file.suffix != ".pyc":
-            words = r"(?i)\b(cells|dxdy|lastgen|nextgen|colony|generations?|board)\b"
             assert not re.search(words, file.read_text(encoding="utf-8")), file

@@ -14,10 +14,13 @@ from lifekit.cli.output import data, note
 from lifekit.cli.review import check as check
 from lifekit.cli.review import exit_by, print_report
 from lifekit.connection import Database, quote
-from lifekit.deploy import repair as repairing
-from lifekit.deploy import roles, runner
-from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.project import Project, built_in, find
+from lifekit.deploy import runner
+from lifekit.deploy.commands import grants as granting
+from lifekit.deploy.commands import repair as repairing
+from lifekit.deploy.database.accounts import Account, Dialect
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.defaults import built_in
+from lifekit.deploy.project import Project, find
 from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_plainly
 from lifekit.errors import AccessDeniedError, CannotConnectError, DeployError, LifekitError
@@ -72,7 +75,7 @@ def repair(**options: Any) -> None:
 
 
 @click.command()
-@click.argument("role", type=click.Choice(roles.ROLES))
+@click.argument("role", type=click.Choice(("viewer", "player", "operator", "deployer")))
 @click.argument("account")
 @click.option("--database", metavar="NAME", help="Default: the target's database.")
 @url_option
@@ -90,15 +93,15 @@ def grants(role: str, account: str, database: str | None, url: str | None) -> No
     project, settings = here({"url": url})
     if role != "deployer":
         project = built_in()
-    grantee = roles.Account.parse(account)
+    grantee = Account.parse(account)
     if project.alembic and not (settings.url or database):
         database, dialect = runner.inspect(
-            settings, project, lambda catalog, *_: (catalog.database, roles.Dialect.of(catalog))
+            settings, project, lambda catalog, *_: (catalog.database, Dialect.of(catalog))
         )
     else:
         database = database or target.database_name(target.resolve(url))
         dialect = _dialect(url, database, project)
-    for statement in roles.grants(role, grantee, database, dialect, project):
+    for statement in granting.grants(role, grantee, database, dialect, project):
         data(statement)
 
 
@@ -119,7 +122,7 @@ def _ask_before_adding_the_board(settings: Settings) -> None:
                 raise DeployError("Nothing was changed.") from None
 
 
-def _dialect(url: str | None, database: str, project: Project) -> roles.Dialect:
+def _dialect(url: str | None, database: str, project: Project) -> Dialect:
     with (
         suppress(CannotConnectError, AccessDeniedError),
         Database(url, whole_server=True, diagnoser=diagnose_plainly) as server,
@@ -129,9 +132,9 @@ def _dialect(url: str | None, database: str, project: Project) -> roles.Dialect:
         with suppress(LifekitError):  # the database may not exist yet
             session.run(f"USE {quote(database)}")
             catalog.version_table = quote(project.version_table_in(catalog))
-        return roles.Dialect.of(catalog)
+        return Dialect.of(catalog)
     note("No server could be asked, so this is for MySQL with partial_revokes off.")
-    return roles.Dialect()
+    return Dialect()
 
 
 def _print_script(script: str) -> None:

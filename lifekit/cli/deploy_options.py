@@ -9,13 +9,14 @@ import click
 
 from lifekit.cli.options import url_option
 from lifekit.cli.output import note
-from lifekit.deploy import autogenerate, runner
-from lifekit.deploy import project as projects
-from lifekit.deploy.grant_safety import some
+from lifekit.deploy import runner
+from lifekit.deploy.bridge.reporting import show_progress
+from lifekit.deploy.defaults import at_folder
 from lifekit.deploy.project import Project
-from lifekit.deploy.reporting import show_progress
+from lifekit.deploy.revisions import freezing
 from lifekit.deploy.settings import MAX_TIMEOUT, Settings
 from lifekit.errors import DeployError
+from lifekit.text import some
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _SECONDS: dict[str, Any] = {
@@ -28,7 +29,7 @@ _SECONDS: dict[str, Any] = {
 def here(options: dict[str, Any] | None = None) -> tuple[Project, Settings]:
     """The project round the working folder, or else the board, and the settings for it."""
     show_progress()
-    project = projects.find(Path.cwd()) or projects.built_in()
+    project = at_folder(Path.cwd())
     options = dict(options or {})
     if project.alembic and not options.get("url"):  # with neither, its env.py knows the URL
         options["url"] = os.environ.get("LIFEKIT_URL") or None
@@ -52,8 +53,8 @@ def note_edits(project: Project, done: str) -> None:
 def edited(project: Project) -> list[str]:
     if not project.procedures.is_dir():  # a release may ship the migrations alone
         return []
-    with runner.frozen_sql(project) as frozen:
-        return [str(item.definition) for item in autogenerate.pending(frozen, project.procedures)]
+    with runner.frozen_sql(project) as history:
+        return [str(item.definition) for item in freezing.pending(history, project.procedures)]
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
@@ -73,7 +74,7 @@ target_options = _together(
     x_option,
     url_option,
 )
-writing_options = _together(
+_waiting = _together(
     click.option(
         "--lock-timeout",
         default=Settings.lock_timeout,
@@ -86,14 +87,21 @@ writing_options = _together(
         help="How long to wait for another deployer.",
         **_SECONDS,
     ),
-    click.option("--lose-grants", is_flag=True, help="Replace routines even at that cost."),
-    target_options,
 )
+_lose_grants = click.option(
+    "--lose-grants", is_flag=True, help="Replace routines even at that cost."
+)
+permissions = _together(
+    click.option("--overwrite", is_flag=True, help="Replace live text that is in no revision."),
+    click.option("--drop-tables", is_flag=True, help="Allow dropping tables that hold rows."),
+    _lose_grants,
+)
+writing_options = _together(_waiting, _lose_grants, target_options)
 migration_options = _together(
     click.option(
         "--sql", is_flag=True, help="Print the SQL and use no server. REV may be FROM:TO."
     ),
-    click.option("--overwrite", is_flag=True, help="Replace live text that is in no revision."),
-    click.option("--drop-tables", is_flag=True, help="Allow dropping tables that hold rows."),
-    writing_options,
+    permissions,
+    _waiting,
+    target_options,
 )

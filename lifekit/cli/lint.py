@@ -9,8 +9,9 @@ import click
 from lifekit.cli.deploy_options import here, note_edits, target_options, x_option
 from lifekit.cli.options import inherit_url, json_option
 from lifekit.cli.output import EXIT_DIFFERENCE, EXIT_ERROR, counted, data, data_as_json
-from lifekit.deploy import lint as linting
-from lifekit.deploy import rehearsal, runner
+from lifekit.deploy import runner
+from lifekit.deploy.commands import lint as linting
+from lifekit.deploy.commands import rehearse as rehearsal
 from lifekit.deploy.settings import Settings
 
 _LISTS = ("findings", "waived", "unchecked", "cannot_see")

@@ -9,10 +9,12 @@ import click
 
 from lifekit.cli.deploy_options import here, target_options
 from lifekit.cli.output import EXIT_DIFFERENCE, note
-from lifekit.deploy import autogenerate, runner, scaffold
-from lifekit.deploy import pull as pulling
+from lifekit.deploy import runner
+from lifekit.deploy.commands import init as scaffold
+from lifekit.deploy.commands import pull as pulling
+from lifekit.deploy.commands.revision import write_revision
 from lifekit.deploy.project import Project
-from lifekit.deploy.revising import write_revision
+from lifekit.deploy.revisions import freezing
 
 
 @click.command()
@@ -64,12 +66,12 @@ def revision(message: str, rev_id: str | None) -> None:
     project, _ = here()
     if not Path.cwd().resolve().is_relative_to(project.root.resolve()):
         Project.containing(Path.cwd())  # the board takes revisions in its own checkout only
-    with runner.frozen_sql(project) as frozen:
-        found = autogenerate.pending(frozen, project.procedures)
+    with runner.frozen_sql(project) as history:
+        found = freezing.pending(history, project.procedures)
         if not found:
             note("Nothing to freeze: each file is as its last revision has it.")
             return
         summary = [" ".join(item.to_diff_tuple()) for item in found]
-        path = write_revision(frozen, found, message or summary[0].capitalize(), rev_id)
+        path = write_revision(history, found, message or summary[0].capitalize(), rev_id)
     for line in (*summary, f"Wrote {os.path.relpath(path)}"):
         note(line)

@@ -7,8 +7,8 @@ from lifekit.cli.deploy_options import edited, here
 from lifekit.cli.output import data, data_as_json
 from lifekit.connection import Database
 from lifekit.deploy import runner
-from lifekit.deploy.grant_safety import some
 from lifekit.errors import LifekitError, NotMigratedError
+from lifekit.text import some
 
 
 def is_only_a_board(url: str | None) -> bool:
@@ -28,9 +28,11 @@ def show(url: str | None, *, as_json: bool) -> None:
         )
     if settings.url or not project.alembic:
         database = target.describe(target.resolve(settings.url))
-    with runner.frozen_sql(project) as frozen:
-        applied = set(frozen.history(revisions))
-        pending = [script.revision for script in frozen.history("heads") if script not in applied]
+    with runner.frozen_sql(project) as history:
+        applied = set(history.leading_to(revisions))
+        pending = [
+            script.revision for script in history.leading_to("heads") if script not in applied
+        ]
     revision, edits = ", ".join(revisions) or None, edited(project)
     if as_json:
         where = {"target": database, "project": str(project.root), "revision": revision}

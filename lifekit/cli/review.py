@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lifekit.cli.deploy_options import here, note_edits, target_options
+from lifekit.cli.deploy_options import here, note_edits, permissions, target_options
 from lifekit.cli.options import json_option
 from lifekit.cli.output import (
     EXIT_DIFFERENCE,
@@ -17,11 +17,11 @@ from lifekit.cli.output import (
     data_as_json,
     note,
 )
-from lifekit.deploy import check as checking
-from lifekit.deploy import diff as diffing
 from lifekit.deploy import runner
-from lifekit.deploy.grant_safety import some
+from lifekit.deploy.commands import check as checking
+from lifekit.deploy.commands import diff as diffing
 from lifekit.errors import CannotConnectError, NotMigratedError
+from lifekit.text import some
 
 
 @click.command()
@@ -75,30 +75,62 @@ def exit_by(report: checking.Report) -> None:
 @click.command()
 @click.argument("rev", default="heads")
 @click.option("--exit-code", is_flag=True, help="Exit 1 if there is anything to show.")
+@json_option
+@permissions
 @target_options
-def diff(rev: str, exit_code: bool, **options: Any) -> None:
-    """Show what `upgrade` would do, and the edits that are in no revision yet."""
+def diff(rev: str, exit_code: bool, as_json: bool, **options: Any) -> None:
+    """Show the plan of `upgrade`, and the edits that are in no revision yet."""
     project, settings = here(options)
-    with runner.frozen_sql(project) as frozen:
-        edits = diffing.edits(frozen)
+    with runner.frozen_sql(project) as history:
+        edits = diffing.edits(history)
         try:
             preview = runner.inspect(settings, project, partial(diffing.preview, revision=rev))
         except NotMigratedError:
             note("The database does not exist yet. `lifekit upgrade` creates it, with everything.")
-            preview = diffing.preview_of_all(frozen, rev)
+            preview = diffing.preview_of_all(history, rev, settings)
         except CannotConnectError:
-            _print_entries("Not yet in a revision:", edits)
+            _print_entries("Not yet in a revision:", [] if as_json else edits)
             raise
-    if preview.revisions:
-        data(f"Upgrading would run {some(preview.revisions, 10)}.")
-        _print_entries("", preview.entries)
+    if as_json:
+        data_as_json(plan_as_json(preview) | {"edits": list(map(asdict, edits))})
     else:
-        data("Upgrading would do nothing.")
-    for warning in preview.warnings:
-        note(f"Warning: {warning}")
-    _print_entries("\nNot yet in a revision:", edits)
+        print_plan(preview)
+        _print_entries("\nNot yet in a revision:", edits)
     if exit_code and (preview.revisions or edits):
         raise click.exceptions.Exit(EXIT_DIFFERENCE)
+
+
+def plan_as_json(preview: diffing.Preview) -> dict[str, Any]:
+    plan = preview.plan
+    moves = [
+        {"action": stage.move.action, "revision": stage.move.revision}
+        | {"operations": [each.summary() for each in stage.operations]}
+        for stage in plan.stages
+    ]
+    notes = {
+        "refusals": list(map(str, plan.refusals)),
+        "warnings": plan.warnings,
+        "assumptions": plan.assumptions,
+    }
+    return {"moves": moves, "changes": list(map(asdict, preview.entries))} | notes
+
+
+def print_plan(preview: diffing.Preview) -> None:
+    moves = [stage.move for stage in preview.plan.stages]
+    for move in moves:
+        if not move.alembic:
+            data(
+                f"Upgrading would first take back the half-done change of revision {move.revision}."
+            )
+    if revisions := [move.revision for move in moves if move.alembic]:
+        data(f"Upgrading would run {some(revisions, 10)}.")
+    if not moves:
+        data("Upgrading would do nothing.")
+    _print_entries("", preview.entries)
+    for refusal in preview.plan.refusals:
+        data(f"\nUpgrading would be refused. {refusal}", fg="red")
+    for warning in preview.warnings:
+        note(f"Warning: {warning}")
 
 
 def _print_entries(title: str, entries: list[diffing.Entry]) -> None:

@@ -1,6 +1,8 @@
-"""Deploy routines and views safely. Revisions import the five names below."""
+"""Deploy routines, views, triggers and events safely. Revisions import the names below."""
 
-from lifekit.deploy.changes import create, drop, replace
-from lifekit.deploy.deployer import apply, undo
+from lifekit import moved
+from lifekit.deploy.bridge.calls import apply, undo
+from lifekit.deploy.revisions.changes import create, drop, replace
 
 __all__ = ["apply", "create", "drop", "replace", "undo"]
+__getattr__ = moved.old_modules(__name__)

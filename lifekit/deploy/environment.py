@@ -7,15 +7,14 @@ from pathlib import Path
 
 from alembic import context
 
-from lifekit.connection import quote
-from lifekit.deploy import autogenerate, migration, statements
-from lifekit.deploy.changes import Frozen
-from lifekit.deploy.deployer import Deployer
-from lifekit.deploy.exclusive import open_catalog
-from lifekit.deploy.project import Project, built_in
-from lifekit.deploy.reporting import as_alembic_errors, show_progress
-from lifekit.deploy.settings import MAX_TIMEOUT, Settings
-from lifekit.deploy.sqltext import for_client, unquote
+from lifekit.deploy.bridge import autogenerate, migration
+from lifekit.deploy.bridge.connecting import open_catalog
+from lifekit.deploy.bridge.reporting import as_alembic_errors, show_progress
+from lifekit.deploy.defaults import built_in
+from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.lexer import for_client, unquote
 
 _SCRIPT_HEADER = """\
 -- Run with: mysql --comments DATABASE < this file
@@ -36,28 +35,28 @@ def run(env_file: str | None = None) -> None:
         project = context.config.attributes.get("lifekit_project") or (
             Project.containing(env_file) if env_file else built_in(Path(context.script.dir))
         )
-        frozen = Frozen(context.script, project)
-        (_write_script if context.is_offline_mode() else _migrate)(frozen, settings)
+        history = migration.current_history(project)
+        (_write_script if context.is_offline_mode() else _migrate)(history, settings)
 
 
-def _migrate(frozen: Frozen, settings: Settings) -> None:
-    with open_catalog(settings, frozen.project) as catalog:
+def _migrate(history: RevisionHistory, settings: Settings) -> None:
+    with open_catalog(settings, history.project) as catalog:
         context.configure(
             connection=catalog.session.connection,
             version_table=unquote(catalog.version_table),
-            **autogenerate.options(frozen, frozen.project.procedures),
+            **autogenerate.options(history, history.project.procedures),
         )
         if migration.moves(context.get_context()):
             migration.migrate(
-                context.get_context(), catalog, frozen, settings, context.run_migrations
+                context.get_context(), catalog, history, settings, context.run_migrations
             )
         else:
             context.run_migrations()
 
 
-def _write_script(frozen: Frozen, settings: Settings) -> None:
+def _write_script(history: RevisionHistory, settings: Settings) -> None:
     script = io.StringIO()  # held back, so that a refusal cannot pipe half a script into mysql
-    version_table = frozen.project.version_table
+    version_table = history.project.version_table
 
     def write(statement: str) -> None:
         script.write(for_client(statement) + "\n\n")
@@ -66,16 +65,7 @@ def _write_script(frozen: Frozen, settings: Settings) -> None:
         dialect_name="mysql", literal_binds=True, output_buffer=script, version_table=version_table
     )
     script.write(_SCRIPT_HEADER + "\n\n")
-    for statement in statements.pin_session(settings.lock_timeout):
-        write(statement)
-    write(f"DO GET_LOCK({statements.DEPLOY_LOCK}, {MAX_TIMEOUT})")
-    if not context.get_context().get_current_heads():
-        write(statements.create_version_table(version_table))
-        message = f"STOP: this script starts from nothing and {version_table} names a revision"
-        write(statements.stop_if(f"EXISTS (SELECT 1 FROM {quote(version_table)})", message))
-    deployer = Deployer(write, frozen, settings)
-    migration.write_script(context.get_context(), deployer, context.run_migrations)
-    write(f"DO RELEASE_LOCK({statements.DEPLOY_LOCK})")
+    migration.write_script(context.get_context(), write, history, settings, context.run_migrations)
 
     # The version table outlives a downgrade, so Alembic's own CREATE, and its old DROP, must go.
     theirs = rf"(?m)^(?:CREATE|DROP) TABLE `?{re.escape(version_table)}`?(?: \([^;]*+)?;\n+"

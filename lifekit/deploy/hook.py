@@ -15,19 +15,20 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import URL, Connection, MetaData
 
 from lifekit import connect_options, signals
-from lifekit.connection import SQL_MODE, Database, quote
-from lifekit.deploy import autogenerate, migration, operations
-from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.changes import Frozen
-from lifekit.deploy.deployer import Deployer
-from lifekit.deploy.exclusive import explained, open_catalog
-from lifekit.deploy.frameworks import STAND_IN_HOST
-from lifekit.deploy.operations import DEPLOY, RETIRE, RETIRED_FIRST, RoutinesOp
+from lifekit.connection import Database
+from lifekit.deploy.bridge import autogenerate as _renderers  # noqa: F401
+from lifekit.deploy.bridge import migration, operations
+from lifekit.deploy.bridge.connecting import explained, open_catalog
+from lifekit.deploy.bridge.frameworks import STAND_IN_HOST
+from lifekit.deploy.bridge.operations import DEPLOY, RETIRE, RETIRED_FIRST, RoutinesOp
+from lifekit.deploy.bridge.reporting import as_alembic_errors, show_progress
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.sessions import another_session, patient
 from lifekit.deploy.project import Project, find
-from lifekit.deploy.reporting import as_alembic_errors, show_progress
-from lifekit.deploy.sessions import another_session, patient
+from lifekit.deploy.revisions import freezing
+from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sqltext import for_client
+from lifekit.deploy.sql.lexer import for_client
 from lifekit.errors import DeployError
 
 _run_migrations = context.run_migrations
@@ -36,13 +37,13 @@ _run_migrations = context.run_migrations
 def run_migrations(**arguments: Any) -> None:
     with as_alembic_errors():
         project = _joined_project()
-        has_url = project is not None and _settings().url is not None
-        if not project or not (has_url or operations.is_mysql(context.get_context().dialect.name)):
-            _run_migrations(**arguments)
+        if project and (_settings().url or operations.is_mysql(context.get_context().dialect.name)):
+            show_progress()
+            run = _write_script if context.is_offline_mode() else _migrate
+            history = migration.current_history(project)
+            run(history, _settings(), partial(_run_migrations, **arguments))
             return
-        show_progress()
-        run = _write_script if context.is_offline_mode() else _migrate
-        run(Frozen(context.script, project), _settings(), partial(_run_migrations, **arguments))
+    _run_migrations(**arguments)
 
 
 context.run_migrations = run_migrations
@@ -69,17 +70,16 @@ def _settings() -> Settings:
     return settings or Settings.from_x_arguments(ours)
 
 
-def _migrate(frozen: Frozen, settings: Settings, run: Callable[[], None]) -> None:
-    with _catalog(frozen.project, settings) as catalog:
+def _migrate(history: RevisionHistory, settings: Settings, run: Callable[[], None]) -> None:
+    with _catalog(history.project, settings) as catalog:
         current = context.get_context()
-        names = (current.version_table_schema, current.version_table)
-        catalog.version_table = ".".join(quote(name) for name in names if name)
+        catalog.version_table = migration.version_table(current)
         if work := context.config.attributes.get("lifekit_work"):
             work(catalog)
         elif migration.moves(current):
-            migration.migrate(current, catalog, frozen, settings, run)
+            migration.migrate(current, catalog, history, settings, run)
         else:
-            _compare_routines_too(current, frozen)
+            _compare_routines_too(current, history)
             run()
 
 
@@ -118,29 +118,20 @@ def _plain_url(connection: Connection) -> URL:
     return url.set(query=ours)
 
 
-def _write_script(frozen: Frozen, settings: Settings, run: Callable[[], None]) -> None:
+def _write_script(history: RevisionHistory, settings: Settings, run: Callable[[], None]) -> None:
     current = context.get_context()
 
     def write(statement: str) -> None:
         current.impl.static_output(for_client(statement))
 
-    @contextmanager
-    def pinned() -> Iterator[None]:
-        write(f"SET @lk_saved_mode = @@SESSION.sql_mode, SESSION sql_mode = '{SQL_MODE}'")
-        yield
-        write("SET SESSION sql_mode = @lk_saved_mode")
-
-    if not migration.moves(current):
+    if migration.moves(current):
+        migration.write_script(current, write, history, settings, run)
+    else:
         run()
-        return
-    deployer = Deployer(write, frozen, settings)
-    deployer.around = pinned
-    write("SET NAMES utf8mb4")
-    migration.write_script(current, deployer, run)
 
 
-def _compare_routines_too(current: MigrationContext, frozen: Frozen) -> None:
-    options, project = current.opts, frozen.project
+def _compare_routines_too(current: MigrationContext, history: RevisionHistory) -> None:
+    options, project = current.opts, history.project
     their_filter, their_hook = options["include_name"], options["process_revision_directives"]
     has_tables = options["target_metadata"] is not None
 
@@ -152,7 +143,7 @@ def _compare_routines_too(current: MigrationContext, frozen: Frozen) -> None:
     def process(migration_context: Any, revision: Any, scripts: list[MigrationScript]) -> None:
         command = options.get("revision_context")
         if command and command.command_args["autogenerate"]:
-            _add_operations(scripts[0], frozen)
+            _add_operations(scripts[0], history)
         if their_hook:
             their_hook(migration_context, revision, scripts)
 
@@ -161,16 +152,16 @@ def _compare_routines_too(current: MigrationContext, frozen: Frozen) -> None:
         options["target_metadata"] = MetaData()
 
 
-def _add_operations(script: MigrationScript, frozen: Frozen) -> None:
+def _add_operations(script: MigrationScript, history: RevisionHistory) -> None:
     """In both directions: first what would be in the way, then the tables, then the routines."""
-    if not (found := autogenerate.pending(frozen, frozen.project.procedures)):
+    if not (found := freezing.pending(history, history.project.procedures)):
         return
 
     @cache  # only rendering calls it, so `alembic check` writes nothing
     def revision() -> str:
         assert script.rev_id
-        changes = autogenerate.freeze(frozen, found, script.rev_id)
-        operations.write_manifest(frozen, script.rev_id, changes)
+        changes = freezing.freeze(history, found, script.rev_id)
+        operations.write_manifest(history, script.rev_id, changes)
         return script.rev_id
 
     bulky = [item for item in found if item.definition.kind in RETIRED_FIRST]

@@ -4,20 +4,21 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
+from lifekit import moved
 from lifekit.connection import quote
-from lifekit.deploy.accounts import Account, Dialect
-from lifekit.deploy.anatomy import CURRENT_USER
-from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.definition import Definition
-from lifekit.deploy.journal import Journal
-from lifekit.deploy.kinds import Difference
-from lifekit.deploy.ledger import Ledger
-from lifekit.deploy.live import Live
+from lifekit.deploy.database.accounts import Account, Dialect
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.dropped_grants import DroppedGrants
+from lifekit.deploy.database.kinds import Difference
+from lifekit.deploy.database.ledger import Ledger
+from lifekit.deploy.database.log import DeployLog
+from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.settings import Settings, flag
+from lifekit.deploy.sql.anatomy import CURRENT_USER
+from lifekit.deploy.sql.definition import Definition
 from lifekit.encoding import decode
 from lifekit.errors import DeployError, InvalidInputError
 
@@ -64,10 +65,7 @@ class Project:
     def containing(cls, path: str | Path) -> "Project":
         if project := find(Path(path)):
             return project
-        raise DeployError(
-            f"No {CONFIG} with [tool.lifekit] stands in or above {path}. Go to your project's "
-            "folder, or start one with `lifekit init`."
-        )
+        raise lacks_configuration(path)
 
     def definer_for(self, stated: str | None, settings: Settings) -> str | None:
         """The account that the configuration puts in place of a file's, if any."""
@@ -87,18 +85,19 @@ class Project:
         return Ledger(f"{self.table_prefix}_objects")
 
     @property
-    def journal(self) -> Journal:
-        return Journal(f"{self.table_prefix}_log")
+    def log(self) -> DeployLog:
+        return DeployLog(f"{self.table_prefix}_log")
+
+    journal = log  # as it was released
 
     @property
-    def dropped_grants(self) -> str:
-        """The table that keeps the grants of dropped routines, for a downgrade."""
-        return f"{self.table_prefix}_dropped_grants"
+    def dropped_grants(self) -> DroppedGrants:
+        return DroppedGrants(f"{self.table_prefix}_dropped_grants")
 
     @property
     def bookkeeping(self) -> tuple[str, ...]:
         """The names of lifekit's own tables."""
-        return self.ledger.name, self.journal.name, self.dropped_grants
+        return self.ledger.name, self.log.name, self.dropped_grants.name
 
     def check_drop(self, catalog: Catalog | None, table: Definition, settings: Settings) -> None:
         """A script, which has no catalog, cannot know that the table is empty."""
@@ -116,7 +115,7 @@ class Project:
         """Whether an object of this name is the project's, even if someone else created it."""
         return False
 
-    def check_takeover(self, catalog: Catalog, definition: Definition, live: Live) -> None:
+    def check_takeover(self, catalog: Catalog, definition: Definition, live: LiveObject) -> None:
         """Refuse an object that only shares its name with one that the project owns."""
 
     def table_adoption(self, catalog: Catalog, table: Definition) -> str | None:
@@ -132,7 +131,7 @@ class Project:
 
     def refusal_to_drop(self, table: Definition, settings: Settings) -> str | None:
         """Why a table that may hold rows must stay."""
-        if settings.drop_tables:
+        if settings.drop_tables or self.is_rehearsal:
             return None
         return (
             f"This would drop the {table} and its rows. Back them up, then run it with "
@@ -141,7 +140,7 @@ class Project:
 
     def set_up(self, catalog: Catalog) -> list[str]:
         """Statements that come before a run's first change."""
-        tables = (self.ledger, self.journal)
+        tables = (self.ledger, self.log)
         return [table.create() for table in tables if not catalog.relation_kind(table.name)]
 
     def clean_up(self) -> list[str]:
@@ -152,10 +151,11 @@ class Project:
         raise InvalidInputError(f"The project in {self.root} has no role {role}. Use deployer.")
 
 
-def built_in(migrations: Path | None = None) -> Project:
-    """The project that ships with lifekit. It builds on this package, so it is found by name."""
-    project: Project = import_module("lifekit.life").project(migrations)
-    return project
+def lacks_configuration(path: str | Path) -> DeployError:
+    return DeployError(
+        f"No {CONFIG} with [tool.lifekit] stands in or above {path}. Go to your project's folder, "
+        f"ship its {CONFIG} with its migrations, or start a project with `lifekit init`."
+    )
 
 
 def find(start: Path) -> Project | None:
@@ -169,13 +169,6 @@ def find(start: Path) -> Project | None:
             if options is not None:
                 return _from_options(folder, options)
     return None
-
-
-def at_migrations(migrations: Path) -> Project:
-    """The project that a folder of migrations belongs to."""
-    project = find(migrations)
-    is_its_own = project and project.migrations.resolve() == migrations.resolve()
-    return project if project and is_its_own else built_in(migrations)
 
 
 def read_config(file: Path) -> dict[str, Any]:
@@ -223,3 +216,6 @@ def _account(text: str) -> str:
         return text.upper()
     account = Account.parse(text)
     return f"{account.user}@{account.host.lower()}"
+
+
+__getattr__ = moved.names_of(__name__)

@@ -19,7 +19,7 @@ class Settings:
     url: str | URL | None = field(default=None, repr=False)
     lock_timeout: int = 10
     queue_timeout: int = 300
-    drop_cells: bool = False
+    drop_cells: bool = False  # only the built-in project reads it
     lose_grants: bool = False
     overwrite: bool = False
     drop_tables: bool = False

@@ -5,17 +5,16 @@ from pathlib import Path
 
 from lifekit import history
 from lifekit.connection import SQL_MODE
-from lifekit.deploy.accounts import Account, Dialect
-from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.definition import Definition, Kind
-from lifekit.deploy.kinds import KINDS, Difference
-from lifekit.deploy.ledger import Ledger
-from lifekit.deploy.live import Live
+from lifekit.deploy.database.accounts import Account, Dialect, unreadable
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.kinds import KINDS, Difference
+from lifekit.deploy.database.ledger import Ledger
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.statements import create_version_table, drop
 from lifekit.deploy.project import DEPLOYER_PRIVILEGES, Project
-from lifekit.deploy.review import unreadable
 from lifekit.deploy.settings import Settings, flag
-from lifekit.deploy.sqltext import unquote
-from lifekit.deploy.statements import create_version_table, drop
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.lexer import unquote
 from lifekit.errors import DeployError
 from lifekit.life import roles, tables
 from lifekit.life.ledger import BoardLedger
@@ -58,7 +57,7 @@ class BoardProject(Project):
     def owns(self, definition: Definition) -> bool:
         return definition.name in _PUBLIC or definition.name.startswith("lk_")
 
-    def check_takeover(self, catalog: Catalog, definition: Definition, live: Live) -> None:
+    def check_takeover(self, catalog: Catalog, definition: Definition, live: LiveObject) -> None:
         """Only what was built by hand from the published schema is taken over."""
         if definition.kind is Kind.TABLE:
             tables.adoption(catalog, definition.name)
@@ -88,7 +87,7 @@ class BoardProject(Project):
     def refusal_to_drop(self, table: Definition, settings: Settings) -> str | None:
         if not self.owns(table):
             return super().refusal_to_drop(table, settings)
-        if table.name != "cells" or settings.drop_cells:
+        if table.name != "cells" or settings.drop_cells or self.is_rehearsal:
             return None
         return (
             "This downgrade would drop the table cells and every stored generation. Back them up, "
@@ -102,7 +101,7 @@ class BoardProject(Project):
         return [create_version_table(version_table)] * is_needed + super().set_up(catalog)
 
     def clean_up(self) -> list[str]:
-        return [drop(Kind.TABLE, table.name) for table in (self.journal, self.ledger)]
+        return [drop(Kind.TABLE, name) for name in reversed(self.bookkeeping)]
 
     def grants(self, role: str, account: Account, database: str, dialect: Dialect) -> list[str]:
         return roles.grants(role, account, database, dialect)

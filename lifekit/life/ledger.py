@@ -3,29 +3,33 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.definition import Context, Definition, Key, Kind
-from lifekit.deploy.ledger import Ledger, batches, keys_of
-from lifekit.deploy.live import Record, State
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.ledger import Ledger, batches, keys_of, only
+from lifekit.deploy.database.objects import LedgerRow, LedgerState
+from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
 
 _COLUMNS = "kind, name, source_sha256, definer, creation_mode"
 
 
 class BoardLedger(Ledger):
-    def read(self, catalog: Catalog) -> dict[Key, Record]:
+    def read(
+        self, catalog: Catalog, about: Sequence[Definition] | None = None
+    ) -> dict[Key, LedgerRow]:
         """lk_deployed has the last word, since an older lifekit writes only that."""
-        ours = super().read(catalog)
+        ours = super().read(catalog, about)
         records = {key: replace(record, source_sha256=None) for key, record in ours.items()}
-        rows = catalog.rows_if_any(f"SELECT {_COLUMNS}, view_text, view_schema FROM lk_deployed")
+        rows = catalog.rows_if_any(
+            f"SELECT {_COLUMNS}, view_text, view_schema FROM lk_deployed {only(about)}"
+        )
         for kind, name, sha256, definer, mode, text, schema in rows:
             key, own = (Kind(kind), name), ours.get((Kind(kind), name))
-            record = Record(sha256, definer, mode, text, schema, context=Context(mode))
+            record = LedgerRow(sha256, definer, mode, text, schema, context=SessionSettings(mode))
             if own and (own.source_sha256, own.definer, own.creation_mode) == (
                 sha256,
                 definer,
                 mode,
             ):
-                record = replace(own, view_text=text, state=State.DEPLOYED)
+                record = replace(own, view_text=text, state=LedgerState.DEPLOYED)
             records[key] = replace(record, adopted_as=own.adopted_as if own else None)
         return records
 

@@ -6,29 +6,36 @@ Nothing in lifekit calls them. They stay for programs that do.
 from collections.abc import Iterable
 from dataclasses import replace
 
-from lifekit.deploy import review
-from lifekit.deploy.actions import Planner
-from lifekit.deploy.catalog import Catalog
-from lifekit.deploy.changes import Change, Frozen
-from lifekit.deploy.definition import Definition, Kind
-from lifekit.deploy.grant_safety import GrantSafety
-from lifekit.deploy.hands import Hands
-from lifekit.deploy.live import Live
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.grant_safety import GrantSafety
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.statements import PINNED, TRIAL, drop
+from lifekit.deploy.execution.script import ScriptExecutor
+from lifekit.deploy.planning.observed import ObservedState
+from lifekit.deploy.planning.plan import Operation, Verb
+from lifekit.deploy.planning.planner import plan
+from lifekit.deploy.revisions.changes import Change
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.route import UP, Move, Route
 from lifekit.deploy.settings import Settings, flag
-from lifekit.deploy.sqltext import literal
-from lifekit.deploy.statements import PINNED
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.lexer import literal
 from lifekit.errors import DeployError
 from lifekit.life import project
 
 
 def check_changes(
-    catalog: Catalog, frozen: Frozen, changes: Iterable[Change], settings: Settings
+    catalog: Catalog, history: RevisionHistory, changes: Iterable[Change], settings: Settings
 ) -> list[str]:
-    changes = list(changes)
-    planner = Planner(catalog, frozen, settings, changes)
-    actions = [planner.action(change) for change in changes]
-    review.check_names_and_tables(actions, planner, catalog, frozen, settings)
-    return review.check_replacements(actions, planner, catalog, settings)
+    route = Route.of(history, catalog.revisions(), [])
+    route = route.turn(Move(UP, "", []), list(changes), route.deployed)
+    planned = plan(route, ObservedState(route, settings, catalog))
+    for refusal in planned.refusals:
+        raise refusal
+    for operation in planned.operations:
+        if operation.removes:
+            check_ownership(catalog, operation.source)
+    return list(planned.warnings)
 
 
 def check_drop(catalog: Catalog | None, table: Definition, settings: Settings) -> None:
@@ -59,9 +66,9 @@ def stays_in_place(catalog: Catalog, procedure: Definition) -> bool:
 
 def replace_procedure(procedure: Definition, *, keep_grants: bool) -> list[str]:
     sent: list[str] = []
-    hands = Hands(sent.append)
     pinned = replace(procedure, context=procedure.context.or_else(PINNED))
-    hands.swap(Live.made_from(procedure), pinned, keep_grants=keep_grants)
+    swap = Operation(Verb.REPLACE, Change(None, None), pinned, pinned, keeps_grants=keep_grants)
+    ScriptExecutor(sent.append, project(), Settings(), "").swap(swap, LiveObject.made_from(pinned))
     return sent
 
 
@@ -98,3 +105,9 @@ def forget(definition: Definition) -> str:
 
 def _key(definition: Definition) -> str:
     return ", ".join(map(literal, definition.key))
+
+
+def compile_trial(procedure: Definition) -> list[str]:
+    """Have the server take a body while the old one still stands."""
+    clear = drop(procedure.kind, TRIAL)
+    return [clear, procedure.statement(TRIAL), clear]

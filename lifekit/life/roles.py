@@ -1,8 +1,9 @@
 """What a viewer, a player and an operator may do. Each role includes the one before."""
 
 from lifekit.connection import quote
-from lifekit.deploy.accounts import Account, Dialect, on_database
+from lifekit.deploy.database.accounts import Account, Dialect, on_database
 
+ROLES = ("viewer", "player", "operator", "deployer")
 _READABLE = ("cells", "dxdy", "LastGen", "Census", "Classics", "Edits")
 _LOOKING = ("Draw", "Export", "Forecast", "Fate")
 _EDITING = ("Seed", "Place", "Erase", "Rewind", "lk_lock_board")

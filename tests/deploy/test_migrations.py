@@ -3,9 +3,10 @@ from itertools import count, pairwise
 
 import pytest
 
-from lifekit.deploy import autogenerate, runner
+from lifekit.deploy import runner
+from lifekit.deploy.database.statements import DEPLOY_LOCK
+from lifekit.deploy.revisions import freezing as autogenerate
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.statements import DEPLOY_LOCK
 from tests.support.life import GLIDER, GLIDER_AT_5
 from tests.support.sandbox import LIFEKIT, ROOT, finish, spawn
 

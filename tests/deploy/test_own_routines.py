@@ -4,8 +4,8 @@ from itertools import count
 
 import pytest
 
-from lifekit.deploy import check, runner
-from lifekit.deploy.exclusive import open_catalog
+from lifekit.deploy import runner
+from lifekit.deploy.commands import check
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 
@@ -34,11 +34,7 @@ def greeting(client):
 
 
 def findings(sandbox, checkout):
-    with (
-        runner.frozen_sql(checkout.migrations) as frozen,
-        open_catalog(Settings(sandbox.url)) as catalog,
-    ):
-        return check.check(catalog, frozen).findings
+    return runner.inspect(Settings(sandbox.url), checkout.migrations, check.check).findings
 
 
 @pytest.fixture

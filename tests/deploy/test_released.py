@@ -1,22 +1,25 @@
-"""What the release at commit daea74d made goes on working."""
+"""What the releases at commits daea74d and d2a6895 made goes on working."""
 
 import gzip
 import importlib
+import inspect
 import io
 import os
 import subprocess
 import sys
 import tarfile
+from operator import attrgetter
 
 import pytest
+from lifekit.deploy.exclusive import open_catalog
 
 from lifekit.deploy import create, preflight, runner, statements
 from lifekit.deploy.check import check
-from lifekit.deploy.exclusive import open_catalog
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 from tests.support.life import GLIDER, evolve
 from tests.support.sandbox import ROOT, finish, spawn
+from tests.support.schemas import described, load
 
 RELEASE = "daea74d"
 MODULES = """autogenerate catalog changes check definition deployer environment exclusive
@@ -46,20 +49,100 @@ def test_its_modules_are_where_they_were():
     )
 
 
-@pytest.mark.slow
-def test_that_release_finds_its_database_clean_after_a_trip_to_head(empty, lifekit, tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True)
+# These existed only inside a running deployment.
+GONE = {
+    "actions": "Action Planner blind_action",
+    "live_hands": "LiveHands",
+    "logbook": "Logbook",
+    "migration": "prepare migrate write_script",
+    "plan": "Step Plan",
+    "preflight": "privileges_for check_new_objects",
+    "review": "Loss Review approve check_names_and_tables warnings check_replacements",
+    "script_guards": "guards",
+    "trigger_work": "by_table",
+}
+
+
+def test_each_name_of_the_second_release_is_where_it_was():
+    for line in (ROOT / "tests" / "data" / "d2a6895.names").read_text().splitlines():
+        address, *members = line.split()
+        module = importlib.import_module(address)
+        gone = GONE.get(address.removeprefix("lifekit.deploy."), "").split()
+        for name, _, listed in (member.rstrip(")").partition("(") for member in members):
+            if name.partition(".")[0] not in gone:
+                found = attrgetter(name)(module)
+                if listed and inspect.isfunction(found):
+                    now = [
+                        p.replace("history", "frozen") for p in inspect.signature(found).parameters
+                    ]
+                    assert now[: listed.count(",") + 1] == listed.split(","), (address, name)
+
+
+def test_its_classes_still_deploy(db):
+    from lifekit.deploy.changes import Frozen
+    from lifekit.deploy.deployer import Deployer
+    from lifekit.deploy.exclusive import live_deployer
+
+    db.sql("DROP PROCEDURE NextGen")
+    with runner.frozen_sql() as history, open_catalog(Settings(db.url)) as catalog:
+        frozen, sent = Frozen(history.scripts), []
+        live_deployer(catalog, frozen=frozen, settings=Settings()).redeploy(
+            frozen["0001/NextGen.sql"]
+        )
+        assert check(catalog, frozen=frozen).findings == []
+        Deployer(sent.append, frozen, Settings()).create(frozen["0001/NextGen.sql"])
+    assert frozen["0001/NextGen.sql"].statement() in sent
+
+
+def release(commit, sandbox, folder, cwd=None):
+    """A function that runs a module of that commit's own code."""
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(tmp_path, filter="data")
+        tar.extractall(folder, filter="data")
 
     def released(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(tmp_path), "LIFEKIT_URL": str(empty)}
+        environment = os.environ | {"PYTHONPATH": str(folder), "LIFEKIT_URL": str(sandbox)}
         status, out, err = finish(
-            spawn(sys.executable, "-m", *arguments, cwd=tmp_path, env=environment)
+            spawn(sys.executable, "-m", *arguments, cwd=cwd or folder, env=environment)
         )
         assert status == 0, out + err
         return out
 
+    return released
+
+
+@pytest.mark.slow
+def test_a_project_of_the_second_release_opens_whole(empty, lifekit, tmp_path, monkeypatch):
+    (shop := tmp_path / "shop").mkdir()
+    released = release("d2a6895", load(empty), tmp_path / "old", shop)
+    for command in ("init", "pull", "upgrade"):
+        released("lifekit", command)
+    first = described(empty)
+    (shop / "procedures" / "total.sql").write_bytes(b"CREATE PROCEDURE total()\r\r\nSELECT 2")
+    for command in ("revision", "upgrade"):
+        released("lifekit", command)
+    monkeypatch.chdir(shop)
+    second, log = described(empty), released("lifekit", "log")
+    assert (lifekit("check", on=empty).status, lifekit("log", on=empty).out) == (0, log)
+    assert (lifekit("downgrade", "-1", on=empty).status, described(empty)) == (0, first)
+    assert (lifekit("upgrade", on=empty).status, described(empty)) == (0, second)
+    assert "All 10 objects match" in released("lifekit", "check")
+
+
+@pytest.mark.slow
+def test_a_board_of_the_second_release_opens_whole(empty, lifekit, tmp_path):
+    released = release("d2a6895", empty, tmp_path)
+    for command in ("upgrade", "load glider", "step 3"):
+        released("lifekit", *command.split())
+    before = empty.history()
+    for command in ("check", "downgrade 0004", "upgrade", "check"):
+        assert lifekit(*command.split(), on=empty).status == 0
+    assert empty.history() == before
+
+
+@pytest.mark.slow
+def test_that_release_finds_its_database_clean_after_a_trip_to_head(empty, lifekit, tmp_path):
+    released = release(RELEASE, empty, tmp_path)
     released("lifekit", "upgrade")
     released("lifekit", "load", "glider")
     for command in ("upgrade", "advance 9", "downgrade 0004"):

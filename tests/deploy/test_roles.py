@@ -3,7 +3,8 @@ import re
 import mysql.connector
 import pytest
 
-from lifekit.deploy.roles import ROLES, Account
+from lifekit.deploy.database.accounts import Account
+from lifekit.life.roles import ROLES
 from tests.support.life import GLIDER
 from tests.support.sandbox import Sandbox
 

@@ -3,7 +3,7 @@
 import pytest
 
 from lifekit import errors
-from lifekit.deploy import preflight
+from lifekit.deploy.planning import preflight
 from lifekit.server import binaries
 from tests.support import servers
 from tests.support.life import GLIDER, GLIDER_AT_5, evolve, moved

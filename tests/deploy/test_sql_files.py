@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lifekit.deploy.definition import parse, read_definition
-from lifekit.deploy.sqltext import for_client, literal, split_script
+from lifekit.deploy.sql.definition import parse
+from lifekit.deploy.sql.lexer import for_client, literal, split_script
+from lifekit.deploy.sql.sources import read_definition
 from lifekit.errors import DeployError
 
 

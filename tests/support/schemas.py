@@ -44,7 +44,7 @@ _QUERIES = {
     "EVENT_COMMENT, COLLATION_CONNECTION",
     "COLUMNS WHERE TABLE_SCHEMA": "TABLE_NAME, COLUMN_NAME, ORDINAL_POSITION, COLUMN_TYPE",
 }
-_BOOKKEEPING = ("alembic_version", "lk_objects", "lk_log", "lk_version")
+_BOOKKEEPING = ("alembic_version", "lk_objects", "lk_log", "lk_version", "lk_dropped_grants")
 
 
 def described(sandbox, *, with_times=False):

@@ -1,0 +1,80 @@
+"""A project of many small procedures, and the commands that someone types in it."""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks.harness import session_on, timed
+from lifekit.server import LocalServer
+from lifekit.server.binaries import find_tool
+
+CHECKOUT = Path(__file__).parents[1]
+_PROCEDURE = """CREATE PROCEDURE p{n}(in_id INT)
+BEGIN
+    DECLARE v_total INT DEFAULT {version};
+    SELECT SUM(amount) INTO v_total FROM rents WHERE id = in_id + {n};
+    IF v_total > {n} THEN
+        UPDATE rents SET amount = amount - {version} WHERE id = in_id;
+    END IF;
+END"""
+
+
+def procedure(n: int, version: int) -> str:
+    return _PROCEDURE.format(n=n, version=version)
+
+
+def code_of(commit: str, folder: Path) -> Path:
+    """An earlier lifekit, from the git history."""
+    archive = subprocess.run(
+        ["git", "archive", commit], cwd=CHECKOUT, capture_output=True, check=True
+    )
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(folder, filter="data")
+    return folder
+
+
+def piped(server: LocalServer, database: str, script: str) -> float:
+    """The seconds that the mysql client takes."""
+    client = [
+        str(find_tool(server.mysqld, "mysql", "mariadb")),
+        f"--defaults-file={server.option_file}",
+    ]
+    return timed(partial(subprocess.run, [*client, database], input=script.encode(), check=True))
+
+
+class Shop:
+    """Its database is named as its folder."""
+
+    def __init__(self, server: LocalServer, folder: Path, code: Path = CHECKOUT) -> None:
+        self.folder, self.url, self._server = folder, server.url(folder.name), server
+        self._environment = os.environ | {"PYTHONPATH": str(code), "LIFEKIT_URL": str(self.url)}
+        self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        folder.mkdir()
+        self.run("init")
+        self.empty()
+
+    def empty(self, name: str = "") -> None:
+        name = name or self.folder.name
+        with session_on(self._server) as session:
+            session.run(f"DROP DATABASE IF EXISTS {name}")
+            session.run(f"CREATE DATABASE {name}")
+            session.run(f"CREATE TABLE {name}.rents (id INT PRIMARY KEY, amount INT)")
+
+    def write(self, numbers: range, version: int) -> None:
+        for n in numbers:
+            (self.folder / "procedures" / f"p{n}.sql").write_text(procedure(n, version))
+
+    def run(self, *commands: str) -> float:
+        """The seconds that they take together, start-up included."""
+        start = partial(subprocess.run, cwd=self.folder, env=self._environment, capture_output=True)
+
+        def each() -> None:
+            for command in commands:
+                if (done := start([sys.executable, "-m", "lifekit", *command.split()])).returncode:
+                    raise RuntimeError(done.stderr)
+
+        return timed(each)

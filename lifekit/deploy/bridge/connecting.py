@@ -1,0 +1,60 @@
+"""Reach a project's database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy.exc import DBAPIError
+
+from lifekit import target
+from lifekit.connection import Database, quote
+from lifekit.deploy.database import blockers
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.sessions import pin
+from lifekit.deploy.planning import preflight
+from lifekit.deploy.project import Project
+from lifekit.deploy.settings import Settings
+from lifekit.diagnosis import diagnose_plainly
+from lifekit.errors import AccessDeniedError, BusyError, DeployError, LifekitError
+
+
+@contextmanager
+def open_catalog(settings: Settings, project: Project) -> Iterator[Catalog]:
+    database = Database(settings.url, diagnoser=diagnose_plainly)
+    with database, database.session() as session, explained(settings):
+        pin(session, settings)
+        catalog = Catalog(session)
+        catalog.version_table = quote(project.version_table_in(catalog))
+        yield catalog
+
+
+@contextmanager
+def explained(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, LifekitError) as error:  # Alembic's own statements raise the former
+        failure = error if isinstance(error, LifekitError) else diagnose_plainly(error)
+        if isinstance(failure, BusyError) and (error.__cause__ or failure is not error):
+            raise BusyError(blockers.gave_up(settings.lock_timeout)) from error
+        raise failure from error.__cause__
+
+
+def create_database(settings: Settings, project: Project) -> None:
+    server = Database(settings.url, whole_server=True, diagnoser=diagnose_plainly)
+    with server, server.session() as session:
+        name = target.database_name(server.url)
+        if session.rows("SELECT 1 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = %s", name):
+            return
+        catalog = Catalog(session)
+        catalog.database = name
+        preflight.check_server(catalog, project)
+        preflight.check_privileges(catalog, project.needs_always)
+        text = (
+            f"COLLATE {quote(project.collation)}" if project.collation else "CHARACTER SET utf8mb4"
+        )
+        try:
+            session.run(f"CREATE DATABASE IF NOT EXISTS {quote(name)} {text}")
+        except AccessDeniedError as error:
+            raise DeployError(
+                f"This account may not create the database. An administrator runs: "
+                f"CREATE DATABASE {quote(name)};"
+            ) from error

@@ -1,0 +1,205 @@
+"""Run Alembic for a project, with no `alembic` command."""
+
+import io
+import threading
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, nullcontext
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, TypeVar
+
+from alembic.config import Config
+from alembic.runtime.environment import EnvironmentContext
+from alembic.runtime.migration import RevisionStep
+from alembic.script import ScriptDirectory
+from alembic.script.revision import RevisionError
+from alembic.util import CommandError
+from sqlalchemy import Engine, event
+from sqlalchemy.exc import SQLAlchemyError
+
+from lifekit import driver, target
+from lifekit.deploy.bridge import frameworks
+from lifekit.deploy.bridge.connecting import create_database, open_catalog
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.project import CONFIG, Project, read_config
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.settings import Settings
+from lifekit.diagnosis import diagnose_login
+from lifekit.errors import DeployError, LifekitError
+
+_Result = TypeVar("_Result")
+_ALEMBIC = threading.RLock()  # its `context` and `op` are one for the whole process
+_open_history: ContextVar[RevisionHistory | None] = ContextVar("history", default=None)
+
+
+def upgrade(project: Project, settings: Settings, revision: str) -> None:
+    with history_of(project) as history:
+        if not any(sign in revision for sign in "+-:"):
+            history.scripts.get_revisions(revision)  # before creating anything
+        if settings.url or not project.alembic:
+            create_database(settings, project)
+        _move(history, settings, revision, down=False)
+
+
+def downgrade(project: Project, settings: Settings, revision: str) -> None:
+    with history_of(project) as history:
+        _move(history, settings, revision, down=True)
+
+
+def script(project: Project, settings: Settings, revisions: str, *, down: bool) -> str:
+    output = io.StringIO()
+    with history_of(project) as history:
+        _move(history, settings, revisions, down=down, output=output)
+    return output.getvalue()
+
+
+def inspect(
+    project: Project,
+    settings: Settings,
+    work: Callable[[Catalog, RevisionHistory, Settings], _Result],
+) -> _Result:
+    """Do some work on the project's database, which a joined project's env.py has to open."""
+    with history_of(project) as history:
+        if not project.alembic:
+            with open_catalog(settings, project) as catalog:
+                return work(catalog, history, settings)
+        results, config = [], configuration(project, settings)
+        config.attributes["lifekit_work"] = lambda found: results.append(
+            work(found, history, settings)
+        )
+        _run_env(history, config, fn=lambda *_: [], dont_mutate=True)
+        return results[0]
+
+
+@contextmanager
+def history_of(project: Project) -> Iterator[RevisionHistory]:
+    """Whatever runs within it shares the history, and has Alembic to itself."""
+    if (shared := _open_history.get()) and shared.project is project:
+        with _explaining(shared):
+            yield shared
+        return
+    # The paths in someone's alembic.ini are relative to where they run `alembic`.
+    with _ALEMBIC, chdir(project.root) if project.alembic else nullcontext():
+        if not project.migrations.is_dir():
+            raise DeployError(f"The folder {project.migrations} is missing. Restore it.")
+        try:
+            scripts = ScriptDirectory.from_config(configuration(project, Settings()))
+        except CommandError as error:
+            raise DeployError(f"Cannot read Alembic's configuration: {error}") from None
+        token = _open_history.set(history := RevisionHistory(scripts, project))
+        try:
+            with _explaining(history):
+                yield history
+        finally:
+            _open_history.reset(token)
+
+
+def steps_to(
+    history: RevisionHistory, heads: tuple[str, ...], revision: str, *, down: bool = False
+) -> list[RevisionStep]:
+    """As `alembic upgrade` and `downgrade` find them, which have no public way to ask."""
+    scripts = history.scripts
+    return (scripts._downgrade_revs if down else scripts._upgrade_revs)(revision, heads)  # type: ignore[arg-type]
+
+
+def _move(
+    history: RevisionHistory,
+    settings: Settings,
+    span: str,
+    *,
+    down: bool,
+    output: io.StringIO | None = None,
+) -> None:
+    start, _, revision = span.rpartition(":")
+    if start and not output:
+        raise CommandError("Range revision not allowed")
+    if down and output and not start:
+        raise CommandError("downgrade with --sql requires <fromrev>:<torev>")
+    config = configuration(history.project, settings)
+    config.output_buffer = output
+
+    def steps(heads: tuple[str, ...], _migration: object) -> list[RevisionStep]:
+        return steps_to(history, heads, revision, down=down)
+
+    ends = {"starting_rev": start or None, "destination_rev": revision}
+    _run_env(history, config, fn=steps, as_sql=output is not None, **ends)
+
+
+def _run_env(history: RevisionHistory, config: Config, **options: Any) -> None:
+    config.attributes["lifekit_history"] = history
+    with (
+        _environment(config, config.attributes["settings"], history.project),
+        EnvironmentContext(config, history.scripts, **options),
+    ):
+        history.scripts.run_env()
+
+
+def configuration(project: Project, settings: Settings) -> Config:
+    options: dict[str, Any] = {
+        "attributes": {"settings": settings, "lifekit_project": project},
+        "cmd_opts": Namespace(x=list(settings.x_arguments), quiet=True),
+    }
+    toml, ini = project.root / CONFIG, project.alembic
+    if ini and ini.suffix != ".ini":
+        ini = project.root / "alembic.ini"
+    config = Config(ini, toml_file=toml if toml.is_file() else None, **options)
+    table = read_config(toml).get("tool", {}).get("alembic", {})
+    vars(config)["toml_alembic_config"] = table  # Alembic would refuse a byte order mark
+    config.toml_args = {"here": project.root.absolute().as_posix()}
+    if ini and config.get_alembic_option("script_location"):  # Flask-Migrate's has none
+        return config
+    for name in () if ini else {"version_locations", "prepend_sys_path"} & table.keys():
+        # `alembic` is run at the project's top, and `lifekit` anywhere in it.
+        table[name] = [
+            each if each.startswith("%") else str(Path("%(here)s") / each) for each in table[name]
+        ]
+    config.set_main_option("script_location", str(project.migrations).replace("%", "%%"))
+    return config
+
+
+@contextmanager
+def _explaining(history: RevisionHistory) -> Iterator[None]:
+    try:
+        yield
+    except (CommandError, RevisionError) as error:
+        if isinstance(error.__cause__, LifekitError):
+            raise error.__cause__ from error.__cause__.__cause__
+        raise DeployError(f"{str(error).rstrip('.')}. {_advice(history)}") from error
+    except SyntaxError as error:
+        raise DeployError(f"Cannot load {error.filename}: {error}. Correct it.") from None
+
+
+def _advice(history: RevisionHistory) -> str:
+    known = [script.revision for script in history.scripts.walk_revisions()]
+    listed = ", ".join(["base", *["..."] * (len(known) > 10), *reversed(known[:10])])
+    return f"This project knows {listed} and head. {history.project.unknown_revision_advice}"
+
+
+@contextmanager
+def _environment(config: Config, settings: Settings, project: Project) -> Iterator[None]:
+    """Let a joined project's env.py reach the given URL, by lifekit's way of logging in."""
+    if not project.alembic:
+        yield
+        return
+    env_file = project.migrations / "env.py"
+    if env_file.exists() and b"lifekit" not in env_file.read_bytes():
+        raise DeployError(f"{env_file} lacks the line that joins lifekit. Run `lifekit init`.")
+
+    def log_in(_dialect: object, _record: object, _args: object, given: dict[str, Any]) -> Any:
+        if given.get("host") != frameworks.STAND_IN_HOST:
+            return None
+        del given["host"]
+        return driver.connect(given | target.connect_arguments(target.resolve(settings.url)))
+
+    if settings.url:
+        config.set_main_option("sqlalchemy.url", frameworks.STAND_IN_URL)
+    event.listen(Engine, "do_connect", log_in)
+    application = frameworks.flask_application(has_url=bool(settings.url))
+    try:
+        with application if frameworks.is_for_flask(env_file) else nullcontext():
+            yield
+    except SQLAlchemyError as error:
+        raise diagnose_login(error, f"the database of {env_file}") from error
+    finally:
+        event.remove(Engine, "do_connect", log_in)

@@ -1,0 +1,109 @@
+"""Let Alembic take the moves of a run, on a server or into a script."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext, suppress
+from functools import partial
+from typing import Any
+
+from alembic import context
+from alembic.runtime.migration import MigrationContext, MigrationStep
+
+from lifekit import signals
+from lifekit.connection import quote
+from lifekit.deploy.bridge.connecting import explained
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.sessions import interruptible, wait_for_turn
+from lifekit.deploy.execution.online import OnlineExecutor
+from lifekit.deploy.execution.run import Run
+from lifekit.deploy.execution.script import ScriptExecutor
+from lifekit.deploy.planning.observed import ObservedState, Purpose
+from lifekit.deploy.planning.state import State
+from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.route import Route
+from lifekit.deploy.settings import Settings
+from lifekit.errors import AccessDeniedError
+
+log = logging.getLogger("lifekit.deploy")
+
+
+def moves(migration: MigrationContext) -> bool:
+    """Whether the command is an upgrade, a downgrade or a stamp."""
+    return "destination_rev" in migration.opts
+
+
+def version_table(migration: MigrationContext) -> str:
+    """Quoted."""
+    names = (migration.version_table_schema, migration.version_table)
+    return ".".join(quote(name) for name in names if name)
+
+
+def unfinished(catalog: Catalog, project: Project) -> tuple[str, str] | None:
+    with suppress(AccessDeniedError):
+        return project.log.unfinished(catalog)
+    return None
+
+
+def migrate(
+    migration: MigrationContext,
+    catalog: Catalog,
+    history: RevisionHistory,
+    settings: Settings,
+    run_migrations: Callable[[], None],
+) -> None:
+    project, connection = history.project, migration.connection
+    assert connection
+    wait_for_turn(catalog.session, settings)
+    heads = () if migration.purge else catalog.revisions()
+    steps = migration.opts["fn"](heads, migration)
+    route = Route.of(history, heads, steps, unfinished(catalog, project))
+    observe = partial(ObservedState, settings=settings, catalog=catalog)
+    executor = OnlineExecutor(catalog, project, settings, connection)
+    with signals.as_interrupts(), closing(executor):
+        run = Run(observe(route, purpose=Purpose.START), executor, observe)
+        watching = interruptible(connection) if route.moves else nullcontext()
+        with run.going(), explained(settings), watching:
+            _hand_over(migration, run, run_migrations)
+
+
+def write_script(
+    migration: MigrationContext,
+    write: Callable[[str], None],
+    history: RevisionHistory,
+    settings: Settings,
+    run_migrations: Callable[[], None],
+) -> None:
+    heads = migration.get_current_heads()
+    route = Route.of(history, heads, migration.opts["fn"](heads, migration))
+    assume = partial(State, settings=settings)
+    executor = ScriptExecutor(write, history.project, settings, version_table(migration))
+    run = Run(assume(route), executor, assume)
+    with run.going():
+        _hand_over(migration, run, run_migrations)
+
+
+def _hand_over(migration: MigrationContext, run: Run, run_migrations: Callable[[], None]) -> None:
+    def steps(*_: object) -> Iterator[MigrationStep]:
+        for move in run.moves():
+            if move.alembic:
+                yield move.alembic
+            else:
+                log.info("Taking back the half-done change of revision %s", move.revision)
+                run.carry_out(move.changes)
+
+    def send(*arguments: Any, **named: Any) -> Any:
+        run.note_other_work()
+        return their_send(*arguments, **named)
+
+    migration.opts["lifekit_run"] = run
+    # Alembic has no hook before a step or a statement, but asks for one step at a time.
+    migration._migrations_fn = steps  # type: ignore[assignment]
+    their_send, migration.impl._exec = migration.impl._exec, send  # type: ignore[method-assign]
+    run_migrations()
+
+
+def current_history(project: Project) -> RevisionHistory:
+    """Within an env.py."""
+    shared: RevisionHistory | None = context.config.attributes.get("lifekit_history")
+    return shared or RevisionHistory(context.script, project)

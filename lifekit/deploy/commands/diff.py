@@ -1,0 +1,134 @@
+"""What an upgrade would do to a database, and what the files hold that no revision does."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from lifekit.deploy.bridge.driving import steps_to
+from lifekit.deploy.bridge.migration import unfinished
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds.base import text_diff
+from lifekit.deploy.planning.observed import ObservedState, Purpose
+from lifekit.deploy.planning.plan import Operation, Plan, Verb
+from lifekit.deploy.planning.planner import plan
+from lifekit.deploy.planning.state import State
+from lifekit.deploy.revisions.freezing import pending
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.route import Route
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
+from lifekit.deploy.sql.references import comparable
+from lifekit.deploy.sql.sources import script_for
+
+
+@dataclass(frozen=True)
+class Entry:
+    heading: str
+    flags: list[str]
+    diff: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    revisions: list[str]
+    entries: list[Entry]
+    warnings: list[str]
+    plan: Plan = field(default_factory=lambda: Plan(()))
+
+
+def preview(
+    catalog: Catalog, history: RevisionHistory, settings: Settings, revision: str = "heads"
+) -> Preview:
+    """The plan of an upgrade, and what it comes to for each object. It leaves no change."""
+    heads = catalog.revisions()
+    steps = steps_to(history, heads, revision)
+    route = Route.of(history, heads, steps, unfinished(catalog, history.project))
+    state = ObservedState(route, settings, catalog, Purpose.PREVIEW)
+    return _preview(plan(route, state), history, catalog.account)
+
+
+def preview_of_all(
+    history: RevisionHistory, revision: str = "heads", settings: Settings | None = None
+) -> Preview:
+    """For a database that does not exist."""
+    route = Route.of(history, (), steps_to(history, (), revision))
+    return _preview(
+        plan(route, State(route, replace(settings or Settings(), drop_tables=True))), history, ""
+    )
+
+
+def _preview(planned: Plan, history: RevisionHistory, account: str) -> Preview:
+    chains: dict[Key, list[Operation]] = defaultdict(list)
+    for operation in planned.operations:
+        chains[operation.key].append(operation)
+    entries = [
+        _entry(chain[0], chain[-1], history, account)
+        for chain in chains.values()
+        if chain[0].live or chain[-1].change.after  # else it comes and goes within the run
+    ]
+    revisions = [stage.move.revision for stage in planned.stages]
+    return Preview(revisions, entries, list(planned.warnings), planned)
+
+
+def edits(history: RevisionHistory) -> list[Entry]:
+    entries = []
+    for item in pending(history, history.project.procedures):
+        old = history[item.frozen_path] if item.frozen_path else None
+        new = item.definition if item.file else None
+        diff = text_diff(_text(old), _text(new), ("revision", "file"))
+        entries.append(Entry(" ".join(item.to_diff_tuple()), list(_flags(old, new)), diff))
+    return entries
+
+
+def _entry(first: Operation, last: Operation, history: RevisionHistory, account: str) -> Entry:
+    if first is last and first.verb in (Verb.ADOPT, Verb.RELEASE):
+        return Entry(str(first), [], "")
+    live, new = first.live, last.source if last.change.after else None
+    # The frozen text stands in for an equal live one, which the server has laid out its own way.
+    path = first.change.after if first.verb is Verb.ADOPT else first.change.before
+    before = history[path] if path and not first.overwrites else None
+    old = before or live.definition if live else None
+    if old and new and not before:
+        old = replace(old, context=_only_stated(old.context, new.context))
+        old = old.with_definer(old.definer if new.definer else None)
+    flags: list[str] = []
+    if live and old:
+        definer: str | None = last.wanted.definer or account
+        definer = live.definer if is_same_account(definer, live.definer) else definer
+        flags += _flags(old.with_definer(live.definer), new and new.with_definer(definer))
+    if first.overwrites:
+        flags.append("the live text is in no revision")
+    verb = Verb.DROP if not new else Verb.REPLACE if live else Verb.CREATE
+    diff = text_diff(_text(old), _text(new), ("live", "new"))
+    return Entry(f"{verb} {last.source}", flags, diff)
+
+
+def _flags(old: Definition | None, new: Definition | None) -> Iterator[str]:
+    if old and not new:
+        yield "it is dropped"
+    if not (old and new):
+        return
+    if KINDS[new.kind].has_grants and comparable(_signature(old)) != comparable(_signature(new)):
+        yield f"the signature changes from {_signature(old)} to {_signature(new)}"
+    if old.definer != new.definer and new.kind is not Kind.TABLE:
+        yield f"the definer changes from {old.definer or 'the deployer'} to {new.definer}"
+    if old.security != new.security:
+        yield f"SQL SECURITY changes from {old.security} to {new.security}"
+
+
+def _signature(routine: Definition) -> str:
+    returns = routine.routine.returns and f" RETURNS {routine.routine.returns}"
+    return " ".join(f"{routine.routine.parameters}{returns}".split())
+
+
+def _only_stated(context: SessionSettings, stated: SessionSettings) -> SessionSettings:
+    return SessionSettings(
+        *(None if b is None else a for a, b in zip(context, stated, strict=True))
+    )
+
+
+def _text(definition: Definition | None) -> str:
+    lines = script_for(definition).splitlines() if definition else []
+    text = "\n".join(line for line in lines if not line.startswith("DELIMITER "))
+    return text.rstrip("$; ")

@@ -1,0 +1,106 @@
+"""Faults that a server's PREPARE lets pass, found by counting, and told in the server's words."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
+from lifekit.deploy.commands.lint.stand_ins import select_list
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.sql.definition import Definition, Key, Kind
+from lifekit.deploy.sql.lexer import unquote
+from lifekit.deploy.sql.references import table_positions
+
+_Fault = tuple[int, str]
+_REQUIRED_COLUMNS = """
+    SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
+    WHERE TABLE_SCHEMA = DATABASE() AND IS_NULLABLE = 'NO' AND COLUMN_DEFAULT IS NULL
+      AND EXTRA IN ('', 'INVISIBLE') AND DATA_TYPE NOT IN ('enum', 'timestamp')
+"""
+
+
+class Counting:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._rows = catalog.session.rows
+        # Read now, while the session still has lifekit's own sql_mode.
+        self._required = self._required_columns()
+        self._parameter_counts = self._count_parameters() if catalog.is_mariadb else {}
+
+    def faults(
+        self, fragment: Fragment, program: Definition, is_stand_in: Callable[[str], bool]
+    ) -> Iterator[_Fault]:
+        words = fragment.words
+        if not fragment.is_expression and "STRICT" in (program.context.sql_mode or ""):
+            yield from self._omitted_columns(fragment, is_stand_in)
+        if not self._catalog.is_mariadb:
+            return
+        if words[0] == "CALL" and words[2:3] != ["."]:
+            yield from self._call(Kind.PROCEDURE, fragment, 1)
+        tables = table_positions(fragment.tokens)
+        for at, word in enumerate(words[:-1]):
+            is_call = (
+                words[at + 1] == "(" and at not in tables and words[at - 1] not in (".", "CALL")
+            )
+            if is_call and (Kind.FUNCTION, unquote(word).lower()) in self._parameter_counts:
+                yield from self._call(Kind.FUNCTION, fragment, at)
+        if words[0] == "SELECT" and (into := outermost(words, ["INTO"])) < len(words):
+            end = outermost(words, ["FROM", "WHERE", "FOR", "LOCK", "LIMIT"], into)
+            items = select_list(fragment)
+            is_file = words[into + 1] in ("OUTFILE", "DUMPFILE")
+            if items and not is_file and len(items) != len(split(fragment, into + 1, end)):
+                yield 1222, "The used SELECT statements have a different number of columns"
+
+    def _call(self, kind: Kind, fragment: Fragment, at: int) -> Iterator[_Fault]:
+        name = unquote(fragment.tokens[at][0])
+        full_name = f"{kind} {self._catalog.database}.{name}"
+        given = len(split(fragment, at + 2, outermost(fragment.words, [], at + 2)))
+        expected = self._parameter_counts.get((kind, name.lower()))
+        if expected is None:
+            yield 1305, f"{full_name} does not exist"
+        elif expected != given:
+            yield (
+                1318,
+                f"Incorrect number of arguments for {full_name}; expected {expected}, got {given}",
+            )
+
+    def _omitted_columns(
+        self, fragment: Fragment, is_stand_in: Callable[[str], bool]
+    ) -> Iterator[_Fault]:
+        words = [*fragment.words, "", ""]
+        if words[0] not in ("INSERT", "REPLACE") or "IGNORE" in words[:4]:
+            return
+        at = min(table_positions(fragment.tokens), default=0)
+        table = unquote(fragment.tokens[at][0])
+        if words[at + 1] != "(" or words[at + 2] in ("SELECT", "WITH", ")") or is_stand_in(table):
+            return
+        listed = {unquote(word) for word in words[at + 2 : outermost(words, [], at + 2)]}
+        for column in self._required.get(table, ()):
+            if column.upper() not in listed:
+                yield 1364, f"Field '{column}' doesn't have a default value"
+
+    def _required_columns(self) -> dict[str, list[str]]:
+        """A trigger may fill any column of its table."""
+        catalog = self._catalog
+        if not catalog.privileges.holds("TRIGGER", catalog.database):
+            return {}
+        filled = {
+            (live.extra or "").partition(" BEFORE INSERT ")[2]
+            for live in catalog.objects(Kind.TRIGGER)
+        }
+        tables = {live.name for live in catalog.objects(Kind.TABLE)} - filled
+        required = defaultdict(list)
+        for table, column in self._rows(_REQUIRED_COLUMNS):
+            if table in tables:
+                required[table].append(column)
+        return required
+
+    def _count_parameters(self) -> dict[Key, int]:
+        kinds = (Kind.PROCEDURE, Kind.FUNCTION)
+        counts = {live.key: 0 for kind in kinds for live in self._catalog.objects(kind)}
+        for kind, name, count in self._rows(
+            "SELECT ROUTINE_TYPE, SPECIFIC_NAME, MAX(ORDINAL_POSITION) "
+            "FROM information_schema.PARAMETERS WHERE SPECIFIC_SCHEMA = DATABASE() "
+            "AND ROUTINE_TYPE IN ('PROCEDURE', 'FUNCTION') GROUP BY 1, 2"
+        ):
+            counts[Kind(kind), name.lower()] = count
+        return counts

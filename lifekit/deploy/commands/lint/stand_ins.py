@@ -1,0 +1,193 @@
+"""Empty temporary tables, in place of those that programs create as they run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice, product
+
+from lifekit.connection import quote
+from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
+from lifekit.deploy.sql.anatomy import Cursor
+from lifekit.deploy.sql.definition import Key, Kind
+from lifekit.deploy.sql.lexer import unquote
+from lifekit.deploy.sql.references import table_positions
+from lifekit.diagnosis import REFUSALS
+
+_MOST_COMBINATIONS = 8
+_QUERY_STARTS = ("SELECT", "WITH", "TABLE", "VALUES")
+_ENDS_A_SELECT_LIST = ("FROM", "UNION", "INTO", "WHERE", "LIMIT", "ORDER", "FOR", "EXCEPT")
+_CREATES = re.compile(r"(?i)\bcreate\b")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`body` follows the name in a CREATE TABLE. It is None where only running would tell."""
+
+    name: str
+    body: str | None
+    sql_mode: str | None = None
+    like: str | None = None
+
+
+@dataclass
+class Habits:
+    """What one program does that bears on the tables that it and others may find."""
+
+    shapes: list[Shape] = field(default_factory=list)
+    calls: set[Key] = field(default_factory=set)
+    creates_dynamically: bool = False
+
+
+def text_of(fragment: Fragment) -> str:
+    tokens = fragment.tokens
+    return tokens[0].string[tokens[0].start() : tokens[-1].end()] if tokens else ""
+
+
+def query_start(words: list[str]) -> int:
+    """Of the query that fills a new table or view, or else the end."""
+    for at, word in enumerate(words[3:], 3):
+        if word in ("SELECT", "WITH") and words[at + 1 : at + 2] != ["PARSER"]:
+            while words[at - 1] == "(":
+                at -= 1
+            return at
+    return len(words)
+
+
+def select_list(query: Fragment) -> list[Fragment] | None:
+    """None where a * or an unusual form hides the columns."""
+    words = query.words
+    start = outermost(words, ["SELECT"]) + 1
+    start += words[start : start + 1] in (["DISTINCT"], ["ALL"])
+    items = split(query, start, outermost(words, _ENDS_A_SELECT_LIST, start))
+    return items if items and all(item.words[-1] != "*" for item in items) else None
+
+
+def habits_of(fragments: list[Fragment], sql_mode: str | None) -> Habits:
+    habits = Habits()
+    for fragment in fragments:
+        words = fragment.words
+        habits.creates_dynamically |= any(w[0] in "'\"" and _CREATES.search(w) for w in words)
+        if fragment.is_expression or not words:
+            continue
+        cursor = Cursor(text_of(fragment), sql_mode)
+        if cursor.accept("CALL"):
+            habits.calls.add((Kind.PROCEDURE, cursor.name()[1].lower()))
+        elif cursor.accept("CREATE OR REPLACE", "CREATE"):
+            cursor.skip_to(["TABLE", "VIEW", "INDEX"])
+            kind = cursor.accept("TABLE", "VIEW")
+            cursor.accept("IF NOT EXISTS")
+            name = cursor.name()[1]
+            if kind:
+                shape = _shape(name, cursor, fragment) if kind == "TABLE" else None
+                habits.shapes.append(shape or Shape(name, None))
+        elif words[0] in ("ALTER", "RENAME") and {"COLUMN", "ADD", "CHANGE", "TO"} & set(words):
+            named = table_positions(fragment.tokens) | {
+                n + 1 for n, w in enumerate(words[:-1]) if w == "TO"
+            }
+            habits.shapes += [Shape(unquote(fragment.tokens[at][0]), None) for at in sorted(named)]
+    return habits
+
+
+def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
+    """A filling query is never run. Only the names of its columns are taken."""
+    mode = cursor.sql_mode
+    if cursor.accept("LIKE", "( LIKE"):
+        start, like = cursor.start, cursor.name()[1]
+        return Shape(name, f"LIKE {cursor.text[start : cursor.end]}", mode, like)
+    columns = "" if cursor.peek(1) in _QUERY_STARTS else cursor.parenthesised()[1:-1]
+    query = creation.part(query_start(creation.words))
+    if not query.tokens:
+        return Shape(name, f"({columns})", mode) if columns else None
+    if (items := select_list(query)) is None:
+        words = query.words
+        is_copy = words[:3] == ["SELECT", "*", "FROM"] and words[4:5] in ([], ["WHERE"], ["LIMIT"])
+        source = query.tokens[3][0] if is_copy and not columns else None
+        return Shape(name, f"LIKE {source}", mode, unquote(source)) if source else None
+    declared = {word.lower() for word in re.findall(r"\w+", columns)}
+    last_words = (item.tokens[-1][0].strip("'") for item in items)
+    names = [
+        unquote(word) if word and word != ")" else f"lk_{n}" for n, word in enumerate(last_words)
+    ]
+    added = [f"{quote(each)} TEXT" for each in names if each.lower() not in declared]
+    return Shape(name, f"({', '.join(filter(None, [columns, *added]))})", mode)
+
+
+class StandIns:
+    """A program sees its own tables and those of what it calls; failing that, anyone's."""
+
+    def __init__(
+        self,
+        habits: Mapping[Key, Habits],
+        permanent: set[str],
+        run: Callable[[str, str | None], None] | None,
+    ) -> None:
+        """With no `run`, no table is made."""
+        self._habits, self._permanent, self._run = habits, permanent, run
+        self._anyones = _by_name(list(habits.values()))
+        self._visible: dict[str, list[Shape]] = {}
+        self._installed: dict[str, Shape] = {}
+        self.may_be_created_dynamically = False
+
+    def enter(self, program: Key) -> None:
+        reached, pending = {program: None}, [program]
+        while pending:
+            for called in sorted(
+                self._habits[pending.pop()].calls & self._habits.keys() - reached.keys()
+            ):
+                reached[called] = None
+                pending.append(called)
+        related = [self._habits[key] for key in reached]
+        self._visible = _by_name(related)
+        self.may_be_created_dynamically = any(each.creates_dynamically for each in related)
+
+    def settings(self, tables: set[str]) -> Iterator[bool]:
+        """Puts each combination of shapes in place in turn. False for one that cannot be made."""
+        for name in tables & self._installed.keys():
+            if not self._choices(name):
+                self._remove(name)
+        choices = [shapes for name in sorted(tables) if (shapes := self._choices(name))]
+        combinations = list(islice(product(*choices), _MOST_COMBINATIONS + 1))
+        for combination in combinations[:_MOST_COMBINATIONS]:
+            yield all(self._install(shape) for shape in combination)
+        if len(combinations) > _MOST_COMBINATIONS:
+            yield False
+
+    def covers(self, table: str) -> bool:
+        return bool(self._choices(table.lower()))
+
+    def clear(self) -> None:
+        for name in list(self._installed):
+            self._remove(name)
+
+    def _choices(self, name: str) -> list[Shape]:
+        anyones = [] if name in self._permanent else self._anyones.get(name, [])
+        return self._visible.get(name, anyones)
+
+    def _install(self, shape: Shape, depth: int = 0) -> bool:
+        name = shape.name.lower()
+        if self._installed.get(name) == shape:
+            return True
+        self._remove(name)
+        sources = self._choices(shape.like.lower()) if shape.like else []
+        if not self._run or shape.body is None or depth > _MOST_COMBINATIONS:
+            return False
+        if sources and not self._install(sources[0], depth + 1):
+            return False
+        try:
+            self._run(f"CREATE TEMPORARY TABLE {quote(shape.name)} {shape.body}", shape.sql_mode)
+        except REFUSALS:
+            return False
+        self._installed[name] = shape
+        return True
+
+    def _remove(self, name: str) -> None:
+        if self._run and (shape := self._installed.pop(name, None)):
+            self._run(f"DROP TEMPORARY TABLE {quote(shape.name)}", None)
+
+
+def _by_name(habits: list[Habits]) -> dict[str, list[Shape]]:
+    shapes: dict[str, dict[Shape, None]] = defaultdict(dict)
+    for shape in (shape for each in habits for shape in each.shapes):
+        shapes[shape.name.lower()][shape] = None
+    return {name: list(found) for name, found in shapes.items()}

@@ -1,0 +1,68 @@
+"""What a database holds and its pulled files might not."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from lifekit.connection import quote
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.lexer import scan
+from lifekit.deploy.sql.server import Server
+
+_BY_HAND = "Create it in a revision, with Alembic's op."
+
+
+def of_database(catalog: Catalog) -> Iterator[str]:
+    """The kinds of object that lifekit does not manage."""
+    others = catalog.session.rows(
+        "SELECT LOWER(ROUTINE_TYPE), ROUTINE_NAME FROM information_schema.ROUTINES "
+        "WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE NOT IN ('PROCEDURE', 'FUNCTION')"
+    )
+    if not catalog.is_mariadb and catalog.server.release >= (9, 2):
+        others += catalog.session.rows(
+            "SELECT 'library', LIBRARY_NAME FROM information_schema.LIBRARIES "
+            "WHERE LIBRARY_SCHEMA = DATABASE()"
+        )
+    return (f"Left out the {kind} {name}. {_BY_HAND}" for kind, name in others)
+
+
+def of_table(table: Definition) -> Iterator[str]:
+    """SHOW CREATE TABLE has a question mark for what utf8mb3 cannot hold."""
+    texts = (
+        token[0]
+        for before, token in pairwise(scan(table.rest))
+        if token[0].startswith("'") and before[0].upper() not in ("COMMENT", "=")
+    )
+    if doubtful := [text for text in texts if re.search("[?\ufffd]", text)]:
+        yield (
+            f"In the {table}, the server shows {doubtful[0]}, where ? may stand for an emoji or "
+            "for bytes. If it does, correct the table's file in the baseline before you deploy it."
+        )
+
+
+def of_event(definition: Definition | None) -> Iterator[str]:
+    if definition and definition.kind is Kind.EVENT and " ON " in definition.event.status:
+        yield (
+            f"The {definition} is disabled because this is a replica, and its file would leave it "
+            f"disabled everywhere. Pull from the primary, or put ENABLE for "
+            f"{definition.event.status} in the file."
+        )
+
+
+def loses_returns(live: Definition, saved: Definition, server: Server) -> bool:
+    """Reading a file makes a line feed of CRLF, which matters only between quotes."""
+    is_foreign = live.kind in (Kind.PROCEDURE, Kind.FUNCTION) and live.routine.language != "SQL"
+    return not (is_foreign or server.is_same(live.rest, saved.rest, live.context.sql_mode))
+
+
+def with_sequence_options(catalog: Catalog, table: Definition, live: LiveObject) -> Definition:
+    """A MariaDB sequence is a table whose one row holds its start, step and limits."""
+    if live.extra != "SEQUENCE":
+        return table
+    name = quote(live.name)
+    shown = catalog.session.rows(f"SHOW CREATE SEQUENCE {name}")[0][1]
+    options = shown.partition(name)[2].partition(" ENGINE=")[0]
+    return replace(table, fills=(f"ALTER SEQUENCE {name}{options} RESTART",))

@@ -1,0 +1,271 @@
+"""Bring a live database's objects into a project's files."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lifekit.deploy.commands import omissions
+from lifekit.deploy.commands.check import failure_to_open
+from lifekit.deploy.commands.init import set_option
+from lifekit.deploy.commands.revision import write_revision
+from lifekit.deploy.database.accounts import unreadable
+from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds.trigger import group_of, live_order, misplaced, placed
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.statements import is_scratch
+from lifekit.deploy.execution.progress import progress
+from lifekit.deploy.planning import preflight
+from lifekit.deploy.planning.comparison import Comparer, stated_definer
+from lifekit.deploy.revisions.freezing import Pending, inheriting
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.deploy.sql.editing import rewrite
+from lifekit.deploy.sql.file_text import decoded
+from lifekit.deploy.sql.lexer import scan, unquote, with_escaped_returns
+from lifekit.deploy.sql.ordering import used_first
+from lifekit.deploy.sql.references import qualifiers
+from lifekit.deploy.sql.sources import definitions_in, file_stem, read_folder, script_for
+from lifekit.diagnosis import error_number
+from lifekit.errors import DeployError
+from lifekit.text import some
+
+# The server writes views and tables out for this mode, and it refuses none that exists.
+_PLAIN_MODE = "NO_ENGINE_SUBSTITUTION"
+_OWN_VERSION_TABLE = "lk_version"
+_INVALID_VIEW = 1356
+
+
+@dataclass
+class Pulled:
+    changes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)  # local edits that the database contradicts
+    baseline: Path | None = None
+
+
+def pull(
+    catalog: Catalog, history: RevisionHistory, settings: Settings, skip: Collection[str] = ()
+) -> Pulled:
+    """`skip` names the objects to leave out."""
+    return _Pull(catalog, history, settings, skip).run()
+
+
+class _Pull:
+    """A file changes only if the live object left the deployed text and the file did not."""
+
+    def __init__(
+        self, catalog: Catalog, history: RevisionHistory, settings: Settings, skip: Collection[str]
+    ) -> None:
+        # Without these, information_schema would hide objects and say nothing.
+        preflight.check_privileges(catalog, ("SELECT", "SHOW VIEW", "TRIGGER", "EVENT"))
+        if not catalog.sees_all_procedures():
+            preflight.check_privileges(catalog, ["EXECUTE"])
+        self._catalog, self._history, self._settings = catalog, history, settings
+        self._project, self._result = history.project, Pulled()
+        self._snapshot = catalog.snapshot()
+        self._skip = {name.lower() for name in skip}
+        if unknown := self._skip - {live.key[1] for live in self._snapshot}:
+            raise DeployError(f"--skip names {min(unknown)}, which the database does not hold.")
+        self._comparer = Comparer(catalog, history.project, settings)
+        self._is_first = not history.tips_at("heads")
+        self._revisions = () if self._is_first else catalog.revisions()
+        self._deployed = history.paths_at(self._revisions) or history.first_paths()
+        self._order = history.trigger_order(self._deployed)
+        self._firing = live_order(self._snapshot.of_kind(Kind.TRIGGER))
+
+    def run(self) -> Pulled:
+        files, lives = read_folder(self._project.procedures), self._wanted_objects()
+        pulled = {}
+        with progress("Pulling", len(lives)) as advance:
+            for key, live in lives.items():
+                try:
+                    pulled[key] = self._as_file(live)
+                except UnknownSyntaxError as error:
+                    self._warn(f"Left out the {live}. {error}")
+                advance()
+        self._result.warnings += omissions.of_database(self._catalog)
+        edits: dict[Path, dict[Key, Definition | None]] = defaultdict(dict)
+        new: list[Definition] = []
+        for key in dict.fromkeys([*pulled, *self._vanished()]):
+            file = files.get(key)
+            if not self._takes(key, lives.get(key), file, pulled.get(key)):
+                continue
+            self._result.warnings += omissions.of_event(pulled.get(key))
+            if file and file.place:
+                edits[file.place.path][key] = pulled.get(key)
+                verb = "Updated" if key in pulled else "Removed"
+                self._result.changes.append(f"{verb} the {file} in {self._shown(file.place.path)}")
+            elif key in pulled:
+                new.append(pulled[key])
+        if self._is_first:
+            self._write_baseline(list(pulled.values()))
+        for path, changes in edits.items():
+            rewrite(path, changes)
+        self._write_files(new)
+        self._warn_of_own_name([pulled[key] for key in pulled if key not in self._deployed])
+        return self._result
+
+    def _wanted_objects(self) -> dict[Key, LiveObject]:
+        lives: dict[Key, LiveObject] = {}
+        for live in self._snapshot:
+            if live.kind is Kind.TABLE or is_scratch(live.name) or self._is_skipped(live):
+                continue
+            failure = failure_to_open(self._catalog, live.name) if live.kind is Kind.VIEW else None
+            if (
+                failure
+                and error_number(failure) == _INVALID_VIEW
+                and live.key not in self._deployed
+            ):
+                self._warn(f"Left out the {live}, which no longer opens and so cannot be rebuilt.")
+            elif lives.setdefault(live.key, live) is not live:
+                self._warn(f"Left out the {live}: only letter case tells it from another's name.")
+        return lives
+
+    def _is_skipped(self, live: LiveObject) -> bool:
+        if live.key[1] in self._skip:
+            self._warn(f"Left out the {live}, as asked.")
+        return live.key[1] in self._skip
+
+    def _vanished(self) -> list[Key]:
+        """Dropped by hand. An event may go by itself."""
+        deployed = (
+            self._history[path] for path in self._history.paths_at(self._revisions).values()
+        )
+        return [
+            each.key
+            for each in deployed
+            if each.kind is not Kind.TABLE and not self._snapshot.find(each)
+            if not KINDS[each.kind].may_vanish(each, None, "9999")
+        ]
+
+    def _takes(
+        self, key: Key, live: LiveObject | None, file: Definition | None, pulled: Definition | None
+    ) -> bool:
+        base = self._history[self._deployed[key]] if key in self._deployed else None
+        is_edited = (inheriting(file, base) if file and base else file) != base
+        if file == pulled:
+            return False
+        if base and live and self._is_as(base, live):
+            return is_edited and self._settings.overwrite
+        if not is_edited or self._settings.overwrite:
+            return True
+        if not (file and live and self._is_as(file, live)):
+            where = self._shown(file.place.path) if file and file.place else "a deleted file"
+            self._result.kept.append(f"the {live or base} in {where}")
+        return False
+
+    def _is_as(self, definition: Definition, live: LiveObject) -> bool:
+        return not (self._comparer.differences(definition, live) or self._is_misplaced(definition))
+
+    def _is_misplaced(self, definition: Definition) -> bool:
+        if definition.kind is not Kind.TRIGGER:
+            return False
+        group = group_of(definition)
+        return bool(misplaced(self._order[group], self._firing[group]))
+
+    def _as_file(self, live: LiveObject) -> Definition:
+        definition = live.definition
+        if not definition:
+            raise DeployError(
+                f"{unreadable(self._catalog, live)}\nOr leave it out, with --skip {live.name}."
+            )
+        context = definition.context
+        if context.sql_mode is None:
+            context = context._replace(sql_mode=_PLAIN_MODE)
+        if context.collation == self._catalog.default_collations.get(context.charset or ""):
+            context = context._replace(collation=None)
+        # A comment at the very end would swallow the delimiter.
+        rest = definition.rest[: scan(definition.rest, context.sql_mode)[-1].end()]
+        rest = with_escaped_returns(rest, context.sql_mode)
+        definition = replace(definition, rest=rest, context=context)
+        base = self._history[self._deployed[live.key]] if live.key in self._deployed else None
+        if live.kind is Kind.TRIGGER:
+            definition = placed(definition, self._placement(definition, base))
+        mapped = base and stated_definer(base, self._project, self._settings)
+        if base and mapped != base.definer and mapped in (live.definer, "CURRENT_USER"):
+            definition = definition.with_definer(base.header.definer)  # that is this environment's
+        path = self._project.procedures / f"{live.name}.sql"
+        saved = definitions_in(decoded(script_for(definition).encode(), path).text, path)[0]
+        if "\r" in rest and omissions.loses_returns(definition, saved, self._catalog.server):
+            raise UnknownSyntaxError(
+                "It has a carriage return between quotes, which a file cannot keep. Write that "
+                "as CHAR(13) in the database, and pull again."
+            )
+        return saved
+
+    def _placement(self, trigger: Definition, base: Definition | None) -> tuple[str, str] | None:
+        group = group_of(trigger)
+        if base and group_of(base) == group and not self._is_misplaced(base):
+            return base.trigger.placement
+        firing = self._firing[group]
+        if at := firing.index(trigger.name):
+            return "FOLLOWS", firing[at - 1]
+        old = [name for name in firing if name in self._order[group]]
+        is_chained_anew = base or not old or self._is_misplaced(trigger)
+        return None if is_chained_anew else ("PRECEDES", old[0])
+
+    def _write_files(self, definitions: list[Definition]) -> None:
+        stems: dict[Path, set[str]] = {}
+        for definition in definitions:
+            folder = self._project.procedures / KINDS[definition.kind].folder
+            if folder not in stems:
+                folder.mkdir(exist_ok=True)
+                stems[folder] = {path.stem.lower() for path in folder.iterdir()}
+            file = folder / f"{file_stem(definition.name, stems[folder])}.sql"
+            file.write_bytes(script_for(definition).encode())
+            self._result.changes.append(f"Wrote {self._shown(file)}")
+
+    def _write_baseline(self, definitions: list[Definition]) -> None:
+        """A joined project's own revisions make its tables."""
+        catalog, project = self._catalog, self._project
+        tables = [] if project.alembic else self._tables()
+        if not (tables or definitions):
+            return
+        if not project.alembic:
+            known = {script.revision for script in self._history.leading_to("heads")}
+            if set(catalog.revisions()) - known:  # they are another project's
+                self._result.changes.append(
+                    set_option(project, "version_table", _OWN_VERSION_TABLE)
+                )
+        if not project.collation and catalog.collation != catalog.default_collations["utf8mb4"]:
+            self._result.changes.append(set_option(project, "collation", catalog.collation))
+        found = [Pending(each, None, Path()) for each in used_first([*tables, *definitions])]
+        self._result.baseline = write_revision(self._history, found, "Baseline")
+
+    def _tables(self) -> list[Definition]:
+        project = self._project
+        bookkeeping = {*project.bookkeeping, _OWN_VERSION_TABLE}
+        bookkeeping |= {unquote(self._catalog.version_table), "alembic_version"}
+        tables: dict[Key, Definition] = {}
+        # A column's default may need a sequence.
+        for live in sorted(self._snapshot.of_kind(Kind.TABLE), key=lambda t: t.extra != "SEQUENCE"):
+            if live.name in bookkeeping or self._is_skipped(live):
+                continue
+            if live.key in tables:
+                self._warn(f"Left out the {live}. Create it in a revision, with Alembic's op.")
+            elif not live.definition:
+                raise unreadable(self._catalog, live)
+            else:
+                table = replace(live.definition, context=SessionSettings(_PLAIN_MODE))
+                tables[live.key] = omissions.with_sequence_options(self._catalog, table, live)
+                self._result.warnings += omissions.of_table(table)
+        return list(tables.values())
+
+    def _warn_of_own_name(self, definitions: list[Definition]) -> None:
+        database = self._catalog.database
+        naming = [str(d) for d in definitions if qualifiers(d.rest, database, d.context.sql_mode)]
+        if naming:
+            self._warn(
+                f"The text of {some(naming)} names the database {database}, and will reach into it "
+                "from any other. Take that name out of the files."
+            )
+
+    def _warn(self, text: str) -> None:
+        self._result.warnings.append(text)
+
+    def _shown(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self._project.root)).as_posix()

@@ -1,0 +1,126 @@
+"""Try a project's migrations, up and down, in a database that is thrown away."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from lifekit.connection import Row
+from lifekit.deploy.bridge import driving
+from lifekit.deploy.commands.check import check
+from lifekit.deploy.commands.lint import Report, lint
+from lifekit.deploy.commands.throwaway import Throwaway, throwaway
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.project import Project
+from lifekit.deploy.revisions import freezing
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.lexer import unquote
+from lifekit.diagnosis import NO_SUCH_TABLE, error_number, server_message
+from lifekit.errors import CannotConnectError, LifekitError
+from lifekit.text import some
+
+_OUT_OF_BOUNDS = (1044, 1049, 1142, 1143, 1370)  # another database is denied, or is not there
+_UNKNOWN_TO_THE_SERVER = (1064, 1115, 1231, 1273, 1286)  # syntax, character set, mode, engine
+_CONTENTS = (
+    "SELECT TABLE_NAME, CONCAT('column ', COLUMN_NAME, ' of'), COLUMN_TYPE "
+    "FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE()",
+    "SELECT ROUTINE_NAME, LOWER(ROUTINE_TYPE), ROUTINE_DEFINITION "
+    "FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE()",
+    "SELECT TRIGGER_NAME, 'trigger', ACTION_STATEMENT "
+    "FROM information_schema.TRIGGERS WHERE TRIGGER_SCHEMA = DATABASE()",
+    "SELECT EVENT_NAME, 'event', EVENT_DEFINITION "
+    "FROM information_schema.EVENTS WHERE EVENT_SCHEMA = DATABASE()",
+)
+
+
+@dataclass
+class Rehearsal:
+    linted: Report = field(default_factory=Report)
+    failures: list[str] = field(default_factory=list)
+
+
+def rehearse(project: Project, settings: Settings, down_to: str = "base") -> Rehearsal:
+    """`settings.url` names a server. Its database, if any, is not touched."""
+    result = Rehearsal()
+    with driving.history_of(project) as history:
+        if edits := [
+            str(item.definition) for item in freezing.pending(history, project.procedures)
+        ]:
+            result.failures.append(
+                f"No revision holds the edits of {some(edits)}. Run `lifekit revision`."
+            )
+        scripts, kept = (
+            history.leading_to("heads"),
+            history.leading_to(() if down_to == "base" else down_to),
+        )
+    if not scripts:
+        return result
+    # Revision by revision, so that each downgrade is judged. Branches have no single way down.
+    is_linear = len(history.scripts.get_heads()) == 1 and not any(s.is_merge_point for s in scripts)
+    stops = [down_to, *([s.revision for s in scripts if s not in kept] if is_linear else ["heads"])]
+    project = replace(project, is_rehearsal=True)
+    with throwaway(settings.url, project) as database:
+        settings = replace(settings, url=database.url, lose_grants=True)
+        try:
+            for change in (change for script in scripts for change in history.changes_in(script)):
+                database.refuse_escape(history.subject(change).rest)
+            _go_up_down_and_up(project, settings, stops, result)
+        except CannotConnectError:
+            raise
+        except Exception as error:  # a revision is Python, and may raise anything
+            result.failures.append(_explained(error, database))
+    return result
+
+
+def _go_up_down_and_up(
+    project: Project, settings: Settings, stops: list[str], result: Rehearsal
+) -> None:
+    contents = {}
+    for stop in stops:
+        driving.upgrade(project, settings, stop)
+        contents[stop] = driving.inspect(project, settings, _contents)
+    result.linted = driving.inspect(project, settings, lint)
+    for stop in reversed(stops[:-1]):
+        driving.downgrade(project, settings, stop)
+        if unlike := contents[stop] ^ driving.inspect(project, settings, _contents):
+            names = some(sorted({f"the {what} {name}" for name, what, _ in unlike}))
+            result.failures.append(f"Going down to {stop} does not restore {names}.")
+            return
+    driving.upgrade(project, settings, "heads")
+    for finding in driving.inspect(project, settings, check).differences:
+        result.failures.append(f"After going up again, {finding.subject}: {finding.detail}.")
+
+
+def _contents(catalog: Catalog, history: RevisionHistory, _settings: Settings) -> set[Row]:
+    project = history.project
+    ours = {*project.bookkeeping, unquote(catalog.version_table)}
+    return {row for query in _CONTENTS for row in catalog.session.rows(query) if row[0] not in ours}
+
+
+def _explained(error: Exception, database: Throwaway) -> str:
+    """A deployment's usual advice is about a target, which a rehearsal does not have."""
+    if not isinstance(error, LifekitError):
+        return f"A revision raised {error!r}."
+    cause = _first_cause(error)
+    number, said = error_number(cause), server_message(cause)
+    subject = re.match(r"The server refused the .*?\.(?= )", str(error))
+    opening = f"{subject[0]} {said}." if subject else f"{said}."
+    is_outside = number == NO_SUCH_TABLE and str(database.url.database) not in said
+    if is_outside or number in _OUT_OF_BOUNDS:
+        return (
+            f"{opening} A rehearsal can reach no database but its own, and nothing else was "
+            "changed. Leave out the name if it means this project's database. What needs another "
+            "one has to be tried on a staging server."
+        )
+    if number in _UNKNOWN_TO_THE_SERVER:
+        return (
+            f"{opening} If the project is for another kind or version of server, such as MariaDB, "
+            "rehearse on one: name it with --url, or its program with LIFEKIT_MYSQLD. If not, "
+            "correct the file and its frozen copy."
+        )
+    return str(error)
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """The driver's own error, if there was one."""
+    is_wrapped = isinstance(error, LifekitError) and error.__cause__
+    return _first_cause(error.__cause__) if is_wrapped and error.__cause__ else error

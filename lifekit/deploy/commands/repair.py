@@ -1,0 +1,70 @@
+"""Redeploy what `check` finds drifted or missing. It never touches a table's own data."""
+
+import logging
+from contextlib import closing
+from functools import partial
+
+from lifekit.deploy.commands.check import Report, check
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.sessions import wait_for_turn
+from lifekit.deploy.execution.online import OnlineExecutor
+from lifekit.deploy.execution.run import Run
+from lifekit.deploy.planning.observed import ObservedState, Purpose
+from lifekit.deploy.revisions.changes import Change
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.route import REPAIR, Move, Route
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.ordering import used_first
+from lifekit.errors import DeployError
+
+log = logging.getLogger("lifekit.deploy")
+
+
+def repair(
+    catalog: Catalog, history: RevisionHistory, settings: Settings
+) -> tuple[list[Definition], Report]:
+    """Returns what was mended, and a new report of what is left."""
+    wait_for_turn(catalog.session, settings)
+    project, report = history.project, check(catalog, history, settings)
+    broken = used_first(list(dict.fromkeys(finding.subject for finding in report.differences)))
+    snapshot = catalog.snapshot(broken)
+    # A table, also one in a view's place, may hold someone's data.
+    changes = {
+        each: Change(*[history.path_of(each)] * 2)
+        for each in broken
+        if (
+            project.table_repair(catalog, each)
+            if each.kind is Kind.TABLE
+            else not snapshot.rival(each)
+        )
+    }
+    if not changes:
+        return [], report
+    move = Move(REPAIR, report.revision, list(changes.values()))
+    observe = partial(ObservedState, settings=settings, catalog=catalog)
+    state = observe(Route.of(history, catalog.revisions(), [move]), purpose=Purpose.START)
+    mended, failures = [], []
+    with closing(OnlineExecutor(catalog, project, settings)) as executor:
+        run = Run(state, executor, observe)
+        with run.going():
+            for _ in run.moves():
+                for batch in _batches(list(changes)):
+                    try:
+                        with run.all_or_nothing():
+                            run.carry_out([changes[each] for each in batch])
+                        mended += batch
+                    except DeployError as error:
+                        log.warning("%s", error)
+                        failures.append(error)
+                if failures:
+                    run.fail(f"failed: {failures[0]}")
+    return mended, check(catalog, history, settings)
+
+
+def _batches(broken: list[Definition]) -> list[list[Definition]]:
+    """A view that no longer opens may stay broken, and must not hold up the rest."""
+    needed = [each for each in broken if each.kind in (Kind.TABLE, Kind.FUNCTION)]
+    views = [[each] for each in broken if each.kind is Kind.VIEW]
+    rest = [each for each in broken if each.kind not in (Kind.TABLE, Kind.FUNCTION, Kind.VIEW)]
+    return [needed, *views, rest]

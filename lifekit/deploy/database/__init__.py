@@ -1,0 +1,1 @@
+"""What a server holds, and lifekit's own tables in it. Nothing here knows of revisions."""

@@ -1,0 +1,92 @@
+"""Accounts, and GRANT statements for them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lifekit.connection import quote
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.lexer import unquote
+from lifekit.errors import DeployError, InvalidInputError
+
+_ACCOUNT_PART = r"'(?:[^']|'')*'|`(?:[^`]|``)*`|\"[^\"]*\""
+_LONGEST_ACCOUNT = 1000
+
+
+class Account(NamedTuple):
+    user: str
+    host: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Account":
+        """`name`, `name@host`, or either with MySQL's quotes."""
+        form = rf"({_ACCOUNT_PART}|.+?)(?:@({_ACCOUNT_PART}|[^@]*))?"
+        match = re.fullmatch(form, text) if len(text) < _LONGEST_ACCOUNT else None
+        if not match or not text.isprintable() or not (user := _bare(match[1])):
+            raise InvalidInputError("Give the account as NAME or NAME@HOST.")
+        return cls(user, "%" if match[2] is None else _bare(match[2]))
+
+    def __str__(self) -> str:
+        return f"{quote(self.user)}@{quote(self.host)}"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What GRANT statements depend on."""
+
+    is_mariadb: bool = False
+    has_wildcards: bool = True
+    version_table: str = "alembic_version"
+
+    @classmethod
+    def of(cls, catalog: Catalog) -> "Dialect":
+        return cls(catalog.is_mariadb, catalog.has_grant_wildcards, unquote(catalog.version_table))
+
+    def whole(self, database: str) -> str:
+        """Unescaped, the grant on life_1 would also cover life21."""
+        return quote(re.sub(r"[\\_%]", r"\\\g<0>", database) if self.has_wildcards else database)
+
+    def read_locks(self, account: Account) -> list[str]:
+        """To ask for a table's lock only while nobody reads it. MariaDB has NOWAIT for that."""
+        grant = f"GRANT SELECT ON performance_schema.metadata_locks TO {account};"
+        return [] if self.is_mariadb else [grant]
+
+    def read_routines(self, account: Account) -> str:
+        what = "SELECT ON mysql.proc" if self.is_mariadb else "SHOW_ROUTINE ON *.*"
+        return f"GRANT {what} TO {account};"
+
+
+def database_grant(
+    catalog: Catalog, privileges: Iterable[str], account: Account, *, grant_option: bool = False
+) -> str:
+    """More privileges on the connected database. Another spelling would hide those held now."""
+    database = catalog.database
+    whole = catalog.privileges.pattern_for(database) or Dialect.of(catalog).whole(database)
+    return on_database(whole, privileges, account, grant_option=grant_option)
+
+
+def on_database(
+    pattern: str, privileges: Iterable[str], account: Account, *, grant_option: bool = False
+) -> str:
+    option = " WITH GRANT OPTION" if grant_option else ""
+    return f"GRANT {', '.join(privileges)} ON {pattern}.* TO {account}{option};"
+
+
+def unreadable(catalog: Catalog, live: LiveObject | Definition) -> DeployError:
+    account = Account.parse(catalog.account)
+    grant = Dialect.of(catalog).read_routines(account)
+    if live.kind is Kind.VIEW:
+        grant = database_grant(catalog, ["SELECT", "SHOW VIEW"], account)
+    return DeployError(
+        f"The {live} exists already, and {account} cannot read it to compare it with its file. "
+        f"An administrator runs:\n  {grant}"
+    )
+
+
+def _bare(part: str) -> str:
+    if not re.fullmatch(_ACCOUNT_PART, part):
+        return part
+    return part[1:-1].replace("''", "'") if part[0] == "'" else unquote(part)

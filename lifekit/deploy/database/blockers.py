@@ -1,0 +1,93 @@
+"""Who stands in a deployment's way."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from lifekit.connection import Session
+from lifekit.deploy.sql.lexer import literal
+from lifekit.errors import AccessDeniedError, DatabaseError, LifekitError
+
+_HOLDERS = """
+    SELECT DISTINCT t.PROCESSLIST_ID, t.PROCESSLIST_USER, t.PROCESSLIST_HOST, t.PROCESSLIST_TIME
+    FROM performance_schema.metadata_locks AS m
+    JOIN performance_schema.threads AS t ON t.THREAD_ID = m.OWNER_THREAD_ID
+    WHERE m.OBJECT_SCHEMA = DATABASE() AND LOWER(m.OBJECT_NAME) = LOWER(%s)
+      AND m.LOCK_STATUS = 'GRANTED' AND t.PROCESSLIST_ID <> CONNECTION_ID()
+    ORDER BY 4 DESC LIMIT 3
+"""
+_TABLE_LOCKS = """
+    SELECT LOWER(OBJECT_NAME), OWNER_THREAD_ID, LOCK_TYPE, LOCK_STATUS = 'GRANTED'
+    FROM performance_schema.metadata_locks
+    WHERE OBJECT_TYPE = 'TABLE' AND OBJECT_SCHEMA = DATABASE()
+"""
+_SUSPECTS = """
+    SELECT ID, USER, HOST, TIME FROM information_schema.PROCESSLIST
+    WHERE ID <> CONNECTION_ID() AND ({} OR (DB = DATABASE() AND COMMAND <> 'Sleep' AND TIME > 0))
+    ORDER BY TIME DESC LIMIT 3
+"""
+_IN_TRANSACTION = "ID IN (SELECT trx_mysql_thread_id FROM information_schema.INNODB_TRX)"
+_IDLE_HERE = "DB = DATABASE() AND TIME > 0"
+
+
+class TableLocks:
+    """Who holds and who awaits this database's tables and views, on MySQL."""
+
+    def __init__(self, session: Session) -> None:
+        self._rows = session.probe(_TABLE_LOCKS)
+        held = [(name, thread, kind) for name, thread, kind, is_held in self._rows if is_held]
+        writers = {(name, thread) for name, thread, kind in held if kind != "SHARED_READ"}
+        self._read = {name for name, thread, _ in held if (name, thread) not in writers}
+
+    def has_readers(self, tables: Iterable[str]) -> bool:
+        """Those who have only read so far, and who would need another lock to write."""
+        return any(table.lower() in self._read for table in tables)
+
+    def endangered_by(self, thread: int) -> str | None:
+        """The table that a thread awaits, if its waiting could end someone's transaction."""
+        ours = [
+            (name, kind, is_held) for name, owner, kind, is_held in self._rows if owner == thread
+        ]
+        barred = {name for name, kind, is_held in ours if is_held and "_NO_" in kind}
+        awaited = (name for name, _, is_held in ours if not is_held)
+        return next((name for name in awaited if name in self._read or barred - {name}), None)
+
+
+def is_in_use(session: Session, kind: str, name: str) -> bool:
+    """Whether another connection holds a routine, for an account that sees locks."""
+    query = (
+        "SELECT 1 FROM performance_schema.metadata_locks WHERE OBJECT_SCHEMA = DATABASE() "
+        f"AND OBJECT_TYPE = '{kind}' AND LOWER(OBJECT_NAME) = LOWER({literal(name)}) "
+        "AND LOCK_STATUS = 'GRANTED' AND OWNER_THREAD_ID <> PS_CURRENT_THREAD_ID()"
+    )
+    return bool(session.probe(query))
+
+
+def sees_locks(session: Session) -> bool:
+    """If they are recorded, the question itself holds one."""
+    with suppress(AccessDeniedError, DatabaseError):
+        return bool(session.rows("SELECT 1 FROM performance_schema.metadata_locks LIMIT 1"))
+    return False
+
+
+def who_holds(session: Session, name: str) -> str:
+    """The sentence gets less sure where the server or this account can see less."""
+    for opening, query, *values in (
+        ("It is held by", _HOLDERS, name),
+        ("It is probably held by", _SUSPECTS.format(_IN_TRANSACTION)),
+        ("It may be held by", _SUSPECTS.format(_IDLE_HERE)),
+    ):
+        with suppress(LifekitError):
+            if rows := session.rows(query, *values):
+                listed = (f"connection {n} ({user}@{host}, {s} s)" for n, user, host, s in rows)
+                return f"{opening} {', '.join(listed)}. "
+    return ""
+
+
+def gave_up(seconds: int, what: str = "", holders: str = "") -> str:
+    return (
+        f"Gave up after waiting {seconds} s for a lock{what}. {holders}Look for an open "
+        "transaction or a long CALL:\n"
+        "  SELECT trx_mysql_thread_id, trx_started, trx_query FROM information_schema.INNODB_TRX;\n"
+        "End it and run this again: it resumes. Or go on trying for longer with --lock-timeout "
+        "(alembic: -x lock_timeout=SECONDS)."
+    )

@@ -1,0 +1,335 @@
+"""Read-only questions about the live server."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+
+from lifekit.connection import SQL_MODE, Row, Session, quote
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.objects import LedgerRow, LiveObject
+from lifekit.deploy.database.privileges import Privileges
+from lifekit.deploy.database.sender import Sender, execute
+from lifekit.deploy.database.statements import grant_holder
+from lifekit.deploy.sql.definition import (
+    Definition,
+    Key,
+    Kind,
+    SessionSettings,
+    parse_qualified,
+    with_host,
+)
+from lifekit.deploy.sql.lexer import literal
+from lifekit.deploy.sql.server import Server
+from lifekit.diagnosis import NO_SUCH_TABLE, error_number
+from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
+
+_READ_ONLY = ("super_read_only", "read_only", "innodb_read_only", "transaction_read_only")
+_FEW_NAMES = 50  # past this, listing all objects of a kind is quicker than naming them
+
+
+class UnknownSyntaxError(DeployError):
+    """The server shows an object in a form that is newer than lifekit."""
+
+
+class Snapshot:
+    """The objects that were there at one moment."""
+
+    def __init__(self, found: Iterable[LiveObject], server: Server) -> None:
+        self._server = server
+        self._objects = {self._key(live.kind, live.name): live for live in found}
+
+    def __iter__(self) -> Iterator[LiveObject]:
+        return iter(self._objects.values())
+
+    def of_kind(self, kind: Kind) -> list[LiveObject]:
+        return [live for live in self if live.kind is kind]
+
+    def named(self, kind: Kind, name: str) -> LiveObject | None:
+        return self._objects.get(self._key(kind, name))
+
+    def find(self, definition: Definition) -> LiveObject | None:
+        return self.named(definition.kind, definition.name)
+
+    def rival(self, definition: Definition) -> LiveObject | None:
+        """Tables and views share one set of names."""
+        other = {Kind.TABLE: Kind.VIEW, Kind.VIEW: Kind.TABLE}.get(definition.kind)
+        return self.named(other, definition.name) if other else None
+
+    def _key(self, kind: Kind, name: str) -> Key:
+        is_cased = KINDS[kind].has_cased_name and self._server.case_counts
+        return kind, name if is_cased else name.lower()
+
+
+class Catalog:
+    def __init__(self, session: Session, version_table: str = "`alembic_version`") -> None:
+        self.session = session
+        self.sender = Sender(partial(execute, session))
+        self.version_table = version_table  # quoted
+        database, account, version, folds_case, self.default_mode = session.rows(
+            "SELECT DATABASE(), CURRENT_USER(), VERSION(), @@lower_case_table_names, "
+            "@@GLOBAL.sql_mode"
+        )[0]
+        self.database: str = database
+        self.account: str = account
+        self.version: str = version
+        self.server = Server(version, database or "", not folds_case)
+        self.is_mariadb = self.server.is_mariadb
+        self._variables: dict[str, str | None] = {}
+        self._modes: dict[str, str] = {}
+        self._parsed: dict[tuple[object, ...], Definition] = {}
+
+    @cached_property
+    def privileges(self) -> Privileges:
+        return Privileges(self.session, has_wildcards=self.has_grant_wildcards)
+
+    @cached_property
+    def has_grant_wildcards(self) -> bool:
+        return self.variable("partial_revokes") != "ON"
+
+    @property
+    def read_only(self) -> str | None:
+        """The setting that makes this server so."""
+        return next((s for s in _READ_ONLY if self.variable(s) not in (None, "OFF")), None)
+
+    @cached_property
+    def collation(self) -> str:
+        """The database's default."""
+        return str(
+            self.session.value(
+                "SELECT DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA "
+                "WHERE SCHEMA_NAME = DATABASE()"
+            )
+        )
+
+    @cached_property
+    def default_collations(self) -> dict[str, str]:
+        query = "SELECT CHARACTER_SET_NAME, DEFAULT_COLLATE_NAME FROM information_schema"
+        return dict(self.session.rows(f"{query}.CHARACTER_SETS"))
+
+    def variable(self, name: str) -> str | None:
+        """A server setting, or None where this server has no such thing."""
+        if name not in self._variables:
+            rows = self.session.rows("SHOW VARIABLES WHERE Variable_name = %s", name)
+            self._variables[name] = str(rows[0][1]) if rows else None
+        return self._variables[name]
+
+    def spelled_out(self, sql_mode: str) -> str:
+        """A mode as the server stores it: ANSI, for one, stands for several."""
+        if sql_mode not in self._modes:
+            try:
+                self.session.run("SET SESSION sql_mode = %s", sql_mode)
+            except DatabaseError as error:
+                raise DeployError(
+                    f"This server does not know the sql_mode '{sql_mode}'. {error} Take that part "
+                    "out of the files that set it, and out of their frozen copies."
+                ) from error
+            self._modes[sql_mode] = self.session.value("SELECT @@SESSION.sql_mode")
+            self.session.run(f"SET SESSION sql_mode = '{SQL_MODE}'")
+        return self._modes[sql_mode]
+
+    def rows_if_any(self, query: str, *values: object) -> list[Row]:
+        """A table that does not exist has no rows."""
+        try:
+            return self.session.rows(query, *values)
+        except LifekitError as error:
+            if error_number(error) == NO_SUCH_TABLE:
+                return []
+            raise
+
+    def revisions(self) -> tuple[str, ...]:
+        """Empty before the first upgrade. Several if the migrations branch."""
+        rows = self.rows_if_any(f"SELECT version_num FROM {self.version_table}")
+        return tuple(row[0] for row in rows)
+
+    def snapshot(self, subjects: Iterable[Definition] | None = None) -> Snapshot:
+        """Every object, or at least those that bear on the given ones."""
+        names: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
+        for subject in subjects or ():
+            names[subject.kind].add(subject.name)
+            if KINDS[subject.kind].has_grants:
+                names[Kind.PROCEDURE].add(grant_holder(subject))
+        names[Kind.TABLE] = names[Kind.VIEW] = names[Kind.TABLE] | names[Kind.VIEW]
+        wanted = {kind: named for kind, named in names.items() if named or subjects is None}
+        found = (
+            live
+            for kind, named in wanted.items()
+            for live in self.objects(kind, () if kind is Kind.TRIGGER else named)
+        )
+        return Snapshot(found, self.server)
+
+    def objects(self, kind: Kind, names: Collection[str] = ()) -> list[LiveObject]:
+        """With names, at least those that have one of them."""
+        query, values = KINDS[kind].select(), list(names) if len(names) <= _FEW_NAMES else []
+        if self.is_mariadb and len({name.lower() for name in values}) < len(values):
+            values = []  # it would look up only one of two names that differ in letter case
+        if values:
+            query += f" AND {KINDS[kind].columns['name']} IN ({', '.join(['%s'] * len(values))})"
+        rows = sorted(self.session.rows(query, *values))
+        return [
+            LiveObject(
+                kind,
+                name,
+                with_host(definer),
+                SessionSettings(*row),
+                under,
+                rendering,
+                security,
+                extra,
+                self._definition,
+            )
+            for name, definer, *row, under, rendering, security, extra in rows
+        ]
+
+    def find(self, kind: Kind, name: str) -> LiveObject | None:
+        return Snapshot(self.objects(kind, [name]), self.server).named(kind, name)
+
+    def relation_kind(self, name: str) -> Kind | None:
+        return next((kind for kind in (Kind.TABLE, Kind.VIEW) if self.find(kind, name)), None)
+
+    def view(self, name: str) -> LiveObject | None:
+        return self.find(Kind.VIEW, name)
+
+    def procedure(self, name: str) -> LiveObject | None:
+        return self.find(Kind.PROCEDURE, name)
+
+    def column_names(self, name: str) -> list[str]:
+        rows = self.session.rows(
+            "SELECT COLUMN_NAME FROM information_schema.COLUMNS "
+            "WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = %s ORDER BY ORDINAL_POSITION",
+            name,
+        )
+        return [row[0] for row in rows]
+
+    def procedure_for(self, definition: Definition) -> LiveObject | None:
+        """None for any other kind, even if a procedure shares its name."""
+        return self.procedure(definition.name) if definition.kind is Kind.PROCEDURE else None
+
+    def has_parked_grants(self, definition: Definition) -> bool:
+        """Whether a replacement was cut off before it had given the grants back."""
+        return KINDS[definition.kind].has_grants and bool(self.procedure(grant_holder(definition)))
+
+    def record(self, definition: Definition) -> LedgerRow | None:
+        """From lk_deployed, which the built-in project keeps. A Ledger serves any project."""
+        rows = self.rows_if_any(
+            "SELECT source_sha256, definer, creation_mode, view_text, view_schema "
+            "FROM lk_deployed WHERE kind = %s AND name = %s",
+            *map(str, definition.key),
+        )
+        return LedgerRow(*rows[0]) if rows else None
+
+    def has_deployed(self, definition: Definition) -> bool:
+        record = self.record(definition)
+        return record is not None and record.source_sha256 == definition.sha256
+
+    def sees_all_procedures(self) -> bool:
+        """If not, a procedure that seems missing may only be hidden."""
+        enough = ["EXECUTE", "ALTER ROUTINE", "CREATE ROUTINE"]
+        return (
+            self.privileges.missing(enough, self.database) != enough
+            or self.privileges.holds("SHOW_ROUTINE")
+            or self.privileges.holds("SELECT", *(["mysql", "proc"] if self.is_mariadb else []))
+        )
+
+    def routine_grants(
+        self, *names: str, kind: Kind = Kind.PROCEDURE
+    ) -> list[tuple[str, str, str]] | None:
+        """User, host and privileges of each grant on the routines; None if they are hidden."""
+        every = self.all_routine_grants()
+        if every is None:
+            return None
+        return list(dict.fromkeys(g for name in names for g in every.get((kind, name.lower()), ())))
+
+    def all_routine_grants(self) -> dict[Key, list[tuple[str, str, str]]] | None:
+        grants: dict[Key, list[tuple[str, str, str]]] = {}
+        try:
+            rows = self.session.rows(
+                "SELECT CONCAT(Routine_type), Routine_name, User, Host, CONCAT(Proc_priv) "
+                "FROM mysql.procs_priv WHERE Db = DATABASE() AND Proc_priv <> '' "
+                "AND Routine_type IN ('PROCEDURE', 'FUNCTION')"
+            )
+        except AccessDeniedError:
+            return None
+        for kind, name, user, host, held in rows:
+            grants.setdefault((Kind(kind), name.lower()), []).append((user, host, held))
+        return grants
+
+    def grants_on(self, kind: Kind, name: str) -> list[tuple[str, str, str]]:
+        """As `routine_grants`, for an account that may see them, and quick."""
+        return self.session.probe(
+            "SELECT User, Host, CONCAT(Proc_priv) FROM mysql.procs_priv WHERE Db = DATABASE() "
+            f"AND Routine_name = {literal(name)} AND Routine_type = '{kind}' AND Proc_priv <> ''"
+        )
+
+    def account_exists(self, account: str) -> bool | None:
+        """None if this account may not tell."""
+        if account == self.account:
+            return True
+        spellings = {account, account.removesuffix("%")}  # a MariaDB role has no host
+        return None if self._accounts is None else bool(spellings & self._accounts)
+
+    @cached_property
+    def _accounts(self) -> set[str] | None:
+        try:
+            rows = self.session.rows("SELECT User, Host FROM mysql.user")
+        except AccessDeniedError:
+            return None
+        return {f"{user}@{host}" for user, host in rows}
+
+    def table_shape(self, name: str) -> list[str]:
+        """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""
+        created = self.session.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1]
+        shape = []
+        for line in created.splitlines()[1:]:
+            line = re.sub(r"/\*!\d+ | \*/|`|,$", "", line.strip())
+            line = re.sub(r"(?<=int)\(\d+\)| DEFAULT NULL| (CHARACTER SET|COLLATE) \w+", "", line)
+            if engine := re.match(r"\).*?(ENGINE=\w+)", line):
+                shape.append(engine[1])
+            elif check := re.fullmatch(r"CONSTRAINT \S+ CHECK (.*)", line):
+                shape.append("CHECK " + re.sub(r"[()]", "", check[1]))
+            elif not line.startswith("KEY "):  # a DBA's extra index changes no result
+                shape.append(line.replace("INVISIBLE AUTO_INCREMENT", "AUTO_INCREMENT INVISIBLE"))
+        # A key that the server generated serves as well as ours, though it stands first.
+        if shape[0].startswith("my_row_id ") and "PRIMARY KEY (my_row_id)" in shape:
+            shape.insert(shape.index("PRIMARY KEY (my_row_id)") - 1, shape.pop(0))
+        return [line.replace("my_row_id", "id") for line in shape]
+
+    def has_changed(self, live: LiveObject, shown: Row | None = None) -> bool:
+        """Since it was observed. `shown` is a new row of SHOW CREATE, if there is one to hand."""
+        try:
+            return live.is_observed and self._definition(live, shown) != live.definition
+        except DatabaseError:  # it is gone
+            return True
+
+    def _definition(self, live: LiveObject, shown: Row | None = None) -> Definition | None:
+        # information_schema unescapes a body; SHOW CREATE gives it as it was sent.
+        kind = KINDS[live.kind]
+        try:
+            text = (shown or self.session.probe(kind.show(live.name))[0])[kind.show_column]
+        except AccessDeniedError:
+            return None
+        facts = (text, live.name, live.definer, live.context, live.rendering)
+        if text and facts not in self._parsed:
+            self._parsed[facts] = self._parse(text, live)
+        return self._parsed.get(facts)
+
+    def _parse(self, text: str, live: LiveObject) -> Definition:
+        kind = KINDS[live.kind]
+        text, context = self._as_sent(text, live.context)
+        try:
+            shown = parse_qualified(text, context)[1].with_definer(live.definer)
+        except ValueError as error:
+            raise UnknownSyntaxError(f"lifekit cannot read the {live}: {error}.") from None
+        shown = kind.unambiguous(replace(shown, name=live.name), live, self.server)
+        return kind.tidy(shown, self.server)
+
+    def _as_sent(self, text: str, context: SessionSettings) -> tuple[str, SessionSettings]:
+        """Statements travel as UTF-8, even where the client claimed another character set."""
+        charset = context.charset or "utf8mb4"
+        if text.isascii() or charset.startswith("utf8"):
+            return text, context
+        sent = self.session.value(f"SELECT HEX(CONVERT(%s USING {quote(charset)}))", text)
+        with suppress(UnicodeError):
+            return bytes.fromhex(sent).decode(), context
+        return text, context._replace(charset="utf8mb4")

@@ -1,0 +1,24 @@
+"""Tables are Alembic's job. These are only created, adopted and dropped."""
+
+import re
+from dataclasses import replace
+from typing import ClassVar
+
+from lifekit.connection import quote
+from lifekit.deploy.database.kinds.base import ObjectKind
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.server import Server
+
+
+class Table(ObjectKind):
+    kind = Kind.TABLE
+    privileges = ("CREATE", "DROP")
+    source = "TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_TYPE <> 'VIEW'"
+    columns: ClassVar = {"name": "TABLE_NAME", "definer": "NULL", "extra": "TABLE_TYPE"}
+    show_column = 1
+    has_cased_name = True
+
+    def tidy(self, shown: Definition, server: Server) -> Definition:
+        rest = re.sub(r"(?m)^(\) ENGINE=\w+.*?) AUTO_INCREMENT=\d+", r"\1", shown.rest)
+        own_sequence = rf"\b((?:next|last|set)val\(){re.escape(quote(server.database))}\."
+        return replace(shown, rest=re.sub(own_sequence, r"\1", rest))

@@ -1,0 +1,106 @@
+"""The table that tells who deployed what, when, and how it ended."""
+
+import getpass
+import json
+import socket
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any
+
+from lifekit.connection import quote
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.ledger import create_table
+from lifekit.deploy.database.statements import DEPLOY_LOCK
+from lifekit.deploy.sql.lexer import literal
+
+DONE = "done"
+RUNNING = "running"
+CUT_OFF = "cut off"
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    started_at: datetime
+    ended_at: datetime | None
+    account: str
+    operator: str | None
+    action: str
+    revision: str
+    objects: list[str]
+    overwritten: dict[str, str]
+    outcome: str
+
+
+class DeployLog:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.table = quote(name)
+
+    def create(self) -> str:
+        return create_table("lk_log", self.name)
+
+    def begin(
+        self,
+        action: str,
+        revision: str,
+        objects: Sequence[str],
+        overwritten: Mapping[str, str],
+        operator: str | None = None,
+    ) -> str:
+        texts = (action, revision, json.dumps(list(objects)), json.dumps(dict(overwritten)))
+        return (
+            f"INSERT INTO {self.table} "
+            "(started_at, account, operator, action, revision, objects, overwritten)\n"
+            f"VALUES (UTC_TIMESTAMP(3), USER(), {literal(operator) if operator else 'NULL'}, "
+            f"{', '.join(map(literal, texts))})"
+        )
+
+    def amend(
+        self, objects: Sequence[str], overwritten: Mapping[str, str], entry: int | None = None
+    ) -> str:
+        listed, texts = (literal(json.dumps(each)) for each in (list(objects), dict(overwritten)))
+        return f"UPDATE {self.table} SET objects = {listed}, overwritten = {texts} {_which(entry)}"
+
+    def end(self, outcome: str, entry: int | None = None) -> str:
+        return (
+            f"UPDATE {self.table} SET ended_at = UTC_TIMESTAMP(3), "
+            f"outcome = {literal(outcome[:2000])} {_which(entry)}"
+        )
+
+    def read(self, catalog: Catalog, limit: int) -> list[Entry]:
+        """Newest first."""
+        columns = ", ".join(column.name for column in fields(Entry))
+        rows = catalog.rows_if_any(
+            f"SELECT {columns} FROM {self.table} ORDER BY id DESC LIMIT %s", limit
+        )
+        is_busy = catalog.session.value(f"SELECT IS_USED_LOCK({DEPLOY_LOCK}) <> CONNECTION_ID()")
+        entries: list[Entry] = []
+        for *start, objects, overwritten, outcome in rows:
+            outcome = outcome or (RUNNING if is_busy and not entries else CUT_OFF)
+            values: list[Any] = [*start, json.loads(objects), json.loads(overwritten), outcome]
+            entries.append(Entry(*values))
+        return entries
+
+    def unfinished(self, catalog: Catalog) -> tuple[str, str] | None:
+        """The action and revision of the last migration, if it did not reach its end."""
+        rows = catalog.rows_if_any(
+            f"SELECT action, revision, outcome FROM {self.table} WHERE action <> 'repair' "
+            "ORDER BY id DESC LIMIT 1"
+        )
+        return (rows[0][0], rows[0][1]) if rows and rows[0][2] != DONE else None
+
+
+def _which(entry: int | None) -> str:
+    """A script cannot know its entry's number, but holds the deploy lock."""
+    return f"WHERE id = {entry:d}" if entry else "ORDER BY id DESC LIMIT 1"
+
+
+def operator() -> str:
+    """Who is at the keyboard, since a team often shares one MySQL account."""
+    user = "?"
+    with suppress(OSError, KeyError):  # a container's user may have no name
+        user = getpass.getuser()
+    return f"{user}@{socket.gethostname()}"

@@ -1,0 +1,63 @@
+"""What the connected account may do, as SHOW GRANTS tells it, active roles included."""
+
+import re
+from collections.abc import Iterable
+
+from lifekit.connection import Session
+from lifekit.deploy.sql.lexer import unquote
+
+_NAME = r"\*|`(?:[^`]|``)*`"
+_LINE = re.compile(rf"(GRANT|REVOKE) (.+?) ON ({_NAME})\.({_NAME}) (?:TO|FROM) (.*)", re.DOTALL)
+_WILDCARDS = {"%": ".*", "_": "."}
+
+
+class Privileges:
+    def __init__(self, session: Session, *, has_wildcards: bool) -> None:
+        lines = (_LINE.fullmatch(row[0]) for row in session.rows("SHOW GRANTS"))
+        self._lines = [line.groups() for line in lines if line]
+        self._case = re.IGNORECASE if session.value("SELECT @@lower_case_table_names") else 0
+        self._has_wildcards = has_wildcards
+
+    def missing(self, wanted: Iterable[str], database: str = "*", table: str = "*") -> list[str]:
+        """Those of the wanted privileges that are not held on the server, database or table."""
+        held: set[str] = set()
+        revoked: set[str] = set()
+        wanted = list(wanted)
+        scopes = [("*", "*"), (f"`{database}`", f"`{table}`")]
+        scopes += [(pattern, "*") for pattern in self._patterns_for(database)]
+        for verb, listed, on_database, on_table, tail in self._lines:
+            if (on_database, on_table) in scopes:
+                names = {name.strip() for name in listed.split(",")}
+                if "ALL PRIVILEGES" in names:
+                    names |= set(wanted) - {"GRANT OPTION"}
+                if "WITH GRANT OPTION" in tail:
+                    names.add("GRANT OPTION")
+                (held if verb == "GRANT" else revoked).update(names)
+        return [name for name in wanted if name not in held - revoked]
+
+    def holds(self, privilege: str, database: str = "*", table: str = "*") -> bool:
+        return not self.missing([privilege], database, table)
+
+    def pattern_for(self, database: str) -> str | None:
+        """The quoted name in the database-level grant that is likeliest to count."""
+        return next(iter(self._patterns_for(database)), None)
+
+    def _patterns_for(self, database: str) -> list[str]:
+        """Such names are LIKE patterns, of which MySQL uses one, not their union.
+
+        An exact name wins. Servers rank wildcards in ways of their own, so any of those may.
+        """
+        matches: list[tuple[int, int, str]] = []
+        for _, _, pattern, table, _ in self._lines:
+            if table == "*" and "*" not in (pattern, database):
+                expression = self._as_regex(unquote(pattern))
+                if re.fullmatch("".join(expression), database, self._case):
+                    matches.append((expression.count(".*"), expression.count("."), pattern))
+        exact = [pattern for *wildcards, pattern in matches if not any(wildcards)]
+        return exact or [pattern for *_, pattern in sorted(matches)]
+
+    def _as_regex(self, pattern: str) -> list[str]:
+        if not self._has_wildcards:
+            return [re.escape(pattern)]
+        parts = re.findall(r"\\.|.", pattern)
+        return [_WILDCARDS.get(part) or re.escape(part[-1]) for part in parts]

@@ -1,0 +1,39 @@
+"""Send statements under the session settings that each is to keep."""
+
+from collections.abc import Callable
+
+from mysql.connector import Error as DriverError
+
+from lifekit.connection import Session
+from lifekit.deploy.database import statements
+from lifekit.deploy.database.statements import PINNED
+from lifekit.deploy.sql.definition import SessionSettings
+
+
+class Sender:
+    """One connection's worth of statements, which changes the session only when it has to."""
+
+    def __init__(self, send: Callable[[str], None]) -> None:
+        self.send = send
+        self._context = PINNED
+
+    def enter(self, context: SessionSettings = PINNED) -> None:
+        if context != self._context:
+            self.send(statements.enter(context))
+            self._context = context
+
+    def run(self, statement: str, context: SessionSettings = PINNED) -> None:
+        self.enter(context)
+        self.send(statement)
+
+
+def execute(session: Session, statement: str) -> None:
+    """Send one statement, byte for byte."""
+    if "delimiter" not in statement.lower() or not hasattr(session.driver, "cmd_query"):
+        (session.probe if statement.startswith("PREPARE") else session.run)(statement)
+        return
+    # mysql-connector's cursor takes any text with that word for a script, and strips its comments.
+    try:
+        session.driver.cmd_query(statement.encode())
+    except DriverError as error:
+        raise session.diagnose(error) from error

@@ -1,0 +1,87 @@
+"""Sessions that are fit to deploy from."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Connection, Engine, event
+
+from lifekit.connection import Database, Session, quote
+from lifekit.deploy.database import statements
+from lifekit.deploy.settings import Settings
+from lifekit.diagnosis import diagnose_plainly
+from lifekit.errors import BusyError
+
+log = logging.getLogger("lifekit.deploy")
+_SHOW_GENERATED_KEYS = "show_gipk_in_create_table_and_information_schema"
+# One connection idles while another works, and the deploy lock would end with it.
+_LONGEST_IDLE = 2_147_483  # seconds, and the most that Windows allows
+
+
+def pin(session: Session, settings: Settings) -> None:
+    # The driver has to encode statements as the server is about to be told.
+    driver = session.driver
+    (getattr(driver, "set_character_set", None) or driver.set_charset_collation)("utf8mb4")
+    for statement in statements.pin_session(settings.lock_timeout):
+        session.run(statement)
+    session.run(f"SET SESSION wait_timeout = {_LONGEST_IDLE}")
+    if session.rows(f"SHOW VARIABLES WHERE Variable_name = '{_SHOW_GENERATED_KEYS}'"):
+        session.run(f"SET SESSION {_SHOW_GENERATED_KEYS} = ON")
+
+
+@contextmanager
+def another_session(engine: Engine, settings: Settings, database: str) -> Iterator[Session]:
+    """It never goes back to the engine's pool, which may be someone else's."""
+    with Database(engine, diagnoser=diagnose_plainly).session() as session:
+        session.connection.detach()
+        pin(session, settings)
+        session.run(f"SET SESSION sql_select_limit = {2**64 - 1}, completion_type = 'NO_CHAIN'")
+        session.run(f"USE {quote(database)}")
+        yield session
+
+
+@contextmanager
+def patient(connection: Connection) -> Iterator[None]:
+    """Keep the server from closing a project's own connection while lifekit works on another."""
+    before = connection.exec_driver_sql("SELECT @@SESSION.wait_timeout").scalar()
+    connection.exec_driver_sql(f"SET SESSION wait_timeout = {_LONGEST_IDLE}")
+    yield
+    connection.exec_driver_sql(f"SET SESSION wait_timeout = {before:d}")
+
+
+@contextmanager
+def interruptible(connection: Connection) -> Iterator[None]:
+    """Let Ctrl-C cancel what a revision sends through Alembic, on any driver that blocks."""
+    if connection.dialect.is_async:
+        yield
+        return
+    session = Session(connection, diagnose_plainly)
+
+    def execute(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
+        if context is None or context.root_connection is not connection:
+            return False
+        session.waiting_for(lambda: cursor.execute(statement, parameters))
+        return True
+
+    event.listen(connection.engine, "do_execute", execute)
+    try:
+        yield
+    finally:
+        event.remove(connection.engine, "do_execute", execute)
+
+
+def wait_for_turn(session: Session, settings: Settings) -> None:
+    """Take the deploy lock. The server releases it when the connection ends, however it ends."""
+    take = f"SELECT GET_LOCK({statements.DEPLOY_LOCK}, %s)"
+    if session.value(take, 0):
+        return
+    log.info("Waiting up to %d s for another deployer", settings.queue_timeout)
+    # A second at a time, because the C driver does not see Ctrl-C while it waits.
+    if not any(session.value(take, 1) for _ in range(settings.queue_timeout)):
+        holder = session.value(f"SELECT IS_USED_LOCK({statements.DEPLOY_LOCK})")
+        raise BusyError(
+            f"Another deployer (connection {holder} in SHOW PROCESSLIST) was still at work after "
+            f"{settings.queue_timeout} s. Nothing was changed. Run this again, or wait longer with "
+            "--queue-timeout (alembic: -x queue_timeout=SECONDS)."
+        )

@@ -1,0 +1,88 @@
+"""Write a run as a script for the mysql client."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from lifekit.connection import SQL_MODE
+from lifekit.deploy.database import statements
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.sender import Sender
+from lifekit.deploy.database.statements import DEPLOY_LOCK, GRANT_COPIER
+from lifekit.deploy.execution import script_guards
+from lifekit.deploy.execution.executor import Executor, lock_tables
+from lifekit.deploy.planning.plan import Operation, Plan
+from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.route import Move, Route
+from lifekit.deploy.settings import MAX_TIMEOUT, Settings
+from lifekit.deploy.sql.definition import Kind
+from lifekit.deploy.sql.lexer import literal
+from lifekit.deploy.sql.server import Server
+from lifekit.deploy.sql.sources import read_definition
+
+
+class ScriptExecutor(Executor):
+    def __init__(
+        self, write: Callable[[str], None], project: Project, settings: Settings, version_table: str
+    ) -> None:
+        """`version_table` is quoted."""
+        super().__init__(Sender(write), Server(), project, settings)
+        self._version_table = version_table
+
+    def begin(self, route: Route, plan: Plan) -> None:
+        with self.working():
+            self.run(statements.pin_session(self.settings.lock_timeout))
+            self.run([f"DO GET_LOCK({DEPLOY_LOCK}, {MAX_TIMEOUT})"])
+            self.run(script_guards.of_revision(route.heads, self._version_table, self.project))
+            if route.moves:
+                self.run([self.project.ledger.create(), self.project.log.create()])
+
+    def finish(self, route: Route) -> None:
+        if route.moves and not route.end and route.moves[-1].undoing:
+            self.run(self.project.clean_up())
+        self.run([f"DO RELEASE_LOCK({DEPLOY_LOCK})"])
+
+    @contextmanager
+    def working(self, *, after_failure: bool = False) -> Iterator[None]:
+        """A joined project's own statements keep the mode that the client has."""
+        if self.project.alembic:
+            self.run([f"SET @lk_saved_mode = @@SESSION.sql_mode, SESSION sql_mode = '{SQL_MODE}'"])
+        yield
+        self.sender.enter()
+        if self.project.alembic:
+            self.run(["SET SESSION sql_mode = @lk_saved_mode"])
+
+    def open_entry(self, move: Move, objects: Sequence[str]) -> None:
+        with self.working():
+            self.run([self.project.log.begin(move.action, move.revision, objects, {})])
+
+    def amend_entry(self, objects: Sequence[str], overwritten: Mapping[str, str]) -> None:
+        self.run([self.project.log.amend(objects, overwritten)])
+
+    def close_entry(self, outcome: str) -> None:
+        self.run([self.project.log.end(outcome)])
+
+    def guard(self, operations: Sequence[Operation], move: Move) -> None:
+        self.run(script_guards.guards(operations, self.project, self.settings, move.undoing))
+        for operation in operations:  # every new body compiles before any old one goes
+            if operation.is_swap:
+                self.try_out(operation.wanted)
+
+    @contextmanager
+    def locked(self, tables: list[str], triggers: list[LiveObject]) -> Iterator[None]:
+        self.run([lock_tables(tables)])
+        yield
+        self.run(["UNLOCK TABLES"])
+
+    def swap(self, operation: Operation, old: LiveObject) -> None:
+        wanted, holder = operation.wanted, statements.grant_holder(operation.wanted)
+        own, parked = f"'{wanted.kind}', {literal(wanted.name)}", f"'PROCEDURE', '{holder}'"
+        if operation.keeps_grants:
+            copier = read_definition(Path(__file__).with_name(f"{GRANT_COPIER}.sql"))
+            self.run([statements.drop(Kind.PROCEDURE, GRANT_COPIER), copier.statement()])
+            self.run([statements.create_holder(wanted), f"CALL {GRANT_COPIER}({own}, {parked})"])
+        self.drop(old)
+        self.create(wanted)
+        if operation.keeps_grants:
+            self.run([f"CALL {GRANT_COPIER}({parked}, {own})"])
+            self.run(statements.drop(Kind.PROCEDURE, name) for name in (GRANT_COPIER, holder))

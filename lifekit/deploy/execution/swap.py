@@ -1,0 +1,105 @@
+"""Drop and create a routine on MySQL so that no caller gets in between.
+
+MySQL grants waiting exclusive metadata locks, in order, before any waiting shared one. So hold a
+shared lock, queue the DROP behind it and the CREATE behind that, and let go.
+"""
+
+import time
+from collections.abc import Callable
+from concurrent import futures
+from concurrent.futures import Future
+from functools import partial
+from typing import TypeAlias
+
+from lifekit.connection import Row, Session
+from lifekit.deploy.database import blockers
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.execution.workers import Worker, was_blocked
+from lifekit.deploy.sql.definition import Definition
+from lifekit.diagnosis import error_number
+from lifekit.errors import LifekitError
+
+Watch: TypeAlias = Callable[[Callable[[], bool]], bool]
+_EXISTS_ALREADY = 1304
+_GLANCE, _LONGEST_PARSE = 0.005, 30
+_HEAD_START = 0.0002  # for the other thread to send its statement, which saves asking twice
+
+
+class Swap:
+    def __init__(
+        self, gate: Session, dropper: Worker, creator: Worker, *, sees_locks: bool = False
+    ) -> None:
+        self._sees_locks = sees_locks
+        self._gate, self._dropper, self._creator = gate, dropper, creator
+
+    def attempt(
+        self, wanted: Definition, patience: float, verify: Callable[[Row], None], may_go_on: Watch
+    ) -> bool:
+        """False if the routine is unchanged, as it was in use for longer than `patience`.
+
+        `verify` gets its SHOW CREATE once nobody can change it. `may_go_on` is asked while the
+        DROP waits, and is given a way to tell that it still does.
+        """
+        self._creator.sender.enter(wanted.context)
+        try:
+            return self._attempt(wanted, patience, verify, may_go_on)
+        finally:
+            self._dropper.wait()
+            self._creator.wait()
+
+    def _attempt(
+        self, wanted: Definition, patience: float, verify: Callable[[Row], None], may_go_on: Watch
+    ) -> bool:
+        kind, gate, creating = KINDS[wanted.kind], self._gate, None
+        gate.probe("START TRANSACTION")
+        try:
+            verify(gate.probe(kind.show(wanted.name))[0])
+            dropping = self._dropper.start(kind.drop(wanted.name))
+            if self._is_queued(self._dropper, dropping):
+                creating = self._creator.start(wanted.statement())
+            is_ready = creating and self._is_queued(self._creator, creating)
+            deadline = time.monotonic() + patience
+            if not (is_ready and self._drains(wanted, deadline) and may_go_on(lambda: True)):
+                self._dropper.cancel(dropping, gate)
+        finally:
+            gate.run("COMMIT")
+        is_waiting = partial(self._dropper.is_waiting, gate)
+        while futures.wait([dropping], _GLANCE).not_done:
+            if (not may_go_on(is_waiting) or time.monotonic() > deadline) and is_waiting():
+                self._dropper.cancel(dropping, gate)
+
+        failure = dropping.exception()
+        if creating and was_blocked(failure):
+            self._creator.cancel(creating, gate)
+        if failure:
+            return self._after_failed_drop(failure, creating)
+        (creating or self._creator.start(wanted.statement())).result()
+        return True
+
+    def _drains(self, routine: Definition, deadline: float) -> bool:
+        """Where they can be seen, the gate outlasts the callers, so the last look is fresh."""
+        while self._sees_locks and blockers.is_in_use(self._gate, routine.kind, routine.name):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_HEAD_START)
+        return True
+
+    def _is_queued(self, worker: Worker, work: Future[None]) -> bool:
+        """A long text is parsed first, which is no waiting for anyone."""
+        pause, deadline = _HEAD_START, time.monotonic() + _LONGEST_PARSE
+        while not work.done() and time.monotonic() < deadline:
+            time.sleep(pause)
+            if worker.is_waiting(self._gate):
+                return True
+            pause = min(_GLANCE, pause * 1.5)
+        return False
+
+    def _after_failed_drop(self, failure: BaseException, creating: Future[None] | None) -> bool:
+        refusal = creating.exception() if creating else None
+        if creating and not refusal and isinstance(failure, LifekitError):
+            return True  # only the DROP's answer was lost
+        if not was_blocked(failure):
+            raise failure
+        if refusal and not was_blocked(refusal) and error_number(refusal) != _EXISTS_ALREADY:
+            raise refusal
+        return False

@@ -1,0 +1,87 @@
+"""Connections whose statements run in threads, to be watched and cancelled while they wait."""
+
+from collections.abc import Callable, Sequence
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from lifekit.connection import Session
+from lifekit.deploy.database.sender import Sender, execute
+from lifekit.deploy.sql.definition import Definition
+from lifekit.diagnosis import REFUSALS, error_number
+from lifekit.errors import DatabaseError
+
+_CANCELLED, _LOCK_TIMEOUT, _DEADLOCK = 1317, 1205, 1213
+
+
+def was_blocked(error: BaseException | None) -> bool:
+    return error is not None and error_number(error) in (_CANCELLED, _LOCK_TIMEOUT, _DEADLOCK)
+
+
+class Worker:
+    def __init__(self, session: Session, sender: Sender | None = None) -> None:
+        self.session = session
+        self.sender = sender or Sender(partial(execute, session))
+        self._thread = ThreadPoolExecutor(1)
+        self._started: list[Future[None]] = []
+
+    def start(self, statement: str) -> Future[None]:
+        self._started = [self._thread.submit(self.sender.send, statement)]
+        return self._started[0]
+
+    def wait(self) -> None:
+        """Until then, no other thread may touch the connection."""
+        futures.wait(self._started)
+
+    def is_waiting(self, watcher: Session) -> bool:
+        """For a lock on a table or routine."""
+        query = f"SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = {self.session.id:d}"
+        states = (state or "" for (state,) in watcher.probe(query))
+        return any(state.startswith("Waiting for") and state.endswith("lock") for state in states)
+
+    def cancel(self, work: Future[None], watcher: Session) -> None:
+        """Returns once the statement has ended, which it may still do by succeeding."""
+        while not work.done():
+            watcher.run(f"KILL QUERY {self.session.id:d}")
+            futures.wait([work], 0.1)
+            if work.done() and not work.exception():
+                with suppress(DatabaseError):
+                    self.session.run("DO 0")  # takes a KILL that came too late
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False)
+
+
+def create_together(
+    workers: Sequence[Worker], routines: Sequence[Definition], created: Callable[[int], None]
+) -> None:
+    """Several connections share the server's waits for the disk.
+
+    It stops at a refusal, and leaves that routine and the rest to be created one by one.
+    """
+    idle, waiting = list(workers), list(enumerate(routines))[::-1]
+    running: dict[Future[None], tuple[Worker, int]] = {}
+    failures: list[BaseException] = []
+    try:
+        while running or (waiting and not failures):
+            while idle and waiting and not failures:
+                worker, (at, routine) = idle.pop(), waiting.pop()
+                worker.sender.enter(routine.context)
+                running[worker.start(routine.statement())] = worker, at
+            for work in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                worker, at = running.pop(work)
+                idle.append(worker)
+                if failure := work.exception():
+                    failures.append(failure)
+                else:
+                    created(at)
+    finally:
+        for worker, _ in running.values():
+            worker.session.kill()
+            worker.wait()
+    for failure in failures:
+        if not isinstance(failure, REFUSALS):
+            raise failure
+    for worker in workers:
+        worker.sender.enter()

@@ -1,0 +1,1 @@
+"""Deciding what a run does, and whether it may."""

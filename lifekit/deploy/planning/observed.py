@@ -1,0 +1,158 @@
+"""What the planner knows of a database that it can look at."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from functools import cached_property
+
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.grant_safety import GrantSafety
+from lifekit.deploy.database.kinds import KINDS, Difference, Pair
+from lifekit.deploy.database.kinds.trigger import Group, live_order
+from lifekit.deploy.database.objects import LedgerRow, LiveObject
+from lifekit.deploy.database.statements import grant_holder
+from lifekit.deploy.planning import trials
+from lifekit.deploy.planning.checks import Checks
+from lifekit.deploy.planning.comparison import Comparer
+from lifekit.deploy.planning.plan import Operation, Verb
+from lifekit.deploy.planning.state import Findings, State
+from lifekit.deploy.revisions.route import Move, Route
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
+
+
+class Purpose(Enum):
+    PREVIEW = auto()  # for `diff`, which tries out only what it cannot plan without
+    START = auto()  # before a run's first change
+    TURN = auto()  # again, for a revision that is due
+
+
+class ObservedState(State):
+    def __init__(
+        self, route: Route, settings: Settings, catalog: Catalog, purpose: Purpose = Purpose.TURN
+    ) -> None:
+        super().__init__(route, settings)
+        self.server, self._catalog, self._purpose = catalog.server, catalog, purpose
+        history = route.history
+        changes = [change for move in route.moves for change in move.changes]
+        subjects = [history[path] for c in changes for path in (c.before, c.after) if path]
+        self.snapshot = catalog.snapshot(subjects)
+        rows = self.project.ledger.read(catalog, subjects)
+        self._comparer = Comparer(catalog, self.project, settings, rows)
+        self._grants = GrantSafety(catalog)
+        self._untried: list[str] = []
+
+    def find(self, source: Definition, before: Definition | None) -> LiveObject | None:
+        return self.snapshot.find(source) or self.snapshot.find(before or source)
+
+    def record(self, definition: Definition, *, even_if_gone: bool = False) -> LedgerRow | None:
+        comparer = self._comparer
+        return comparer.records.get(definition.key) if even_if_gone else comparer.record(definition)
+
+    def trigger_order(self) -> dict[Group, list[str]]:
+        return live_order(self.snapshot.of_kind(Kind.TRIGGER))
+
+    def differences(self, definition: Definition, live: LiveObject) -> list[Difference]:
+        """The server is asked for its rendering of a text that it has not been given before."""
+        record = self.record(definition)
+        is_recorded = record is not None and record.source_sha256 == definition.sha256
+        if not live.definition and (self.project.guards_hotfixes or not is_recorded):
+            return [Difference("this account may not read it")]
+        found = self._comparer.differences(definition, live)
+        if found and not is_recorded and KINDS[live.kind].rewritten(definition):
+            if rendering := trials.rendering(self._catalog, definition, live):
+                return self._comparer.differences(definition, live, rendering)
+            self._untried.append(str(live))
+        return found
+
+    def completed(
+        self, source: Definition, definer: str | None, kept: SessionSettings, *, mending: bool
+    ) -> Definition:
+        if mending and definer and self._catalog.account_exists(definer) is False:
+            definer = None
+        return self._comparer.completed(source, definer, kept)
+
+    def in_one_statement(
+        self, operation: Operation, before: Definition | None, *, mending: bool
+    ) -> str | None:
+        source, live = operation.source, operation.live
+        assert live
+        pair = self._comparer.pair(source, live)
+        if pair and before and self.record(source):
+            pair = self._with_earlier_rendering(pair, before, live)
+        is_stale = mending and live.database_collation not in (None, self._catalog.collation)
+        has_context = self._comparer.has_context(operation.wanted, live) and not is_stale
+        pair = pair and replace(pair, has_context=has_context)
+        return KINDS[source.kind].in_one_statement(operation.wanted, pair, self.server)
+
+    def stays_in_place(self, source: Definition, live: LiveObject) -> bool:
+        """A hand-built routine with the right code stays if it cannot be replaced safely."""
+        return (
+            KINDS[source.kind].has_grants
+            and not self.differences(source, live)
+            and bool(self._grants.risk(source) or self._grants.is_shielded(live))
+        )
+
+    def table_statements(self, table: Definition, verb: Verb) -> Sequence[str]:
+        if verb is Verb.MEND:
+            return self.project.table_repair(self._catalog, table) or ()
+        return [each for each in [self.project.table_adoption(self._catalog, table)] if each]
+
+    def with_grants(self, operation: Operation, move: Move) -> Operation:
+        routine, grants, dropped = operation.source, self._grants, self.project.dropped_grants
+        if self.snapshot.named(Kind.PROCEDURE, grant_holder(routine)):
+            operation = replace(operation, has_parked_grants=True)
+        if operation.is_swap or operation.has_parked_grants:
+            keeps = grants.drop_erases_grants and not grants.risk(routine)
+            operation = replace(
+                operation, keeps_grants=keeps, has_grants=keeps and bool(grants.held(routine))
+            )
+        restore = dropped.restore(routine) if grants.may_grant else ()
+        if operation.verb is Verb.DROP and (grants.held(routine) or routine.key in self._saved):
+            return replace(operation, first=dropped.save(routine), way_back=restore)
+        is_back = move.undoing and not operation.change.before and routine.key in self._saved
+        return replace(operation, then=restore) if is_back else operation
+
+    def examine(self, operations: Sequence[Operation]) -> Findings:
+        catalog = self._catalog
+        checks = Checks(catalog, self, self.snapshot, self._grants, operations)
+        if self._purpose is Purpose.TURN:
+            old = self.route.history.tips_at(self.route.heads)
+            return checks.of_losses(
+                "The run stopped here.", lambda each: any(old.get(each.key, ()))
+            )
+        findings = checks.of_all(self._saved, may_try=self._purpose is Purpose.START)
+        if self._untried:
+            findings.assumptions.append(
+                f"That {', '.join(dict.fromkeys(self._untried))} differs from its file: the server "
+                "could not be asked how it would store that file."
+            )
+        return findings
+
+    def restorable(self, operation: Operation, old: Definition) -> Definition:
+        catalog = self._catalog
+        if old.definer in (None, catalog.account) or not trials.definer_refusal(catalog, old):
+            return old
+        return old.with_definer(operation.wanted.definer if operation.change.after else None)
+
+    def is_unchanged(self, subject: Definition, was: LiveObject | None) -> bool:
+        now = self.find(subject, was.definition if was else None)
+        if not (now and was):
+            return now is was
+        old, new = was.definition, now.definition
+        is_same = not (old and new) or self.server.is_same(old.rest, new.rest, now.sql_mode)
+        return is_same and (now.definer, now.context) == (was.definer, was.context)
+
+    @cached_property
+    def _saved(self) -> dict[Key, list[str]]:
+        """Who had grants on the routines that were dropped."""
+        dropped = self.project.dropped_grants
+        return dropped.holders(self._catalog) if self._catalog.relation_kind(dropped.name) else {}
+
+    def _with_earlier_rendering(self, pair: Pair, before: Definition, live: LiveObject) -> Pair:
+        """A type or schedule that an edit leaves alone reads as it did."""
+        kind = KINDS[live.kind]
+        if pair.rendering or kind.rewritten(before) != kind.rewritten(pair.expected):
+            return pair
+        earlier = self._comparer.pair(before, live) or pair
+        return replace(pair, rendering=earlier.rendering, rendered_in=earlier.rendered_in)

@@ -1,0 +1,102 @@
+"""What a run will do. `diff` prints it, a script renders it, and every run carries it out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from lifekit.deploy.database.kinds import KINDS, Difference
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.revisions.changes import Change
+from lifekit.deploy.revisions.route import Move
+from lifekit.deploy.sql.definition import Definition, Key, Kind
+from lifekit.deploy.sql.server import Server
+from lifekit.errors import DeployError
+
+
+class Verb(StrEnum):
+    CREATE = "create"
+    REPLACE = "replace"
+    DROP = "drop"
+    ADOPT = "adopt"  # it is there already, and stays untouched
+    RELEASE = "release"  # it was there before lifekit, and is handed back
+    MEND = "mend"  # a table, by its project's own statements
+
+
+@dataclass(frozen=True)
+class Operation:
+    verb: Verb
+    change: Change
+    source: Definition  # as it is frozen
+    wanted: Definition  # with its definer and session settings filled in
+    live: LiveObject | None = None
+    statement: str | None = None  # a replacement in one step, or what brings a table into shape
+    is_foreign: bool = False  # someone else made what is there
+    overwrites: tuple[Difference, ...] = ()  # how what is there differs from every revision
+    keeps_grants: bool = False  # they are to be carried over a DROP and CREATE
+    has_grants: bool = False  # when it was planned
+    has_parked_grants: bool = False  # from a run that was cut off
+    first: tuple[str, ...] = ()  # statements that go before it
+    then: tuple[str, ...] = ()
+    way_back: tuple[str, ...] = ()  # those that follow its inverse
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.source}"
+
+    @property
+    def key(self) -> Key:
+        return self.source.key
+
+    @property
+    def is_swap(self) -> bool:
+        """A routine that has to be dropped and created."""
+        has_grants = KINDS[self.source.kind].has_grants
+        return self.verb is Verb.REPLACE and has_grants and not self.statement
+
+    @property
+    def removes(self) -> bool:
+        """Whether what is there goes, or gives way to another text."""
+        return bool(self.live) and self.verb in (Verb.REPLACE, Verb.DROP)
+
+    def summary(self) -> dict[str, object]:
+        """For JSON."""
+        what = {"verb": self.verb.value, "kind": self.source.kind.lower(), "name": self.source.name}
+        return what | {"file": self.change.after, "overwrites": [d.detail for d in self.overwrites]}
+
+    def inverse(self, old: Definition | None, server: Server) -> "Operation | None":
+        """What takes this back, given the text that it removed. A table stays as it is."""
+        change, now = (
+            Change(self.change.after, self.change.before),
+            LiveObject.made_from(self.wanted),
+        )
+        if self.source.kind is Kind.TABLE or self.verb in (Verb.ADOPT, Verb.RELEASE):
+            return None
+        if self.verb is Verb.CREATE:
+            return Operation(Verb.DROP, change, self.source, self.wanted, now)
+        if not old:
+            return None
+        if self.verb is Verb.DROP:
+            return Operation(Verb.CREATE, change, old, old, then=self.way_back)
+        statement = KINDS[old.kind].in_one_statement(old, None, server)
+        back = Operation(Verb.REPLACE, change, old, old, now, statement)
+        return replace(back, keeps_grants=self.keeps_grants)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The work of one move."""
+
+    move: Move
+    operations: tuple[Operation, ...]
+    reached: Mapping[Key, str | None]  # the frozen file that each of its objects is at afterwards
+
+
+@dataclass(frozen=True)
+class Plan:
+    stages: tuple[Stage, ...]
+    refusals: tuple[DeployError, ...] = ()
+    warnings: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()  # what was taken for granted, and not looked at
+
+    @property
+    def operations(self) -> list[Operation]:
+        return [operation for stage in self.stages for operation in stage.operations]

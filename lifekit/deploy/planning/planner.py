@@ -1,0 +1,167 @@
+"""Decide what each declared change comes to, given what is there."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from lifekit.deploy.database.kinds import KINDS, Difference
+from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.planning.plan import Operation, Plan, Stage, Verb
+from lifekit.deploy.planning.state import State
+from lifekit.deploy.revisions.changes import Change
+from lifekit.deploy.revisions.route import REPAIR, Move, Route
+from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.errors import DeployError
+
+
+def plan(route: Route, state: State) -> Plan:
+    """It changes nothing, and knows the database only through `state`."""
+    if not route.moves:
+        return Plan(())
+    planner = _Planner(route, state)
+    try:
+        route.history.refuse_conflicts(route.end if route.chains else ())
+        stages = tuple(planner.stage(move) for move in route.moves)
+    except DeployError as refusal:
+        return Plan(tuple(Stage(move, (), {}) for move in route.moves), (refusal,))
+    found = state.examine(Plan(stages).operations)
+    return Plan(stages, tuple(found.refusals), tuple(found.warnings), tuple(found.assumptions))
+
+
+class _Planner:
+    """A later move finds what the earlier ones will have made."""
+
+    def __init__(self, route: Route, state: State) -> None:
+        self._route, self._state = route, state
+        self._history, self._project, self._settings = route.history, state.project, state.settings
+        self._earlier: dict[Key, Operation] = {}
+        self._reached: dict[Key, str | None] = {}
+
+    def stage(self, move: Move) -> Stage:
+        operations, reached = [], {}
+        for declared in move.changes:
+            key = self._history.key_of(declared)
+            deployed = self._reached.get(key, self._route.deployed.get(key))
+            change = self._route.settled(move, declared, deployed)
+            if change and (
+                operation := self._guarded(self._operation(change, move), move, deployed)
+            ):
+                operations.append(operation)
+                self._earlier[key], reached[key] = operation, change.after
+        self._reached |= reached
+        return Stage(move, tuple(operations), reached)
+
+    def _operation(self, change: Change, move: Move) -> Operation:
+        source = self._history.subject(change)
+        before = self._history[change.before] if change.before else None
+        earlier = self._earlier.get(source.key)
+        live = _left_by(earlier) if earlier else self._state.find(source, before)
+        is_known = earlier.verb is not Verb.RELEASE if earlier else self._state.record(source)
+        is_new_to_us = bool(live and not before and not is_known)
+        is_foreign = is_new_to_us and not self._project.owns(source)
+        operation = Operation(Verb.DROP, change, source, source, live, is_foreign=is_foreign)
+        if not change.after:
+            if move.undoing and live and not (earlier or self._may_drop(source, change)):
+                return replace(operation, verb=Verb.RELEASE)
+        elif source.kind is Kind.TABLE:
+            return self._for_table(operation, move)
+        else:
+            operation = self._put(operation, before, move, is_new_to_us)
+        return (
+            self._state.with_grants(operation, move) if KINDS[source.kind].has_grants else operation
+        )
+
+    def _for_table(self, operation: Operation, move: Move) -> Operation:
+        table = operation.source
+        if move.action == REPAIR:
+            mending = self._state.table_statements(table, Verb.MEND)
+            return replace(operation, verb=Verb.MEND, then=tuple(mending))
+        if operation.change.before:
+            raise DeployError(f"The {table} cannot be replaced. Use Alembic's op.")
+        operation = replace(operation, then=() if operation.is_foreign else table.fills)
+        if not operation.live:
+            return replace(operation, verb=Verb.CREATE)
+        alteration = next(iter(self._state.table_statements(table, Verb.ADOPT)), None)
+        return replace(operation, verb=Verb.ADOPT, statement=alteration)
+
+    def _put(
+        self, operation: Operation, before: Definition | None, move: Move, is_new_to_us: bool
+    ) -> Operation:
+        source, live, state = operation.source, operation.live, self._state
+        operation = replace(operation, wanted=self._wanted(source, live, before, move))
+        if not live:
+            return replace(operation, verb=Verb.CREATE)
+        objections = tuple(state.differences(source, live)) if operation.is_foreign else ()
+        is_adoptable = operation.is_foreign and not objections
+        if is_adoptable or (is_new_to_us and state.stays_in_place(source, live)):
+            return replace(operation, verb=Verb.ADOPT)
+        statement = state.in_one_statement(operation, before, mending=move.action == REPAIR)
+        return replace(operation, verb=Verb.REPLACE, statement=statement, overwrites=objections)
+
+    def _may_drop(self, definition: Definition, change: Change) -> bool:
+        record = self._state.record(definition)
+        was_ours = record is not None and record.adopted_as != change.before
+        return was_ours or self._settings.drop_adopted or self._project.owns(definition)
+
+    def _wanted(
+        self, source: Definition, live: LiveObject | None, before: Definition | None, move: Move
+    ) -> Definition:
+        """What a file leaves open is kept: as recorded, else as it is live."""
+        record = self._state.record(source, even_if_gone=move.undoing or before is not None)
+        was_found = record.adopted_as if record else live and not self._project.owns(source)
+        definer, context = None, SessionSettings()
+        if self._project.keeps_context or was_found:
+            if record and record.definer:
+                definer, context = record.definer, record.context
+                if before and move.undoing:  # what it was the first to state goes back
+                    definer = record.first_definer if before.definer else definer
+                    choices = zip(before.context, record.first_context, context, strict=True)
+                    context = SessionSettings(
+                        *(now if b is None else old for b, old, now in choices)
+                    )
+            elif live:
+                definer, context = live.definer, live.context
+        return self._state.completed(source, definer, context, mending=move.action == REPAIR)
+
+    def _guarded(self, operation: Operation, move: Move, deployed: str | None) -> Operation | None:
+        """With any hotfix that it would overwrite. None if a later text is the one to go to."""
+        live, change, key = operation.live, operation.change, operation.key
+        if not live or key[0] is Kind.TABLE or key in self._earlier:
+            return operation
+        later = self._route.later(move, key)
+        lost = list(operation.overwrites)
+        is_removed = operation.removes or (later and operation.verb is not Verb.RELEASE)
+        if is_removed and not operation.is_foreign and (known := deployed or change.before):
+            lost = self._state.differences(self._history[known], live)
+            # A cut-off run leaves one of these, and so does the other of two merged branches.
+            tips = self._history.tips_at(self._route.heads).get(key, [])
+            if lost and self._is_any_of({change.after, change.before, *tips} - {known}, live):
+                lost = []
+            elif lost and self._is_any_of({each.after for each in later}, live):
+                return None  # a hotfix that was pulled
+        if lost and change.after and not operation.is_foreign and later and later[-1].after:
+            return None  # it stays in service until the newest text is due
+        return replace(operation, overwrites=(*lost, *self._misplacement(operation)))
+
+    def _is_any_of(self, paths: set[str | None], live: LiveObject) -> bool:
+        return any(p and not self._state.differences(self._history[p], live) for p in paths)
+
+    def _misplacement(self, operation: Operation) -> list[Difference]:
+        """An order of firing that was changed by hand is a hotfix too."""
+        old = operation.live and operation.key[0] is Kind.TRIGGER and operation.live.definition
+        if not old or operation.verb is Verb.RELEASE:
+            return []
+        firing, *orders = (order.get(group_of(old), []) for order in self._trigger_orders)
+        at_start, at_end = (misplaced(order, firing) for order in orders)
+        return [at_end] if at_end and (at_start or operation.is_foreign) else []
+
+    @cached_property
+    def _trigger_orders(self) -> list[dict[Group, list[str]]]:
+        known = map(self._history.trigger_order, (self._route.deployed, self._route.final))
+        return [self._state.trigger_order(), *known]
+
+
+def _left_by(operation: Operation) -> LiveObject | None:
+    if operation.verb in (Verb.CREATE, Verb.REPLACE):
+        return LiveObject.made_from(operation.wanted)
+    return None if operation.verb is Verb.DROP else operation.live

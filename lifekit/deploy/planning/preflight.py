@@ -1,0 +1,185 @@
+"""Refuse, before the first change, a server or an account that is unfit for the work."""
+
+from collections.abc import Iterable, Sequence
+
+from lifekit.deploy.database.accounts import Account, database_grant
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.privileges import Privileges
+from lifekit.deploy.database.sender import Sender
+from lifekit.deploy.database.sessions import another_session
+from lifekit.deploy.database.statements import TRIAL
+from lifekit.deploy.planning import trials
+from lifekit.deploy.planning.plan import Operation, Verb
+from lifekit.deploy.project import CONFIG, DEPLOYER_PRIVILEGES, Project
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.lexer import literal
+from lifekit.deploy.sql.server import Server
+from lifekit.diagnosis import REFUSALS, error_number, server_message
+from lifekit.errors import DeployError
+
+_OLDEST = {"MySQL": (8, 0, 29), "MariaDB": (10, 11, 0)}
+_AT_RUN_TIME = ("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES")
+_SYNTAX, _PARSED_BUT_NOT_PREPARABLE, _NEEDS_SUPER = 1064, 1295, 1419
+_TRUST = (
+    "SET PERSIST log_bin_trust_function_creators = ON;\n"
+    "On MariaDB that is SET GLOBAL. On a managed service, set it in the parameter group or flags."
+)
+
+
+def check_version(version: str) -> None:
+    server = Server(version)
+    product = "MariaDB" if server.is_mariadb else "MySQL"
+    if server.release < _OLDEST[product]:
+        oldest = ".".join(map(str, _OLDEST[product]))
+        raise DeployError(
+            f"This server is {product} {version}, and lifekit needs {oldest} or newer. "
+            "Upgrade it, or use `lifekit server start`."
+        )
+
+
+def check_server(catalog: Catalog, project: Project | None = None) -> None:
+    check_version(catalog.version)
+    if switch := catalog.read_only:
+        raise DeployError(f"This server is read-only ({switch} is on). Deploy to the primary.")
+    if project:
+        project.check_server(catalog)
+
+
+def check_privileges(catalog: Catalog, wanted: Iterable[str] = DEPLOYER_PRIVILEGES) -> None:
+    if missing := catalog.privileges.missing(dict.fromkeys(wanted), catalog.database):
+        account = Account.parse(catalog.account)
+        raise DeployError(
+            f"{account} lacks privileges that a deployment needs. An administrator runs:\n"
+            f"  {database_grant(catalog, missing, account)}"
+        )
+
+
+def needs(operations: Iterable[Operation], project: Project) -> list[str]:
+    """The privileges."""
+    idle = (Verb.ADOPT, Verb.RELEASE, Verb.MEND)
+    kinds = {each.source.kind for each in operations if each.verb not in idle}
+    by_kind = (name for kind in KINDS if kind in kinds for name in KINDS[kind].privileges)
+    return [*project.needs_always, *by_kind]
+
+
+def try_new_objects(
+    catalog: Catalog, operations: Sequence[Operation], project: Project, settings: Settings
+) -> None:
+    """Whatever would make a CREATE fail, or leave an object that cannot run."""
+    wanted = [each.wanted for each in _puts(operations)]
+    if any(not each.definer and each.security == "DEFINER" for each in wanted):
+        _check_roles(catalog, settings)
+    _check_definers(catalog, _puts(operations), project)
+    _check_binary_log(catalog, wanted)
+
+
+def check_syntax(catalog: Catalog, operations: Sequence[Operation]) -> None:
+    try:
+        for operation in _puts(operations):
+            _check_syntax(catalog.sender, operation.wanted)
+    finally:
+        catalog.sender.enter()
+
+
+def _puts(operations: Sequence[Operation]) -> list[Operation]:
+    puts = (each for each in operations if each.verb in (Verb.CREATE, Verb.REPLACE))
+    return [each for each in puts if each.source.kind is not Kind.TABLE]
+
+
+def _check_roles(catalog: Catalog, settings: Settings) -> None:
+    """A routine runs with its definer's own rights: on MySQL, with the default roles too."""
+    if catalog.session.value("SELECT CURRENT_ROLE()") in (None, "NONE"):
+        return
+    roles = "ALL" if catalog.variable("activate_all_roles_on_login") == "ON" else "DEFAULT"
+    with another_session(catalog.session.connection.engine, settings, catalog.database) as session:
+        session.run(f"SET ROLE {'NONE' if catalog.is_mariadb else roles}")
+        own = Privileges(session, has_wildcards=catalog.has_grant_wildcards)
+    held_now = [name for name in _AT_RUN_TIME if catalog.privileges.holds(name, catalog.database)]
+    if missing := own.missing(held_now, catalog.database):
+        account = Account.parse(catalog.account)
+        other_way = "" if catalog.is_mariadb else " makes that role a default one, or"
+        raise DeployError(
+            f"{account} has its rights from a role, which will not count when its routines and "
+            f"views run. An administrator{other_way} runs:\n"
+            f"  {database_grant(catalog, missing, account)}"
+        )
+
+
+def _check_definers(catalog: Catalog, puts: list[Operation], project: Project) -> None:
+    tried: set[str] = set()
+    for operation in puts:
+        if not (definer := operation.wanted.definer):
+            continue
+        remedy = (
+            f"Or name another account for it, under [tool.lifekit.definers] in "
+            f'{project.root / CONFIG}:\n  "{operation.source.definer or "*"}" = "CURRENT_USER"'
+        )
+        is_new = not operation.live or operation.live.definer != definer
+        if (
+            is_new
+            and operation.wanted.security == "DEFINER"
+            and catalog.account_exists(definer) is False
+        ):
+            raise DeployError(
+                f"The definer of the {operation.source}, {definer}, does not exist on this "
+                f"server, so it could not run. Create that account. {remedy}"
+            )
+        if definer not in tried and catalog.privileges.holds("CREATE ROUTINE", catalog.database):
+            tried.add(definer)
+            if error := trials.definer_refusal(catalog, operation.wanted):
+                raise DeployError(
+                    f"The {operation.source} is to have the definer {definer}, which this "
+                    f"account may not give it: {server_message(error.__cause__ or error)}. Deploy "
+                    f"as that account, or with that privilege. {remedy}"
+                )
+
+
+def _check_binary_log(catalog: Catalog, wanted: list[Definition]) -> None:
+    logged = [each for each in wanted if each.kind in (Kind.FUNCTION, Kind.TRIGGER)]
+    if not logged or catalog.variable("log_bin") != "ON":
+        return
+    if catalog.variable("log_bin_trust_function_creators") == "ON":
+        return
+    for function in (each for each in logged if each.kind is Kind.FUNCTION):
+        parts = function.routine
+        if parts.determinism != "DETERMINISTIC" and parts.data_access not in (
+            "NO SQL",
+            "READS SQL DATA",
+        ):
+            raise DeployError(
+                f"With the binary log on, the {function} must be DETERMINISTIC, NO SQL or READS "
+                f"SQL DATA. Declare the one that is true, or have an administrator run:\n  {_TRUST}"
+            )
+    if catalog.privileges.holds("SUPER"):
+        return
+    error = trials.refusal(
+        catalog, Kind.FUNCTION, f"CREATE FUNCTION {TRIAL}() RETURNS INT NO SQL RETURN 0"
+    )
+    if error and error_number(error) == _NEEDS_SUPER:
+        raise DeployError(
+            f"With the binary log on, creating the {logged[0]} needs SUPER, which "
+            f"{catalog.account} lacks. Instead, an administrator can run:\n  {_TRUST}"
+        )
+
+
+def _check_syntax(sender: Sender, definition: Definition) -> None:
+    """PREPARE parses a whole CREATE, and creates nothing."""
+    text = literal(definition.statement(), definition.context.sql_mode)
+    is_in_context = False
+    try:
+        sender.enter(definition.context)
+        is_in_context = True
+        sender.send(f"PREPARE {TRIAL} FROM {text}")
+    except REFUSALS as error:
+        number = error_number(error)
+        # What a view or trigger refers to may come with an earlier part of this very run.
+        is_early = definition.kind is Kind.VIEW and number != _SYNTAX
+        if is_in_context and (number == _PARSED_BUT_NOT_PREPARABLE or is_early):
+            return
+        where = f" ({definition.place.path})" if definition.place else ""
+        raise DeployError(
+            f"The server refused the {definition}{where}. {error} Nothing was changed. Correct "
+            "the file and its frozen copy, and run this again."
+        ) from error

@@ -1,0 +1,93 @@
+"""Compare procedures/ with the newest frozen copies, and freeze what differs."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from alembic.operations import MigrateOperation
+
+from lifekit.deploy.revisions.changes import Change
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.sql.definition import Definition, Key, Kind
+from lifekit.deploy.sql.ordering import used_first
+from lifekit.deploy.sql.sources import file_stem, freezes_as, read_folder, read_text, script_for
+from lifekit.errors import DeployError
+
+
+@dataclass
+class Pending(MigrateOperation):
+    """An object whose file is new, edited or gone."""
+
+    definition: Definition
+    frozen_path: str | None
+    file: Path | None  # None if it is to be dropped
+
+    def to_diff_tuple(self) -> tuple[str, str]:
+        verb = "drop" if not self.file else "replace" if self.frozen_path else "create"
+        return verb, str(self.definition)
+
+
+def pending(history: RevisionHistory, procedures: Path) -> list[Pending]:
+    """What the next revision has to do."""
+    newest = {key: path for key, path in history.paths_at("heads").items() if key[0] != Kind.TABLE}
+    unsettled = history.conflicts_at("heads") if len(history.scripts.get_heads()) == 1 else {}
+    files = read_folder(procedures)
+    _check_placements(files, newest)
+    edited = {}
+    for key, definition in files.items():
+        old = history[newest[key]] if key in newest else None
+        if old and history.project.keeps_context:
+            definition = inheriting(definition, old)
+        if definition != old or key in unsettled:
+            edited[key] = definition
+    gone = [history[path] for key, path in newest.items() if key not in files]
+    return [
+        *(
+            Pending(each, newest.get(each.key), each.place and each.place.path)
+            for each in used_first(list(edited.values()))
+        ),
+        *(Pending(each, newest[each.key], None) for each in reversed(used_first(gone))),
+    ]
+
+
+def inheriting(definition: Definition, old: Definition) -> Definition:
+    """Leaving out a DEFINER or a SET line, as when a body is pasted in, changes neither."""
+    stated, kept = definition.context, old.context
+    if (stated.charset or kept.charset) != kept.charset or not (
+        definition.rest.isascii() or stated.charset or kept.charset == "utf8mb4"
+    ):
+        kept = kept._replace(charset=None, collation=None)  # it would garble the new text
+    definition = replace(definition, context=stated.or_else(kept))
+    return definition.with_definer(definition.definer or old.header.definer)
+
+
+def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> list[Change]:
+    """Give each new or edited object a file in the revision's own folder."""
+    changes: list[Change] = []
+    stems: set[str] = set()
+    sharing = Counter(item.file for item in found)
+    for item in found:
+        path = None
+        if item.file:
+            path = f"{revision}/{file_stem(item.definition.name, stems)}.sql"
+            (history.folder / revision).mkdir(parents=True, exist_ok=True)
+            text = _frozen_text(item.definition, item.file if sharing[item.file] == 1 else None)
+            (history.folder / path).write_bytes(text.encode())
+        changes.append(Change(item.frozen_path, path))
+    return changes
+
+
+def _frozen_text(definition: Definition, file: Path | None) -> str:
+    """The author's own file, with its comments, where that says this and nothing else."""
+    text = read_text(file) if file and file.is_file() else ""
+    return text if freezes_as(text, definition) else script_for(definition)
+
+
+def _check_placements(files: dict[Key, Definition], newest: dict[Key, str]) -> None:
+    for trigger in (each for each in files.values() if each.kind is Kind.TRIGGER):
+        side, other = trigger.trigger.placement or ("", "")
+        if (key := (Kind.TRIGGER, other.lower())) in newest and key not in files:
+            raise DeployError(
+                f"{trigger.place}: the {trigger} says {side} {other}, which no file creates any "
+                "more. Name another trigger, or take that clause out."
+            )

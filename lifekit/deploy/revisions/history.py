@@ -1,0 +1,165 @@
+"""A project's revisions and their frozen SQL, and what they add up to."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from alembic.script import Script, ScriptDirectory
+from alembic.util import to_tuple
+
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds.trigger import Group, expected_order
+from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.changes import Change
+from lifekit.deploy.sql.definition import Definition, Key, Kind
+from lifekit.deploy.sql.sources import read_definition, read_text
+from lifekit.errors import DeployError
+
+MANIFEST = "changes.json"
+Revisions: TypeAlias = str | tuple[str, ...] | frozenset[str]  # a set lists all that are applied
+
+
+def declared_in(revision: Script) -> list[Change]:
+    """A revision's `changes`, or whatever its lists of them are called. It may have none."""
+    members = vars(revision.module)
+    lists = (
+        listed
+        for listed in (members.get("changes"), *members.values())
+        if isinstance(listed, list | tuple) and all(isinstance(each, Change) for each in listed)
+    )
+    return list(dict.fromkeys(change for listed in lists for change in listed))
+
+
+class RevisionHistory:
+    """Each file is read when it is first needed, so a long history costs little."""
+
+    def __init__(self, scripts: ScriptDirectory, project: Project) -> None:
+        self.scripts, self.project = scripts, project
+        self.folder = Path(scripts.dir).absolute() / "sql"
+        self.forget()
+
+    def forget(self) -> None:
+        """After a revision has been written."""
+        self._read: dict[str, Definition] = {}
+        self._keys: dict[str, Key] = {}
+        self._changes: dict[str, list[Change]] = {}
+        self._lines: dict[Revisions, list[Script]] = {}
+        self._tips: dict[Revisions, dict[Key, list[str | None]]] = {}
+
+    def __getitem__(self, path: str) -> Definition:
+        if path not in self._read:
+            definition = read_definition(self.folder / path)
+            if self.project.is_rehearsal:
+                definition = KINDS[definition.kind].disabled(definition)
+            self._read[path] = definition
+        return self._read[path]
+
+    def path_of(self, definition: Definition) -> str:
+        assert definition.place, "it has to be a frozen one"
+        return definition.place.path.relative_to(self.folder).as_posix()
+
+    def subject(self, change: Change) -> Definition:
+        """The object that a change is about."""
+        path = change.after or change.before
+        assert path
+        return self[path]
+
+    def key_of(self, change: Change) -> Key:
+        """A replacement is of the same object, so its older file need not be read."""
+        key = self._keys.get(change.after or "") or self._keys.get(change.before or "")
+        key = key or self.subject(change).key
+        self._keys |= {path: key for path in (change.before, change.after) if path}
+        return key
+
+    def changes_in(self, revision: Script) -> list[Change]:
+        name = revision.revision
+        if name not in self._changes:
+            self._changes[name] = declared_in(revision) or self.manifest(name) or []
+        return self._changes[name]
+
+    def manifest(self, revision: str) -> list[Change] | None:
+        """Alembic's stock template has no place for `changes`, so they stand beside the SQL."""
+        file = self.folder / revision / MANIFEST
+        if not file.exists():
+            return None
+        try:
+            return [Change(**change) for change in json.loads(read_text(file))]
+        except (ValueError, TypeError) as error:
+            raise DeployError(f"Cannot read {file}: {error}. Restore it.") from None
+
+    def leading_to(self, revision: Revisions) -> list[Script]:
+        """The revisions that lead to one, oldest first."""
+        if not revision:
+            return []
+        if isinstance(revision, frozenset):
+            return [script for script in self.leading_to("heads") if script.revision in revision]
+        if revision not in self._lines:
+            found = self.scripts.iterate_revisions(revision, "base", implicit_base=True)
+            self._lines[revision] = list(found)[::-1]
+        return list(self._lines[revision])
+
+    history = leading_to  # as it was released
+
+    def tips_at(self, revision: Revisions) -> dict[Key, list[str | None]]:
+        """Each object's last file on each branch that no later revision has overruled."""
+        if revision not in self._tips:
+            self._tips[revision] = self._tips_of(self.leading_to(revision))
+        return self._tips[revision]
+
+    def _tips_of(self, scripts: list[Script]) -> dict[Key, list[str | None]]:
+        for script in reversed(scripts):  # the newest files are those that are needed anyway
+            for change in self.changes_in(script):
+                self.key_of(change)
+        ancestry: dict[str, int] = {}  # as bit masks
+        tips: dict[Key, dict[int, str | None]] = {}
+        for number, script in enumerate(scripts):
+            mask = 1 << number
+            for name in (*to_tuple(script.down_revision, ()), *to_tuple(script.dependencies, ())):
+                parent = name if name in ancestry else self.scripts.get_revision(name).revision
+                mask |= ancestry.get(parent, 0)
+            ancestry[script.revision] = mask
+            for change in self.changes_in(script):
+                key = self.key_of(change)
+                others = {n: path for n, path in tips.get(key, {}).items() if not mask >> n & 1}
+                tips[key] = others | {number: change.after}
+        return {key: list(paths.values()) for key, paths in tips.items()}
+
+    def paths_at(self, revision: Revisions) -> dict[Key, str]:
+        """The file that defines each object at a revision, in order of first creation."""
+        tips = self.tips_at(revision).items()
+        return {key: kept[-1] for key, paths in tips if (kept := [p for p in paths if p])}
+
+    def first_paths(self) -> dict[Key, str]:
+        """The file with which each object began."""
+        changes = (change for s in self.leading_to("heads") for change in self.changes_in(s))
+        paths: dict[Key, str] = {}
+        for change in changes:
+            if change.after:
+                paths.setdefault(self.key_of(change), change.after)
+        return paths
+
+    def objects_at(self, revision: Revisions) -> list[Definition]:
+        return [self[path] for path in self.paths_at(revision).values()]
+
+    def conflicts_at(self, revision: Revisions) -> dict[Key, list[str | None]]:
+        return {
+            key: paths
+            for key, paths in self.tips_at(revision).items()
+            if len(paths) > 1 and len({path and self[path] for path in paths}) > 1
+        }
+
+    def refuse_conflicts(self, revision: Revisions) -> None:
+        for (kind, name), paths in self.conflicts_at(revision).items():
+            sides = " and ".join(path or "a drop" for path in paths)
+            raise DeployError(
+                f"Two branches both changed the {kind.lower()} {name}: {sides}. Make its file say "
+                "what is right, and run `lifekit revision` after the merge to settle it."
+            )
+
+    def trigger_order(self, state: Mapping[Key, str]) -> dict[Group, list[str]]:
+        # By their first creation, which dropping one does not change.
+        keys = dict.fromkeys(
+            key for key in (*self.tips_at("heads"), *state) if key[0] is Kind.TRIGGER
+        )
+        return expected_order(self[state[key]] for key in keys if key in state)

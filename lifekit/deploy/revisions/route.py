@@ -1,0 +1,125 @@
+"""The revisions that one command runs, and the changes that they add up to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from alembic.runtime.migration import MigrationStep, RevisionStep, StampStep
+
+from lifekit.deploy.revisions.changes import Change, reverse
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.sql.definition import Key
+
+UP, DOWN, STAMP, REPAIR = "upgrade", "downgrade", "stamp", "repair"
+
+
+@dataclass(frozen=True)
+class Move:
+    """One revision in one direction, or a repair. It has one entry in the log."""
+
+    action: str
+    revision: str
+    changes: Sequence[Change]
+    alembic: MigrationStep | None = None  # None where no revision's code is to run
+    number: int = 0  # its place in the route
+
+    @property
+    def undoing(self) -> bool:
+        return self.action == DOWN
+
+
+@dataclass(frozen=True)
+class Route:
+    history: RevisionHistory
+    heads: tuple[str, ...]  # where it starts
+    moves: Sequence[Move]
+    end: frozenset[str]  # all the revisions that are applied afterwards
+    deployed: Mapping[Key, str]  # each object's frozen file before the first move
+    final: Mapping[Key, str]
+    chains: Mapping[Key, Sequence[tuple[int, Change]]]  # each object's changes, by move
+    detours: Mapping[Key, int]  # an object's changes before this move lead through a wrong text
+
+    @classmethod
+    def of(
+        cls,
+        history: RevisionHistory,
+        heads: tuple[str, ...],
+        steps: Iterable[RevisionStep | StampStep | Move],
+        unfinished: tuple[str, str] | None = None,
+    ) -> "Route":
+        """`unfinished` is the action and revision that the log shows as cut off or failed."""
+        applied = {script.revision for script in history.leading_to(heads)}
+        start = history.paths_at(frozenset(applied))
+        moves = [step if isinstance(step, Move) else _move(history, step) for step in steps]
+        if way_back := unfinished and _way_back(history, moves, *unfinished, applied):
+            moves.insert(0, way_back)
+        moves = [replace(move, number=number) for number, move in enumerate(moves)]
+        chains: dict[Key, list[tuple[int, Change]]] = defaultdict(list)
+        for move in moves:
+            if move.alembic and move.action != STAMP:
+                (applied.discard if move.undoing else applied.add)(move.revision)
+            for change in move.changes:
+                chains[history.key_of(change)].append((move.number, change))
+        end = frozenset(applied)
+        final = history.paths_at(end)
+        detours = {
+            key: number
+            for key, chain in chains.items()
+            if (number := _detour(chain, moves, start.get(key), final.get(key)))
+        }
+        return cls(history, heads, moves, end, start, final, dict(chains), detours)
+
+    def turn(self, move: Move, changes: Sequence[Change], deployed: Mapping[Key, str]) -> "Route":
+        """The part that is due now. It still knows what comes later."""
+        return replace(self, moves=[replace(move, changes=changes)], deployed=deployed)
+
+    def later(self, move: Move, key: Key) -> list[Change]:
+        return [change for number, change in self.chains.get(key, ()) if number > move.number]
+
+    def settled(self, move: Move, change: Change, deployed: str | None) -> Change | None:
+        """What a declared change comes to where branches meet. None if it is to be left out."""
+        key = self.history.key_of(change)
+        if key in self.detours and change.before and change.after:
+            if move.number < self.detours[key]:
+                return None
+            change = Change(deployed or change.before, change.after)
+        # Undoing one of two merged branches must end at the other's text, not at the older one.
+        is_last = key in self.chains and self.chains[key][-1][0] == move.number
+        return Change(change.before, self.final[key]) if is_last and key in self.final else change
+
+
+def _move(history: RevisionHistory, step: RevisionStep | StampStep) -> Move:
+    if not isinstance(step, RevisionStep):
+        return Move(STAMP, ", ".join(step.info.destination_revision_ids) or "base", [], step)
+    changes = history.changes_in(step.revision)
+    if step.is_upgrade:
+        return Move(UP, step.revision.revision, changes, step)
+    return Move(DOWN, step.revision.revision, reverse(changes), step)
+
+
+def _way_back(
+    history: RevisionHistory, moves: list[Move], action: str, revision: str, applied: set[str]
+) -> Move | None:
+    """A move that was cut off, and that this command does not resume, is taken back first."""
+    first = (moves[0].action, moves[0].revision) if moves else ("", "")
+    if STAMP in (action, first[0]) or first == (action, revision):
+        return None
+    for script in history.leading_to(frozenset([revision])):
+        changes = history.changes_in(script)
+        if revision in applied:
+            return Move(UP, revision, changes)
+        return Move(DOWN, revision, reverse(changes))
+    return None
+
+
+def _detour(
+    chain: Sequence[tuple[int, Change]], moves: list[Move], text: str | None, final: str | None
+) -> int:
+    """The move that settles an object which two branches both changed, or 0."""
+    settling, is_contested = 0, False
+    for number, change in chain:
+        if moves[number].alembic:
+            is_astray = change.before != text
+            settling = number if is_contested or is_astray else settling
+            is_contested, text = is_astray, change.after
+    return settling if text == final else chain[-1][0]

@@ -1,0 +1,1 @@
+"""Reading and writing SQL text. Nothing here knows of a server's connection."""
