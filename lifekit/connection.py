@@ -1,7 +1,7 @@
 """Connections that raise lifekit's errors and leave nothing running when they are abandoned."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -67,6 +67,19 @@ class Session:
         with self._cursor() as cursor:
             cursor.execute(sql)
             return list(cursor.fetchall()) if cursor.description else []
+
+    def probe_each(self, queries: Sequence[str]) -> Iterator[list[Row]]:
+        """In one round trip, on a driver that can. The first error ends it."""
+        script = ";".join(queries)
+        if not hasattr(self.driver, "cmd_query") or "delimiter" in script.lower():
+            yield from map(self.probe, queries)
+            return
+        with self._cursor() as cursor:
+            cursor.execute(script)
+            while True:
+                yield list(cursor.fetchall()) if cursor.description else []
+                if not cursor.nextset():
+                    return
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""

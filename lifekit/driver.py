@@ -54,6 +54,8 @@ def connect(arguments: Mapping[str, Any]) -> Any:
 
 
 class MySQLConnection(pure.MySQLConnection):
+    _is_taken_for_alive = False
+
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__()
         _require(pure.MySQLConnection, "_get_connection", "_do_handshake")
@@ -62,6 +64,17 @@ class MySQLConnection(pure.MySQLConnection):
         self._needs_tls = bool(options.get("require_tls"))
         self._tls = tls.context(options)
         self._authenticator = _Authenticator("unix_socket" in options, options.get(_SERVER_KEY))
+
+    def cursor(self, *arguments: Any, **named: Any) -> Any:
+        """Without the driver's ping, which doubles the round trips of every statement."""
+        self._is_taken_for_alive = True
+        try:
+            return super().cursor(*arguments, **named)
+        finally:
+            self._is_taken_for_alive = False
+
+    def is_connected(self) -> bool:
+        return self._is_taken_for_alive or super().is_connected()
 
     def _get_connection(self) -> Any:
         socket: Any = super()._get_connection()

@@ -3,10 +3,13 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
-import psutil
 from sqlalchemy import URL
+
+if TYPE_CHECKING:
+    import psutil
 
 DRIVER = "mysql+mysqlconnector"
 HOST = "127.0.0.1"
@@ -30,8 +33,10 @@ class LocalHome:
         query = {"option_files": str(self.option_file)}
         return URL.create(DRIVER, host=HOST, database=database, query=query)
 
-    def process(self) -> psutil.Process | None:
+    def process(self) -> "psutil.Process | None":
         """The running server. A pid that now belongs to another program does not count."""
+        import psutil  # loaded late: most commands are given a URL
+
         with suppress(OSError, ValueError, psutil.Error):
             process = psutil.Process(int(self._pid_file.read_text()))
             if f"--datadir={self.data}" in process.cmdline():

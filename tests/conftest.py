@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from lifekit import cli
 from tests.support import servers
 from tests.support.sandbox import Sandbox, as_text
+from tests.support.shared_board import SharedBoard
 
 settings.register_profile(
     "seeded",
@@ -18,6 +19,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile lifekit anew
 
 Outcome = namedtuple("Outcome", "status out err")
 
@@ -67,10 +70,22 @@ def empty(server_url):
         yield sandbox
 
 
+@pytest.fixture(scope="session")
+def shared_board(server_url):
+    yield (board := SharedBoard(server_url))
+    board.drop()
+
+
 @pytest.fixture
-def db(server_url):
-    with Sandbox(server_url) as sandbox:
-        yield sandbox.upgrade()
+def db(shared_board):
+    with shared_board.lent() as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(params=[5, pytest.param(1, marks=pytest.mark.slow)])
+def stride(request):
+    """For a loop over every point at which a run can be cut off."""
+    return request.param
 
 
 @pytest.fixture

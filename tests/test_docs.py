@@ -43,7 +43,7 @@ def test_every_command_option_and_error_is_documented():
     manual = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
     for name in group.list_commands(None):
         rows = " ".join(re.findall(rf"(?m)^\| `lifekit {name}\b.*", manual))
-        for shared in ("MIGRATION", "WRITING", "TARGET"):  # each may name the next
+        for shared in ("MIGRATION", "CONSENT", "WRITING", "TARGET"):  # each may name the next
             rows = rows.replace(shared, re.search(rf"(?m)^\| {shared} \|.*", manual)[0])
         flags = {flag for option in group.get_command(None, name).params for flag in option.opts}
         assert rows, name

@@ -10,6 +10,7 @@ import click
 from lifekit.cli.options import url_option
 from lifekit.cli.output import note
 from lifekit.deploy import runner
+from lifekit.deploy.bridge import driving
 from lifekit.deploy.bridge.reporting import show_progress
 from lifekit.deploy.defaults import at_folder
 from lifekit.deploy.project import Project
@@ -35,6 +36,8 @@ def here(options: dict[str, Any] | None = None) -> tuple[Project, Settings]:
         options["url"] = os.environ.get("LIFEKIT_URL") or None
     if options.get("x_arguments") and not project.alembic:
         raise click.UsageError("-x is for the env.py of an Alembic project that lifekit joined.")
+    if command := click.get_current_context(silent=True):
+        command.with_resource(driving.sharing_history())
     return project, Settings(**options)
 
 

@@ -5,14 +5,15 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from lifekit.moved import moved_to
 from lifekit.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 EXIT_DIFFERENCE = 1
 EXIT_ERROR = 2
@@ -53,8 +54,11 @@ def has_colour() -> bool:
 
 
 @contextmanager
-def progress() -> Iterator[Progress]:
+def progress() -> Iterator["Progress"]:
     """Progress bars, shown only on a terminal."""
+    from rich.console import Console  # loaded late: most commands show none
+    from rich.progress import MofNCompleteColumn, Progress
+
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not sys.stderr.isatty()
     bars = Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,9 +19,11 @@ from lifekit.cli.output import (
 )
 from lifekit.deploy import runner
 from lifekit.deploy.commands import check as checking
-from lifekit.deploy.commands import diff as diffing
 from lifekit.errors import CannotConnectError, NotMigratedError
 from lifekit.text import some
+
+if TYPE_CHECKING:
+    from lifekit.deploy.commands.diff import Entry, Preview
 
 
 @click.command()
@@ -80,6 +82,8 @@ def exit_by(report: checking.Report) -> None:
 @target_options
 def diff(rev: str, exit_code: bool, as_json: bool, **options: Any) -> None:
     """Show the plan of `upgrade`, and the edits that are in no revision yet."""
+    from lifekit.deploy.commands import diff as diffing  # `check` needs no planner
+
     project, settings = here(options)
     with runner.frozen_sql(project) as history:
         edits = diffing.edits(history)
@@ -100,7 +104,7 @@ def diff(rev: str, exit_code: bool, as_json: bool, **options: Any) -> None:
         raise click.exceptions.Exit(EXIT_DIFFERENCE)
 
 
-def plan_as_json(preview: diffing.Preview) -> dict[str, Any]:
+def plan_as_json(preview: "Preview") -> dict[str, Any]:
     plan = preview.plan
     moves = [
         {"action": stage.move.action, "revision": stage.move.revision}
@@ -115,7 +119,7 @@ def plan_as_json(preview: diffing.Preview) -> dict[str, Any]:
     return {"moves": moves, "changes": list(map(asdict, preview.entries))} | notes
 
 
-def print_plan(preview: diffing.Preview) -> None:
+def print_plan(preview: "Preview") -> None:
     moves = [stage.move for stage in preview.plan.stages]
     for move in moves:
         if not move.alembic:
@@ -133,7 +137,7 @@ def print_plan(preview: diffing.Preview) -> None:
         note(f"Warning: {warning}")
 
 
-def _print_entries(title: str, entries: list[diffing.Entry]) -> None:
+def _print_entries(title: str, entries: list["Entry"]) -> None:
     if title and entries:
         data(title)
     for entry in entries:

@@ -19,7 +19,7 @@ from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.settings import Settings, flag
 from lifekit.deploy.sql.anatomy import CURRENT_USER
 from lifekit.deploy.sql.definition import Definition
-from lifekit.encoding import decode
+from lifekit.encoding import encoding_of_own
 from lifekit.errors import DeployError, InvalidInputError
 
 CONFIG = "pyproject.toml"
@@ -164,7 +164,7 @@ def find(start: Path) -> Project | None:
     for folder in (start, *start.parents):
         file = folder / CONFIG
         # Someone else's broken file, further up, is no concern of ours.
-        if file.is_file() and "lifekit" in decode(file.read_bytes()):
+        if file.is_file() and "lifekit" in _text_of(file):
             options = read_config(file).get("tool", {}).get("lifekit")
             if options is not None:
                 return _from_options(folder, options)
@@ -173,9 +173,14 @@ def find(start: Path) -> Project | None:
 
 def read_config(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(decode(file.read_bytes())) if file.exists() else {}
+        return tomllib.loads(_text_of(file)) if file.exists() else {}
     except tomllib.TOMLDecodeError as error:
         raise InvalidInputError(f"Cannot read {file}: {error}. Correct it.") from None
+
+
+def _text_of(file: Path) -> str:
+    data = file.read_bytes()
+    return data.decode(encoding_of_own(data), "replace").removeprefix("\ufeff")
 
 
 def _from_options(root: Path, options: Any) -> Project:

@@ -28,9 +28,9 @@ def test_a_plain_upgrade_keeps_every_row_and_grant(empty, db, lifekit):
     assert client.value("SELECT MAX(gen) FROM LastGen") == 4
 
 
-def test_adoption_resumes_from_every_cut(server_url, db, cut_after):
+def test_adoption_resumes_from_every_cut(server_url, db, cut_after, stride):
     expected = db.objects()
-    for statements in count(1):
+    for statements in count(1, stride):
         with Sandbox(server_url) as sandbox:
             build_by_hand(sandbox)
             with cut_after(statements) as cut:

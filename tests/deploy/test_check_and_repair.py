@@ -54,11 +54,11 @@ def test_repair_does_not_make_up_a_lost_cells_table(db, lifekit):
     assert "missing: table cells" in outcome.out
 
 
-def test_repair_keeps_grants_wherever_it_is_cut_off(empty, lifekit, cut_after):
+def test_repair_keeps_grants_wherever_it_is_cut_off(empty, lifekit, cut_after, stride):
     empty.upgrade("0001")
     player = empty.account("EXECUTE ON PROCEDURE {db}.NextGen")
     expected = empty.sql(f"SHOW GRANTS FOR {player.username}")
-    for statements in count(1):
+    for statements in count(1, stride):
         empty.sql("ALTER PROCEDURE NextGen COMMENT 'only a new CREATE takes this away'")
         with cut_after(statements) as cut:
             lifekit("repair", on=empty)

@@ -99,13 +99,8 @@ def test_a_client_that_strips_comments_raises_no_alarm(empty, lifekit):
 @pytest.mark.parametrize(
     ("lower", "upper", "stride"),
     [
-        *((lower, upper, 1) for lower, upper in pairwise(REVISIONS) if upper not in LARGE),
-        *((lower, upper, 17) for lower, upper in pairwise(REVISIONS) if upper in LARGE),
-        *(
-            pytest.param(lower, upper, 1, marks=pytest.mark.slow)
-            for lower, upper in pairwise(REVISIONS)
-            if upper in LARGE
-        ),
+        *((lower, upper, 67 if upper in LARGE else 5) for lower, upper in pairwise(REVISIONS)),
+        *(pytest.param(*pair, 1, marks=pytest.mark.slow) for pair in pairwise(REVISIONS)),
     ],
 )
 def test_a_run_cut_off_anywhere_completes_when_rerun(empty, cut_after, lower, upper, stride):

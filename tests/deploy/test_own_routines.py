@@ -126,7 +126,7 @@ def grant_to_a_player(sandbox):
     return player, lambda: sandbox.sql(f"SHOW GRANTS FOR {player.username}")
 
 
-def test_grants_survive_a_replacement_cut_off_anywhere(empty, checkout, cut_after, role):
+def test_grants_survive_a_replacement_cut_off_anywhere(empty, checkout, cut_after, role, stride):
     deployer = role(empty, "deployer")
     checkout.upgrade(deployer)
     checkout.release(empty, "one", Hello=hello("one"))
@@ -135,7 +135,7 @@ def test_grants_survive_a_replacement_cut_off_anywhere(empty, checkout, cut_afte
     player, grants = grant_to_a_player(empty)
     expected = grants(), empty.objects().keys()
 
-    for statements in count(1):
+    for statements in count(1, stride):
         with cut_after(statements) as cut:
             checkout.upgrade(deployer)
         with cut_after(statements):  # the rerun may be cut off as well

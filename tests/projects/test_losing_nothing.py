@@ -93,12 +93,12 @@ def test_grants_that_change_while_a_run_waits_are_kept(project, empty, gives_up)
     assert (finish(process)[0], holders(empty)) == (2 * gives_up, [new])
 
 
-def test_grants_that_change_between_a_kill_and_the_rerun_are_kept(project, empty):
+def test_grants_that_change_between_a_kill_and_the_rerun_are_kept(project, empty, stride):
     project.release(empty, f=FUNCTION.format(1))
     project.release(f=FUNCTION.format(2))
     old, new = empty.account("EXECUTE ON FUNCTION {db}.f").username, empty.account().username
     own = "SELECT 1 FROM mysql.procs_priv WHERE Db = DATABASE() AND Routine_name = 'f'"
-    for point in count(1):
+    for point in count(min(2, stride), stride):
         if (
             finish(spawn(sys.executable, "-c", SIGNAL_AT, point, 9, "upgrade", "--url", empty))[0]
             == 0

@@ -132,11 +132,11 @@ main()
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.parametrize("kind", ["procedure", "trigger"])
-def test_a_signal_at_each_point_of_the_swap(project, empty, staged, kind, number):
+def test_a_signal_at_each_point_of_the_swap(project, empty, staged, kind, number, stride):
     version = staged(kind)
     caller = empty.account(*["EXECUTE ON PROCEDURE {db}.p"] * (kind == "procedure"))
     grants = empty.sql(f"SHOW GRANTS FOR {caller.username}")
-    for point in count(1):
+    for point in count(min(2, stride), stride):
         command = [sys.executable, "-c", SIGNAL_AT, point, int(number), "upgrade", "--url", empty]
         if finish(spawn(*command))[0] == 0:
             break
@@ -157,7 +157,10 @@ def test_a_signal_at_each_point_of_the_swap(project, empty, staged, kind, number
 
 @pytest.mark.parametrize(
     ("then", "stride"),
-    [("resume", 1), ("turn back", 4), pytest.param("turn back", 1, marks=pytest.mark.slow)],
+    [
+        *[("resume", 6), ("turn back", 11)],
+        *(pytest.param(then, 1, marks=pytest.mark.slow) for then in ("resume", "turn back")),
+    ],
 )
 def test_all_five_kinds_survive_a_cut_after_every_statement(
     project, empty, cut_after, then, stride

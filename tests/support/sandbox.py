@@ -45,8 +45,8 @@ class Client:
 
 
 class Sandbox:
-    def __init__(self, server_url, name=None, *, borrowed=False):
-        self._is_borrowed = borrowed
+    def __init__(self, server_url, name=None, *, borrowed=False, keep=False):
+        self._is_kept = borrowed or keep
         self.name = name or f"lifekit_test_{secrets.token_hex(6)}"
         self.server_url = server_url
         self.url = server_url.set(database=self.name)
@@ -63,7 +63,7 @@ class Sandbox:
 
     def __exit__(self, *exception):
         self._cleanup.close()
-        if not self._is_borrowed:
+        if not self._is_kept:
             self.sql(f"DROP DATABASE IF EXISTS {quote(self.name)}")
         self.sql.close()
 

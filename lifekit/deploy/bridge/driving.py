@@ -30,7 +30,7 @@ from lifekit.errors import DeployError, LifekitError
 
 _Result = TypeVar("_Result")
 _ALEMBIC = threading.RLock()  # its `context` and `op` are one for the whole process
-_open_history: ContextVar[RevisionHistory | None] = ContextVar("history", default=None)
+_shared: ContextVar[list[RevisionHistory]] = ContextVar("histories")
 
 
 def upgrade(project: Project, settings: Settings, revision: str) -> None:
@@ -73,26 +73,34 @@ def inspect(
 
 
 @contextmanager
+def sharing_history() -> Iterator[list[RevisionHistory]]:
+    """Within it, a project's revisions and frozen files are read once."""
+    token = _shared.set(shared := _shared.get([]))
+    try:
+        yield shared
+    finally:
+        _shared.reset(token)
+
+
+@contextmanager
 def history_of(project: Project) -> Iterator[RevisionHistory]:
-    """Whatever runs within it shares the history, and has Alembic to itself."""
-    if (shared := _open_history.get()) and shared.project is project:
-        with _explaining(shared):
-            yield shared
-        return
+    """Whatever runs within it has Alembic to itself."""
     # The paths in someone's alembic.ini are relative to where they run `alembic`.
-    with _ALEMBIC, chdir(project.root) if project.alembic else nullcontext():
-        if not project.migrations.is_dir():
-            raise DeployError(f"The folder {project.migrations} is missing. Restore it.")
-        try:
-            scripts = ScriptDirectory.from_config(configuration(project, Settings()))
-        except CommandError as error:
-            raise DeployError(f"Cannot read Alembic's configuration: {error}") from None
-        token = _open_history.set(history := RevisionHistory(scripts, project))
-        try:
-            with _explaining(history):
-                yield history
-        finally:
-            _open_history.reset(token)
+    folder = chdir(project.root) if project.alembic else nullcontext()
+    with _ALEMBIC, folder, sharing_history() as shared:
+        if not (history := next((each for each in shared if each.project is project), None)):
+            shared.append(history := RevisionHistory(_scripts(project), project))
+        with _explaining(history):
+            yield history
+
+
+def _scripts(project: Project) -> ScriptDirectory:
+    if not project.migrations.is_dir():
+        raise DeployError(f"The folder {project.migrations} is missing. Restore it.")
+    try:
+        return ScriptDirectory.from_config(configuration(project, Settings()))
+    except CommandError as error:
+        raise DeployError(f"Cannot read Alembic's configuration: {error}") from None
 
 
 def steps_to(

@@ -95,6 +95,7 @@ class _Inspection:
         self, catalog: Catalog, history: RevisionHistory, state: dict[Key, str], settings: Settings
     ) -> None:
         self.snapshot = catalog.snapshot()
+        catalog.read_ahead(o for o in self.snapshot if o.key in state and o.kind is not Kind.TABLE)
         self._catalog, self._project = catalog, history.project
         self._order = history.trigger_order(state)
         self._firing = live_order(self.snapshot.of_kind(Kind.TRIGGER))

@@ -80,6 +80,7 @@ class _Pull:
     def run(self) -> Pulled:
         files, lives = read_folder(self._project.procedures), self._wanted_objects()
         pulled = {}
+        self._catalog.read_ahead(lives.values())
         with progress("Pulling", len(lives)) as advance:
             for key, live in lives.items():
                 try:

@@ -22,10 +22,11 @@ from lifekit.deploy.sql.definition import (
 )
 from lifekit.deploy.sql.lexer import literal
 from lifekit.deploy.sql.server import Server
-from lifekit.diagnosis import NO_SUCH_TABLE, error_number
+from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number
 from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
 
 _READ_ONLY = ("super_read_only", "read_only", "innodb_read_only", "transaction_read_only")
+_AT_ONCE = 250
 _FEW_NAMES = 50  # past this, listing all objects of a kind is quicker than naming them
 
 
@@ -294,6 +295,19 @@ class Catalog:
         if shape[0].startswith("my_row_id ") and "PRIMARY KEY (my_row_id)" in shape:
             shape.insert(shape.index("PRIMARY KEY (my_row_id)") - 1, shape.pop(0))
         return [line.replace("my_row_id", "id") for line in shape]
+
+    def read_ahead(self, lives: Iterable[LiveObject | None]) -> None:
+        """Fetch many objects' texts together. What fails is left to be read, and to fail, alone."""
+        unread = [live for live in lives if live and "definition" not in vars(live)]
+        for at in range(0, len(unread), _AT_ONCE):
+            batch = unread[at : at + _AT_ONCE]
+            answers = self.session.probe_each([KINDS[each.kind].show(each.name) for each in batch])
+            rows: list[Row] = []
+            with suppress(*REFUSALS):
+                rows.extend(found[0] for found in answers)
+            for live, row in zip(batch, rows, strict=False):
+                with suppress(UnknownSyntaxError):
+                    vars(live)["definition"] = self._definition(live, row)
 
     def has_changed(self, live: LiveObject, shown: Row | None = None) -> bool:
         """Since it was observed. `shown` is a new row of SHOW CREATE, if there is one to hand."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -33,6 +34,7 @@ _RECORDED = {
 }
 
 
+@cache
 def create_table(packaged: str, name: str) -> str:
     rest = read_definition(Path(__file__).with_name(f"{packaged}.sql")).rest
     return f"CREATE TABLE IF NOT EXISTS {quote(name)}{rest}"

@@ -51,9 +51,9 @@ class Swap:
         self, wanted: Definition, patience: float, verify: Callable[[Row], None], may_go_on: Watch
     ) -> bool:
         kind, gate, creating = KINDS[wanted.kind], self._gate, None
-        gate.probe("START TRANSACTION")
         try:
-            verify(gate.probe(kind.show(wanted.name))[0])
+            *_, (shown,) = gate.probe_each(["START TRANSACTION", kind.show(wanted.name)])
+            verify(shown)
             dropping = self._dropper.start(kind.drop(wanted.name))
             if self._is_queued(self._dropper, dropping):
                 creating = self._creator.start(wanted.statement())

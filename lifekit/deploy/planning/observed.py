@@ -37,6 +37,11 @@ class ObservedState(State):
         changes = [change for move in route.moves for change in move.changes]
         subjects = [history[path] for c in changes for path in (c.before, c.after) if path]
         self.snapshot = catalog.snapshot(subjects)
+        catalog.read_ahead(
+            self.snapshot.find(o)
+            for o in {s.key: s for s in subjects}.values()
+            if o.kind is not Kind.TABLE
+        )
         rows = self.project.ledger.read(catalog, subjects)
         self._comparer = Comparer(catalog, self.project, settings, rows)
         self._grants = GrantSafety(catalog)
@@ -107,11 +112,13 @@ class ObservedState(State):
             operation = replace(
                 operation, keeps_grants=keeps, has_grants=keeps and bool(grants.held(routine))
             )
-        restore = dropped.restore(routine) if grants.may_grant else ()
-        if operation.verb is Verb.DROP and (grants.held(routine) or routine.key in self._saved):
-            return replace(operation, first=dropped.save(routine), way_back=restore)
-        is_back = move.undoing and not operation.change.before and routine.key in self._saved
-        return replace(operation, then=restore) if is_back else operation
+        is_saved = routine.key in self._saved
+        if operation.verb is Verb.DROP and (is_saved or grants.held(routine)):
+            way_back = dropped.restore(routine) if grants.may_grant else ()
+            return replace(operation, first=dropped.save(routine), way_back=way_back)
+        if move.undoing and is_saved and not operation.change.before and grants.may_grant:
+            return replace(operation, then=dropped.restore(routine))
+        return operation
 
     def examine(self, operations: Sequence[Operation]) -> Findings:
         catalog = self._catalog

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.ordering import used_first
+from lifekit.deploy.sql.ordering import may_use, used_first
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,12 @@ class Schedule:
                 operation.verb is Verb.CREATE and KINDS[operation.source.kind].has_grants
             )
             is_plain = not (operation.then or operation.has_parked_grants)
-            return is_new_routine and is_plain and not operation.source.uses[1] & names
+            source = operation.source
+            return (
+                is_new_routine
+                and is_plain
+                and not (may_use(source, names) and source.uses[1] & names)
+            )
 
         return cls(
             [*filter(is_in_the_way, drops), *first],

@@ -9,8 +9,9 @@ from alembic.operations import MigrateOperation
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.sql.definition import Definition, Key, Kind
+from lifekit.deploy.sql.file_text import decoded, read_bytes
 from lifekit.deploy.sql.ordering import used_first
-from lifekit.deploy.sql.sources import file_stem, freezes_as, read_folder, read_text, script_for
+from lifekit.deploy.sql.sources import file_stem, freezes_as, scan_folder, script_for
 from lifekit.errors import DeployError
 
 
@@ -31,10 +32,13 @@ def pending(history: RevisionHistory, procedures: Path) -> list[Pending]:
     """What the next revision has to do."""
     newest = {key: path for key, path in history.paths_at("heads").items() if key[0] != Kind.TABLE}
     unsettled = history.conflicts_at("heads") if len(history.scripts.get_heads()) == 1 else {}
-    files = read_folder(procedures)
-    _check_placements(files, newest)
+    # Only the files that differ from their frozen copies are parsed, and those of triggers.
+    settled = (key for key in newest if key[0] is not Kind.TRIGGER and key not in unsettled)
+    files = scan_folder(procedures, {history.content(newest[key]): key for key in settled})
+    parsed = {key: each for key, each in files.items() if isinstance(each, Definition)}
+    _check_placements(parsed, newest)
     edited = {}
-    for key, definition in files.items():
+    for key, definition in parsed.items():
         old = history[newest[key]] if key in newest else None
         if old and history.project.keeps_context:
             definition = inheriting(definition, old)
@@ -79,7 +83,8 @@ def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> lis
 
 def _frozen_text(definition: Definition, file: Path | None) -> str:
     """The author's own file, with its comments, where that says this and nothing else."""
-    text = read_text(file) if file and file.is_file() else ""
+    data = read_bytes(file) if file and file.is_file() else b""
+    text = decoded(data, file or Path(), is_frozen=b"\r" not in data).text
     return text if freezes_as(text, definition) else script_for(definition)
 
 

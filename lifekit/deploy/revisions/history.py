@@ -13,7 +13,8 @@ from lifekit.deploy.database.kinds.trigger import Group, expected_order
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.sources import read_definition, read_text
+from lifekit.deploy.sql.file_text import read_bytes
+from lifekit.deploy.sql.sources import key_in, read_definition, read_text
 from lifekit.errors import DeployError
 
 MANIFEST = "changes.json"
@@ -42,6 +43,7 @@ class RevisionHistory:
     def forget(self) -> None:
         """After a revision has been written."""
         self._read: dict[str, Definition] = {}
+        self._contents: dict[str, bytes] = {}
         self._keys: dict[str, Key] = {}
         self._changes: dict[str, list[Change]] = {}
         self._lines: dict[Revisions, list[Script]] = {}
@@ -49,11 +51,16 @@ class RevisionHistory:
 
     def __getitem__(self, path: str) -> Definition:
         if path not in self._read:
-            definition = read_definition(self.folder / path)
+            definition = read_definition(self.folder / path, self.content(path))
             if self.project.is_rehearsal:
                 definition = KINDS[definition.kind].disabled(definition)
             self._read[path] = definition
         return self._read[path]
+
+    def content(self, path: str) -> bytes:
+        if path not in self._contents:
+            self._contents[path] = read_bytes(self.folder / path)
+        return self._contents[path]
 
     def path_of(self, definition: Definition) -> str:
         assert definition.place, "it has to be a frozen one"
@@ -68,8 +75,11 @@ class RevisionHistory:
     def key_of(self, change: Change) -> Key:
         """A replacement is of the same object, so its older file need not be read."""
         key = self._keys.get(change.after or "") or self._keys.get(change.before or "")
+        key = key or key_in(self.content(change.after or change.before or ""))
         key = key or self.subject(change).key
-        self._keys |= {path: key for path in (change.before, change.after) if path}
+        for path in (change.before, change.after):
+            if path:
+                self._keys[path] = key
         return key
 
     def changes_in(self, revision: Script) -> list[Change]:
@@ -104,7 +114,10 @@ class RevisionHistory:
     def tips_at(self, revision: Revisions) -> dict[Key, list[str | None]]:
         """Each object's last file on each branch that no later revision has overruled."""
         if revision not in self._tips:
-            self._tips[revision] = self._tips_of(self.leading_to(revision))
+            scripts = self.leading_to(revision)
+            applied = frozenset(script.revision for script in scripts)
+            self._tips[revision] = self._tips.get(applied) or self._tips_of(scripts)
+            self._tips.setdefault(applied, self._tips[revision])
         return self._tips[revision]
 
     def _tips_of(self, scripts: list[Script]) -> dict[Key, list[str | None]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from lifekit.deploy.sql.lexer import Token, each_token, unquote, unwrap, value_of
 
@@ -13,6 +14,14 @@ _TYPE_WORDS |= {"VARYING", "CHAR", "CHARACTER", "VARCHAR", "VARBINARY"}
 _STATUSES = ("ENABLE", "DISABLE ON SLAVE", "DISABLE ON REPLICA", "DISABLE")
 
 
+@cache
+def _by_first_word(phrases: tuple[str, ...]) -> dict[str, list[tuple[str, list[str]]]]:
+    found: dict[str, list[tuple[str, list[str]]]] = {}
+    for phrase in phrases:
+        found.setdefault(phrase.split()[0], []).append((phrase, phrase.split()))
+    return found
+
+
 class Cursor:
     """Reads a text's tokens from the left, and scans no further than it is asked to."""
 
@@ -21,6 +30,7 @@ class Cursor:
         self.end = 0  # of the last token taken
         self._unread: Iterator[Token] = each_token(text, sql_mode)
         self._ahead: list[Token] = []
+        self._words: list[str] = []  # of those ahead, in capitals
 
     @property
     def start(self) -> int:
@@ -29,26 +39,25 @@ class Cursor:
 
     def peek(self, distance: int = 0) -> str:
         """In capitals, and empty at the end."""
-        while len(self._ahead) <= distance and (token := next(self._unread, None)):
+        while len(self._words) <= distance:
+            if not (token := next(self._unread, None)):
+                return ""
             self._ahead.append(token)
-        return self._ahead[distance][0].upper() if distance < len(self._ahead) else ""
+            self._words.append(token[0].upper())
+        return self._words[distance]
 
     def take(self) -> str:
         if not self.peek():
             return ""
-        token = self._ahead.pop(0)
+        token, _ = self._ahead.pop(0), self._words.pop(0)
         self.end = token.end()
         return token[0]
 
     def accept(self, *phrases: str) -> str:
         """Takes the first of the phrases that comes next, unless it is a label."""
-        first = self.peek()
-        for phrase in phrases:
-            if not (first and phrase.startswith(first)):
-                continue
-            wanted = phrase.split()
-            is_next = all(self.peek(at) == word for at, word in enumerate(wanted))
-            if is_next and (self.peek(1) != ":" or self.peek(2) == "=" or not phrase.isalpha()):
+        for phrase, wanted in _by_first_word(phrases).get(self.peek(), ()):
+            is_next = all(self.peek(at) == word for at, word in enumerate(wanted) if at)
+            if is_next and (not phrase.isalpha() or self.peek(1) != ":" or self.peek(2) == "="):
                 for _ in wanted:
                     self.take()
                 return phrase

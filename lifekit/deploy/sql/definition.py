@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -32,6 +32,7 @@ class Kind(StrEnum):
     EVENT = "EVENT"
 
 
+KIND_WORDS = tuple(kind.value for kind in Kind)
 Key: TypeAlias = tuple[Kind, str]
 
 
@@ -75,18 +76,18 @@ class Definition:
     def __str__(self) -> str:
         return f"{self.kind.lower()} {self.name}"
 
-    @property
+    @cached_property
     def key(self) -> Key:
         return self.kind, self.name.lower()
 
-    @property
+    @cached_property
     def sha256(self) -> str:
         """Live databases store this, so it must never change for a frozen file."""
         return hashlib.sha256(self.statement().encode()).hexdigest()
 
     @cached_property
     def header(self) -> Options:
-        return Options.read(Cursor(self.options, self.context.sql_mode))
+        return _header(self.options, self.context.sql_mode)
 
     @cached_property
     def routine(self) -> RoutineParts:
@@ -160,6 +161,11 @@ class Definition:
         return Cursor(self.rest, self.context.sql_mode)
 
 
+@lru_cache
+def _header(options: str, sql_mode: str | None) -> Options:
+    return Options.read(Cursor(options, sql_mode))
+
+
 def quote_account(account: str) -> str:
     user, _, host = account.rpartition("@")
     if account == CURRENT_USER:
@@ -190,7 +196,7 @@ def parse_qualified(statement: str, context: SessionSettings) -> tuple[str | Non
     start = cursor.start
     Options.read(cursor)
     options = statement[start : cursor.start].strip()
-    if not (kind := cursor.accept(*Kind)):
+    if not (kind := cursor.accept(*KIND_WORDS)):
         raise ValueError(f"{excerpt(statement)} creates no routine, view, trigger or event")
     cursor.accept("IF NOT EXISTS")
     database, name = cursor.name()

@@ -1,11 +1,12 @@
 """From the bytes of an SQL file to its text."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lifekit.encoding import CODE_PAGE, encoding_of
+from lifekit.encoding import CODE_PAGE, encoding_of, encoding_of_own
 from lifekit.errors import DeployError
 
 MAX_FILE_BYTES = 64 * 2**20
@@ -29,8 +30,9 @@ class FileText(NamedTuple):
 
 def read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size <= MAX_FILE_BYTES:
-            return path.read_bytes()
+        with path.open("rb", buffering=0) as stream:
+            if os.fstat(stream.fileno()).st_size <= MAX_FILE_BYTES:
+                return stream.readall()
     except OSError as error:
         raise DeployError(f"Cannot read {path}: {error.strerror}. Restore the file.") from None
     raise DeployError(f"{path} is over {MAX_FILE_BYTES >> 20} MB. Split it, and leave out rows.")
@@ -47,7 +49,9 @@ def decoded(data: bytes, path: Path, *, is_frozen: bool = False) -> FileText:
     line_end = re.compile("\r\n" if is_frozen else "\r++\n?+" if is_cr_only else "(?<!\r)\r++\n")
     text, recoded, is_guessed = "", [], False
     try:
-        for stretch, codec, is_declared in _stretches(data):
+        for stretch, codec, is_declared in _stretches(
+            data, (encoding_of_own if is_frozen else encoding_of)(data)
+        ):
             start = len(text)
             text += line_end.sub(_as_line_feeds, stretch.decode(codec).removeprefix("\ufeff"))
             if not codec.startswith(("utf-8", "ascii")):
@@ -64,9 +68,9 @@ def _as_line_feeds(ends: re.Match[str]) -> str:
     return "\n" if ends[0].endswith("\n") else "\n" * len(ends[0])
 
 
-def _stretches(data: bytes) -> list[tuple[bytes, str, bool]]:
+def _stretches(data: bytes, encoding: str) -> list[tuple[bytes, str, bool]]:
     """Each with its codec, and whether that is certain. A dump names a set for each routine."""
-    if (encoding := encoding_of(data)).lower() != CODE_PAGE.lower():
+    if encoding.lower() != CODE_PAGE.lower():
         return [(data, encoding, True)]
     starts, lasting = {0: ""}, ""
     for found in _DECLARATION.finditer(data):

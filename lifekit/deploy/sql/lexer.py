@@ -5,7 +5,7 @@ A quote or comment that is never closed runs to the end of the text, which keeps
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, TypeAlias
 
 Token: TypeAlias = re.Match[str]
@@ -142,6 +142,19 @@ class Piece(NamedTuple):
     resume: int
 
 
+@lru_cache
+def _piece_pattern(
+    marks: tuple[str, ...], sql_mode: str | None, has_dollar_quotes: bool
+) -> re.Pattern[str]:
+    ends, atoms = "|".join(map(re.escape, marks)), _atoms(sql_mode, has_dollar_quotes)
+    firsts = re.escape("".join(mark[0] for mark in marks) + "'\"`/#-" + "Aa" * has_dollar_quotes)
+    # The look at one character spares plain text a try of each alternative.
+    return re.compile(
+        rf"(?=[{firsts}]) (?: (?P<end>{ends}) | (?P<skip>{_COMMENT}) | {atoms} ) | (?P<eof>\Z)",
+        _FLAGS,
+    )
+
+
 class Splitter:
     """Walks a script as the mysql client does. A reader may set `sql_mode` as it goes."""
 
@@ -178,11 +191,10 @@ class Splitter:
         return bool(_DELIMITER_COMMAND.match(self.script, position))
 
     def piece_at(self, start: int, *, at_semicolons: bool) -> Piece:
-        ends = re.escape(self.delimiter) + ("|;" if at_semicolons else "")
-        atoms = _atoms(self.sql_mode, self._has_dollar_quotes)
-        pattern = rf"(?P<end>{ends}) | (?P<skip>{_COMMENT}) | {atoms} | (?P<eof>\Z)"
+        marks = (self.delimiter, ";") if at_semicolons else (self.delimiter,)
+        pattern = _piece_pattern(marks, self.sql_mode, self._has_dollar_quotes)
         end = after = start
-        for found in re.compile(pattern, _FLAGS).finditer(self.script, start):
+        for found in pattern.finditer(self.script, start):
             if plain := self.script[after : found.start()].rstrip():
                 end = after + len(plain)
             after = found.end()

@@ -1,11 +1,20 @@
 """Put objects after those that they use."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence, Set
 
 from lifekit.deploy.sql.definition import Definition, Kind
 
+_WORD = re.compile(r"[\w$]+")
 # Where dependencies leave a choice, the likeliest to fail come first.
 _BY_DEFAULT = (Kind.TABLE, Kind.VIEW, Kind.FUNCTION, Kind.PROCEDURE, Kind.TRIGGER, Kind.EVENT)
+
+
+def may_use(definition: Definition, names: Set[str]) -> bool:
+    """A quick look, which spares most texts a scan."""
+    text = definition.rest.lower()
+    is_quoted = "`" in text or '"' in text or not text.isascii()
+    return is_quoted or not names.isdisjoint(_WORD.findall(text))
 
 
 def used_first(definitions: Sequence[Definition]) -> list[Definition]:
@@ -14,9 +23,10 @@ def used_first(definitions: Sequence[Definition]) -> list[Definition]:
     Routines may call each other in a ring, and the server asks nothing of them at creation.
     """
     by_key = {definition.key: definition for definition in definitions}
+    names = {name for _, name in by_key}
 
     def needs(definition: Definition) -> Iterator[Definition]:
-        if definition.kind is Kind.TABLE or len(by_key) == 1:
+        if definition.kind is Kind.TABLE or len(by_key) == 1 or not may_use(definition, names):
             return iter(())
         tables, called = definition.uses
         keys = [(kind, name) for name in sorted(called) for kind in (Kind.FUNCTION, Kind.PROCEDURE)]

@@ -1,14 +1,15 @@
 """Read and write the SQL files of a project."""
 
 import logging
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lifekit.deploy.sql.anatomy import Cursor, Options
-from lifekit.deploy.sql.definition import Definition, Key, Kind, Place, parse_qualified
+from lifekit.deploy.sql.definition import KIND_WORDS, Definition, Key, Kind, Place, parse_qualified
 from lifekit.deploy.sql.file_text import MAX_FILE_BYTES as MAX_FILE_BYTES
 from lifekit.deploy.sql.file_text import FileText, decoded, read_bytes
 from lifekit.deploy.sql.file_text import read_text as read_text
@@ -29,40 +30,84 @@ _FRAMES = (
     *("START TRANSACTION", "COMMIT", "LOCK TABLES", "UNLOCK TABLES", "SHOW WARNINGS"),
     *(f"{verb} {noun}" for verb in ("CREATE", "ALTER", "DROP") for noun in ("DATABASE", "SCHEMA")),
 )
+_PLAIN_HEAD = re.compile(
+    rb"""(?ix) (?: \s++ | (?:--\ | DELIMITER\ | SET\ ) [^\n]*+ )*+
+    CREATE \s++ (?: DEFINER \s*+ = \s*+ [\w`'@%.-]++ \s++ )?
+    (?P<kind> PROCEDURE | FUNCTION ) \s++ (?P<name> \w++ | `\w++` ) \s*+ \("""
+)
 _LIQUIBASE_DELIMITER = re.compile(r"(?im)^-- ?changeset .*?\bendDelimiter:\"?([^\s\"]++)")
 log = logging.getLogger("lifekit.deploy")
 
 
 def read_folder(folder: Path) -> dict[Key, Definition]:
     """Every object that the .sql files under a folder create."""
+    return {
+        key: each for key, each in scan_folder(folder, {}).items() if isinstance(each, Definition)
+    }
+
+
+def scan_folder(folder: Path, known: Mapping[bytes, Key]) -> dict[Key, Definition | Path]:
+    """A file whose content is `known` is not parsed, and stands for its one object."""
     if not folder.is_dir():
         raise DeployError(f"The folder {folder} is missing. Restore it.")
-    found: dict[Key, Definition] = {}
-    for file in sorted(folder.rglob("[!.]*.[sS][qQ][lL]")):
-        for definition in read_definitions(file) if not file.is_dir() else ():
-            if definition.kind is Kind.TABLE:
+    found: dict[Key, Definition | Path] = {}
+    for file in _sql_files(folder):
+        data = read_bytes(file)
+        listed: list[tuple[Key, Definition | Path]]
+        if data in known and b"\r" not in data:
+            listed = [(known[data], file)]
+        else:
+            listed = [(each.key, each) for each in _definitions(data, file)]
+        for key, each in listed:
+            if key[0] is Kind.TABLE:
                 raise DeployError(
-                    f"{definition.place} creates a table. Do that in a revision, with op. "
+                    f"{_place_of(each)} creates a table. Do that in a revision, with op. "
                     f"{_FOR_A_DUMP}"
                 )
-            if (first := found.setdefault(definition.key, definition)) is not definition:
+            if (first := found.setdefault(key, each)) is not each:
                 raise DeployError(
-                    f"{first.place} and {definition.place} both create the {definition}. "
-                    "Remove one."
+                    f"{_place_of(first)} and {_place_of(each)} both create the {key[0].lower()} "
+                    f"{each.name if isinstance(each, Definition) else key[1]}. Remove one."
                 )
     return found
 
 
+def _place_of(found: Definition | Path) -> str:
+    return str(found.place if isinstance(found, Definition) else found)
+
+
+def key_in(data: bytes) -> Key | None:
+    """What a frozen file creates, if a glance tells for sure."""
+    if data.lower().count(b"create") != 1 or not (head := _PLAIN_HEAD.match(data)):
+        return None
+    return Kind(head["kind"].decode().upper()), head["name"].strip(b"`").decode().lower()
+
+
 def read_definitions(path: Path) -> list[Definition]:
-    file = decoded(read_bytes(path), path)
+    return _definitions(read_bytes(path), path)
+
+
+def _definitions(data: bytes, path: Path) -> list[Definition]:
+    file = decoded(data, path)
     if file.is_guessed:
         log.warning("Warning: %s is not UTF-8, and was read as %s.", path, CODE_PAGE)
     return _Reader(file, path).read()
 
 
-def read_definition(path: Path) -> Definition:
+def _sql_files(folder: Path) -> list[Path]:
+    """In the order of their paths, which is that of triggers with no FOLLOWS."""
+    found = []
+    for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
+        if entry.is_dir():
+            found += [] if entry.is_symlink() else _sql_files(folder / entry.name)
+        elif entry.name.lower().endswith(".sql") and not entry.name.startswith("."):
+            found.append(folder / entry.name)
+    return found
+
+
+def read_definition(path: Path, data: bytes | None = None) -> Definition:
     """Read a file that creates one object, as every frozen file does."""
-    file = decoded(read_bytes(path), path, is_frozen=True)
+    file = decoded(read_bytes(path) if data is None else data, path, is_frozen=True)
     first, *others = _Reader(file, path, has_fills=True).read()
     if others:
         raise DeployError(f"Cannot deploy {path}: it holds more than one object. Keep one in it.")
@@ -155,8 +200,8 @@ class _Reader:
         for last in self._pieces_after(first):
             if _CLOSES_A_BLOCK.match(self._text, last.start, last.end):
                 whole = last
-        tokens = each_token(self._text[first.start : first.end], splitter.sql_mode)
         if whole is first and splitter.delimiter != ";":
+            tokens = each_token(self._text[first.start : first.end], splitter.sql_mode)
             # With no END in sight, the server is the one to say what is wrong.
             whole = last if any(token[0].upper() == "BEGIN" for token in tokens) else first
         splitter.position = whole.resume
@@ -212,7 +257,7 @@ class _Reader:
         database, definition = parse_qualified(statement, context)
         if database:
             self._name_database(database)
-        if definition.kind is not Kind.EVENT:
+        if definition.kind is not Kind.EVENT and context.time_zone:
             definition = replace(definition, context=context._replace(time_zone=None))
         if definition.kind is Kind.VIEW and self._database:
             rest = unqualified(definition.rest, self._database, context.sql_mode)
@@ -233,11 +278,12 @@ class _Reader:
 
 
 def _created_kind(statement: str) -> str:
-    cursor = Cursor(statement)
-    if statement[:6].upper() != "CREATE" or not cursor.accept("CREATE OR REPLACE", "CREATE"):
+    if statement[:6].upper() != "CREATE":
+        return ""
+    if not (cursor := Cursor(statement)).accept("CREATE OR REPLACE", "CREATE"):
         return ""
     Options.read(cursor)
-    return cursor.accept(*Kind)
+    return cursor.accept(*KIND_WORDS)
 
 
 def _without_liquibase_delimiters(text: str) -> str:

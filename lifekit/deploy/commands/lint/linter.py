@@ -60,6 +60,7 @@ def _lint(
     report, snapshot = Report(), catalog.snapshot()
     lives = [live for live in snapshot if live.kind is not Kind.TABLE and not is_scratch(live.name)]
     report.objects = len(lives)
+    catalog.read_ahead(lives)
     report.cannot_see += _hidden_kinds(catalog)
     texts = _Texts(catalog, history, settings)
     programs: dict[Key, tuple[Definition, list[Fragment]]] = {}

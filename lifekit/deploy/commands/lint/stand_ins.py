@@ -125,6 +125,7 @@ class StandIns:
         """With no `run`, no table is made."""
         self._habits, self._permanent, self._run = habits, permanent, run
         self._anyones = _by_name(list(habits.values()))
+        self._leading_to_tables = _leading_to_tables(habits)
         self._visible: dict[str, list[Shape]] = {}
         self._installed: dict[str, Shape] = {}
         self.may_be_created_dynamically = False
@@ -132,11 +133,10 @@ class StandIns:
     def enter(self, program: Key) -> None:
         reached, pending = {program: None}, [program]
         while pending:
-            for called in sorted(
-                self._habits[pending.pop()].calls & self._habits.keys() - reached.keys()
-            ):
-                reached[called] = None
-                pending.append(called)
+            for called in sorted(self._habits[pending.pop()].calls):
+                if called in self._leading_to_tables and called not in reached:
+                    reached[called] = None
+                    pending.append(called)
         related = [self._habits[key] for key in reached]
         self._visible = _by_name(related)
         self.may_be_created_dynamically = any(each.creates_dynamically for each in related)
@@ -184,6 +184,21 @@ class StandIns:
     def _remove(self, name: str) -> None:
         if self._run and (shape := self._installed.pop(name, None)):
             self._run(f"DROP TEMPORARY TABLE {quote(shape.name)}", None)
+
+
+def _leading_to_tables(habits: Mapping[Key, Habits]) -> set[Key]:
+    """The programs that create one, or call one that does. Only those are worth following."""
+    callers = defaultdict(list)
+    for key, each in habits.items():
+        for called in each.calls:
+            callers[called].append(key)
+    pending = [key for key, each in habits.items() if each.shapes or each.creates_dynamically]
+    found = set(pending)
+    while pending:
+        new = [caller for caller in callers[pending.pop()] if caller not in found]
+        found.update(new)
+        pending += new
+    return found
 
 
 def _by_name(habits: list[Habits]) -> dict[str, list[Shape]]:

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import ClassVar, NamedTuple
 
 from lifekit.connection import quote
@@ -114,8 +115,22 @@ def comment(expected: str, found: str) -> Iterator[Difference]:
 
 
 def text_diff(expected: str, found: str, names: tuple[str, str] = ("expected", "live")) -> str:
-    lines = expected.splitlines(), found.splitlines()
-    return "\n".join(difflib.unified_diff(*lines, *names, lineterm=""))
+    """A unified diff. difflib's own matching takes seconds on a long routine."""
+    if expected == found:
+        return ""
+    from rapidfuzz.distance import Levenshtein  # loaded late: most commands show no difference
+
+    old, new, matcher = expected.splitlines(), found.splitlines(), difflib.SequenceMatcher()
+    vars(matcher)["opcodes"] = Levenshtein.opcodes(old, new).as_list()
+    lines = []
+    for hunk in matcher.get_grouped_opcodes():
+        (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
+        lines.append(f"@@ -{a + (a < a_end)},{a_end - a} +{b + (b < b_end)},{b_end - b} @@")
+        for is_equal, group in groupby(hunk, lambda opcode: opcode[0] == "equal"):
+            parts = list(group)
+            lines += [" -"[not is_equal] + line for line in old[parts[0][1] : parts[-1][2]]]
+            lines += [f"+{line}" for line in new[parts[0][3] : parts[-1][4]] if not is_equal]
+    return "\n".join([f"--- {names[0]}", f"+++ {names[1]}", *lines]) if lines else ""
 
 
 CREATION_CONTEXT = {"charset": "CHARACTER_SET_CLIENT", "collation": "COLLATION_CONNECTION"}

@@ -49,6 +49,8 @@ class Routine(ObjectKind):
         return definition.routine.returns
 
     def differences(self, pair: Pair) -> Iterator[Difference]:
+        if pair.expected.rest == pair.found.rest:
+            return
         expected, found = pair.expected.routine, pair.found.routine
         if not _has_the_code(pair):
             diff = text_diff(pair.expected.code, pair.found.code)

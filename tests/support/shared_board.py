@@ -1,0 +1,56 @@
+"""One migrated board for many tests, which is built anew after any that changes its schema."""
+
+import secrets
+from contextlib import contextmanager, suppress
+
+import mysql.connector
+
+from tests.support.sandbox import Sandbox
+
+_FACTS = (
+    "SELECT ROUTINE_NAME, CREATED, LAST_ALTERED, DEFINER, SECURITY_TYPE, ROUTINE_COMMENT, CONCAT(SQL_MODE), "
+    "CRC32(ROUTINE_DEFINITION) FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE()",
+    "SHOW TRIGGERS",
+    "SHOW EVENTS",
+    "SELECT @@collation_database",
+    "CHECKSUM TABLE dxdy, lk_turn, lk_deployed, lk_board_objects, lk_board_log, alembic_version",
+)
+
+
+class SharedBoard:
+    def __init__(self, server_url):
+        self._server_url, self._name, self._as_built = server_url, None, None
+
+    @contextmanager
+    def lent(self):
+        if not self._name:
+            self._name = f"lifekit_test_{secrets.token_hex(6)}"
+            with Sandbox(self._server_url, self._name, keep=True) as built:
+                self._as_built = _facts(built.upgrade())
+        try:
+            with Sandbox(self._server_url, self._name, borrowed=True) as sandbox:
+                yield sandbox
+        finally:
+            if not self._is_reset():
+                self.drop()
+
+    def drop(self):
+        if self._name:
+            with Sandbox(self._server_url, "mysql", borrowed=True) as server:
+                server.sql(f"DROP DATABASE IF EXISTS {self._name}")
+        self._name = None
+
+    def _is_reset(self):
+        with (
+            suppress(mysql.connector.Error),
+            Sandbox(self._server_url, self._name, borrowed=True) as board,
+        ):
+            board.sql("TRUNCATE cells")
+            board.sql("TRUNCATE lk_edits")
+            return _facts(board) == self._as_built
+        return False
+
+
+def _facts(board):
+    tables = [board.sql(f"SHOW CREATE TABLE `{name}`") for (name,) in board.sql("SHOW TABLES")]
+    return tables, [sorted(board.sql(query)) for query in _FACTS]
