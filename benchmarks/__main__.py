@@ -1,7 +1,7 @@
 import logging
 import sys
 
-from benchmarks import advance, callers, deploy, load, play, step
+from benchmarks import advance, callers, deploy, load, play, step, steps
 from benchmarks.harness import default_server
 
 SUITES = {
@@ -10,6 +10,7 @@ SUITES = {
     "load": load.run,
     "deploy": deploy.run,
     "callers": callers.run,
+    "steps": steps.run,
     "play": play.run,
 }
 

@@ -15,8 +15,6 @@ import duckdb
 
 from benchmarks.harness import heading, row, session_on, timed, watching_memory
 from lifekit import Board, Generation, patterns
-from lifekit.deploy import runner
-from lifekit.deploy.settings import Settings
 from lifekit.patterns import rle
 from lifekit.plane import Box, Cell
 from lifekit.server import LocalServer
@@ -26,7 +24,6 @@ Result: TypeAlias = tuple[float, Cells]
 
 _RUNS = 5
 _BREEDER = Path("/usr/share/golly/Patterns/Life/Breeders/breeder.lif")  # from Debian's golly
-_DATABASES = ("lifekit", "released")
 _DUCKDB_STEP = """
     CREATE OR REPLACE TABLE cells AS
     SELECT x + dx AS x, y + dy AS y FROM cells, near
@@ -68,7 +65,6 @@ def run(server: LocalServer) -> None:
         "work",
         "cells",
         "Advance",
-        "revision 0004",
         "`NextGen` loop",
         "DuckDB",
         "`bgolly`",
@@ -76,20 +72,14 @@ def run(server: LocalServer) -> None:
     )
     process = server.process()
     assert process
-    runner.upgrade(Settings(server.url(_DATABASES[1])), "0004")
     for work in WORKLOADS:
         start = work.cells()
         call = [f"CALL Advance({work.steps})"]
         with watching_memory(process) as memory:
-            # In turns, so that a change in the machine's speed hits both alike.
-            turns = [
-                [_in_mysql(server, start, call, db) for db in _DATABASES] for _ in range(_RUNS)
-            ]
-        runs, released = zip(*turns, strict=True)
+            runs = [_in_mysql(server, start, call) for _ in range(_RUNS)]
         seconds, cells = statistics.median(time for time, _ in runs), runs[0][1]
 
         rivals: list[tuple[bool, Callable[[], Result]]] = [
-            (True, partial(statistics.median_low, released)),
             (work.nextgen_can, partial(_nextgen_loop, server, start, work.steps)),
             (work.duckdb_can, partial(_in_duckdb, start, work.steps)),
             (bool(shutil.which("bgolly")), partial(_in_golly, start, work.steps)),
@@ -120,10 +110,8 @@ def _gliders(*, is_mixed: bool) -> Cells:
     return frozenset(cells)
 
 
-def _in_mysql(
-    server: LocalServer, start: Cells, calls: list[str], database: str = "lifekit"
-) -> Result:
-    with Board(server.url(database)) as board, session_on(server, database) as session:
+def _in_mysql(server: LocalServer, start: Cells, calls: list[str]) -> Result:
+    with Board(server.url()) as board, session_on(server) as session:
         session.run("TRUNCATE cells")
         board.seed(start)
         return timed(lambda: [session.run(call) for call in calls]), board.last_gen().cells

@@ -53,6 +53,7 @@ class Shop:
         self.folder, self.url, self._server = folder, server.url(folder.name), server
         self._environment = os.environ | {"PYTHONPATH": str(code), "LIFEKIT_URL": str(self.url)}
         self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.output = ""  # of the last command
         folder.mkdir()
         self.run("init")
         self.empty()
@@ -68,13 +69,22 @@ class Shop:
         for n in numbers:
             (self.folder / "procedures" / f"p{n}.sql").write_text(procedure(n, version))
 
+    def start(self, command: str) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [sys.executable, "-m", "lifekit", *command.split()],
+            cwd=self.folder,
+            env=self._environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+
     def run(self, *commands: str) -> float:
         """The seconds that they take together, start-up included."""
-        start = partial(subprocess.run, cwd=self.folder, env=self._environment, capture_output=True)
 
         def each() -> None:
-            for command in commands:
-                if (done := start([sys.executable, "-m", "lifekit", *command.split()])).returncode:
-                    raise RuntimeError(done.stderr)
+            for process in map(self.start, commands):
+                self.output = process.communicate()[0].decode()
+                if process.returncode:
+                    raise RuntimeError(self.output)
 
         return timed(each)

@@ -81,6 +81,16 @@ class Session:
                 if not cursor.nextset():
                     return
 
+    def drain(self, statement: bytes) -> None:
+        """Execute a statement, and pass over whatever it returns."""
+        with self._cursor(**{"raw": True} if hasattr(self.driver, "cmd_query") else {}) as cursor:
+            cursor.execute(statement)
+            while True:
+                if cursor.description:
+                    cursor.fetchall()
+                if not cursor.nextset():
+                    return
+
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
         rows = self.rows(sql, *values)
@@ -180,10 +190,10 @@ class Session:
             self._is_killed = True
 
     @contextmanager
-    def _cursor(self) -> Iterator[Any]:
+    def _cursor(self, **options: bool) -> Iterator[Any]:
         """The driver's own."""
         try:
-            with closing(self._live_connection().connection.cursor()) as cursor:
+            with closing(self._live_connection().connection.cursor(**options)) as cursor:
                 yield cursor
         except self.connection.dialect.loaded_dbapi.Error as error:
             raise self.diagnose(error) from error

@@ -18,18 +18,20 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
-def test_the_examples_run_in_order(page, empty, lifekit, monkeypatch, tmp_path):
-    monkeypatch.setenv("LIFEKIT_URL", str(empty if page.name == "routines.md" else empty.upgrade()))
+def test_the_examples_run_in_order(page, private, lifekit, monkeypatch, tmp_path):
+    monkeypatch.setenv(
+        "LIFEKIT_URL", str(private if page.name == "routines.md" else private.upgrade())
+    )
     monkeypatch.chdir(tmp_path)
     for language, code in examples(page):
         if language == "python":
             exec(code, {})
-        elif file := re.match(r"-- (procedures/\S+)\n", code):
+        elif file := re.match(r"-- (\S+\.sql)\n", code):
             (tmp_path / file[1]).write_text(code, encoding="utf-8")
         elif language == "sql":
             # What follows `-- gives:`, or stands in lines that start with `-->`, is the output.
             promised = re.findall(r"(?m)(?:^--> ?|-- gives: )(.*)$", code)
-            output = empty.tool("mysql", "--skip-column-names", stdin=code.replace("-->", "-- "))
+            output = private.tool("mysql", "--skip-column-names", stdin=code.replace("-->", "-- "))
             assert [line.split() for line in output.splitlines()] == [p.split() for p in promised]
         else:
             for line in code.splitlines():

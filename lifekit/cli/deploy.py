@@ -138,7 +138,9 @@ def _dialect(url: str | None, database: str, project: Project) -> Dialect:
 
 
 def _print_script(script: str) -> None:
-    sys.stdout.buffer.write(script.encode())  # UTF-8 in any locale, as the script declares
+    sys.stdout.buffer.write(
+        script.encode(errors="surrogateescape")
+    )  # UTF-8 in any locale, as the script declares
 
 
 def _report_revision(settings: Settings, project: Project) -> None:

@@ -15,7 +15,7 @@ from lifekit.deploy.bridge.reporting import show_progress
 from lifekit.deploy.defaults import at_folder
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import freezing
-from lifekit.deploy.settings import MAX_TIMEOUT, Settings
+from lifekit.deploy.settings import MAX_TIMEOUT, RESUME, Settings
 from lifekit.errors import DeployError
 from lifekit.text import some
 
@@ -96,7 +96,14 @@ _lose_grants = click.option(
 )
 permissions = _together(
     click.option("--overwrite", is_flag=True, help="Replace live text that is in no revision."),
-    click.option("--drop-tables", is_flag=True, help="Allow dropping tables that hold rows."),
+    click.option("--drop-tables", is_flag=True, help="Allow destroying rows and columns' values."),
+    click.option("--break-callers", is_flag=True, help="Go on although a routine is still called."),
+    click.option(
+        "--resume",
+        type=click.Choice(RESUME),
+        help="Go on after the statement where a step stopped, run it again, or forget it all.",
+    ),
+    click.option("--skip-steps", multiple=True, metavar="REV", help="Its steps were run by hand."),
     _lose_grants,
 )
 writing_options = _together(_waiting, _lose_grants, target_options)

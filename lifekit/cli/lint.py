@@ -55,8 +55,8 @@ def rehearse(down_to: str, x_arguments: tuple[str, ...], url: str | None) -> Non
     result = rehearsal.rehearse(project, Settings(url, x_arguments=x_arguments), down_to)
     if result.linted.objects:
         _print(result.linted)
-    for failure in result.failures:
-        data(failure)
+    for line in (*result.remarks, *result.failures):
+        data(line)
     if result.failures or result.linted.findings:
         data("The rehearsal failed.")
         raise click.exceptions.Exit(EXIT_DIFFERENCE)

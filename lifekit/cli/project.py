@@ -14,7 +14,13 @@ from lifekit.deploy.commands import init as scaffold
 from lifekit.deploy.commands import pull as pulling
 from lifekit.deploy.commands.revision import write_revision
 from lifekit.deploy.project import Project
-from lifekit.deploy.revisions import freezing
+from lifekit.deploy.revisions import branches, freezing
+
+_STEP: dict[str, Any] = {
+    "multiple": True,
+    "metavar": "FILE",
+    "type": click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+}
 
 
 @click.command()
@@ -34,15 +40,19 @@ def init(migrations: str) -> None:
 @click.command()
 @click.option("--overwrite", is_flag=True, help="Replace files that have local edits too.")
 @click.option("--skip", multiple=True, metavar="NAME", help="Leave out the objects of this name.")
+@click.option("--rows", multiple=True, metavar="TABLE", help="Put its rows into the baseline.")
+@click.option("--grants", is_flag=True, help="Write the grants on routines and views too.")
 @target_options
-def pull(skip: tuple[str, ...], **options: Any) -> None:
+def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: Any) -> None:
     """Write the database's objects into procedures/, the first time with a baseline revision.
 
     Exits 1 if it kept a local edit that the database contradicts.
     """
     Project.containing(Path.cwd())
     project, settings = here(options)
-    pulled = runner.inspect(settings, project, partial(pulling.pull, skip=skip))
+    pulled = runner.inspect(
+        settings, project, partial(pulling.pull, choices=pulling.Choices(skip, rows, grants))
+    )
     for line in (*pulled.changes, *(f"Warning: {warning}" for warning in pulled.warnings)):
         note(line)
     if pulled.baseline:
@@ -61,17 +71,29 @@ def pull(skip: tuple[str, ...], **options: Any) -> None:
 @click.command()
 @click.option("-m", "--message", default="", help="What the revision does.")
 @click.option("--rev-id", metavar="ID", help="Default: a random one.")
-def revision(message: str, rev_id: str | None) -> None:
-    """Freeze the edits in procedures/ as a new revision. Needs no server."""
+@click.option("--before", help="Steps to run before the objects change.", **_STEP)
+@click.option("--after", help="Steps to run once they have.", **_STEP)
+@click.option("--undo", help="Steps with which a downgrade begins.", **_STEP)
+@click.option("--head", metavar="REV", help="The branch to add to. Default: merge all.")
+def revision(message: str, rev_id: str | None, head: str | None, **steps: tuple[Path, ...]) -> None:
+    """Freeze the edits in procedures/, and any steps, as a new revision. Needs no server."""
     project, _ = here()
     if not Path.cwd().resolve().is_relative_to(project.root.resolve()):
         Project.containing(Path.cwd())  # the board takes revisions in its own checkout only
     with runner.frozen_sql(project) as history:
-        found = freezing.pending(history, project.procedures)
-        if not found:
+        heads = [] if head else sorted(history.scripts.get_heads())
+        found = freezing.pending(history, project.procedures, merging=not head)
+        summary = [f"merge {' and '.join(heads)}"] * (len(heads) > 1)
+        summary += [" ".join(item.to_diff_tuple()) for item in found]
+        summary += [
+            f"run {path.name} ({phase})" for phase, paths in steps.items() for path in paths
+        ]
+        if not summary or (branches.are_permanent(history) and len(summary) == 1 and not head):
             note("Nothing to freeze: each file is as its last revision has it.")
             return
-        summary = [" ".join(item.to_diff_tuple()) for item in found]
-        path = write_revision(history, found, message or summary[0].capitalize(), rev_id)
+        title = message or summary[0][0].upper() + summary[0][1:]
+        path = write_revision(history, found, title, rev_id, steps, head)
     for line in (*summary, f"Wrote {os.path.relpath(path)}"):
         note(line)
+    if (steps["before"] or steps["after"]) and not steps["undo"]:
+        note("It has no --undo, so no downgrade can pass it.")

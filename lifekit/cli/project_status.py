@@ -7,6 +7,8 @@ from lifekit.cli.deploy_options import edited, here
 from lifekit.cli.output import data, data_as_json
 from lifekit.connection import Database
 from lifekit.deploy import runner
+from lifekit.deploy.commands.check_release import unfinished
+from lifekit.deploy.database.step_records import HalfDone
 from lifekit.errors import LifekitError, NotMigratedError
 from lifekit.text import some
 
@@ -21,10 +23,12 @@ def is_only_a_board(url: str | None) -> bool:
 
 def show(url: str | None, *, as_json: bool) -> None:
     project, settings = here({"url": url})
-    database, revisions = None, ()
+    database, revisions, halves = None, tuple[str, ...](), list[HalfDone]()
     with suppress(NotMigratedError):
-        database, revisions = runner.inspect(
-            settings, project, lambda catalog, *_: (catalog.database, catalog.revisions())
+        database, revisions, halves = runner.inspect(
+            settings,
+            project,
+            lambda on, history, _: (on.database, on.revisions(), unfinished(on, history)),
         )
     if settings.url or not project.alembic:
         database = target.describe(target.resolve(settings.url))
@@ -36,10 +40,14 @@ def show(url: str | None, *, as_json: bool) -> None:
     revision, edits = ", ".join(revisions) or None, edited(project)
     if as_json:
         where = {"target": database, "project": str(project.root), "revision": revision}
-        data_as_json(where | {"pending": pending, "edited": edits})
+        data_as_json(
+            where | {"pending": pending, "edited": edits, "half_done": list(map(str, halves))}
+        )
         return
     data(f"target    {database}")
     data(f"project   {project.root}")
     data(f"revision  {revision or 'none'}")
+    for half in halves:
+        data(f"          {half}")
     data(f"pending   {some(pending, 10) + ': run `lifekit upgrade`' if pending else 'nothing'}")
     data(f"edited    {some(edits, 10) + ': run `lifekit revision`' if edits else 'nothing'}")

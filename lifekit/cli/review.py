@@ -19,6 +19,9 @@ from lifekit.cli.output import (
 )
 from lifekit.deploy import runner
 from lifekit.deploy.commands import check as checking
+from lifekit.deploy.commands.check_release import unfinished
+from lifekit.deploy.revisions import branches
+from lifekit.deploy.sql.definition import Definition
 from lifekit.errors import CannotConnectError, NotMigratedError
 from lifekit.text import some
 
@@ -50,7 +53,7 @@ def check(as_json: bool, **options: Any) -> None:
     else:
         print_report(report)
     note_edits(project, "checked")
-    if report.differences:
+    if any(isinstance(each.subject, Definition) for each in report.differences):
         keep = " To keep a change instead, `lifekit pull` it." if project.guards_hotfixes else ""
         note(f"`lifekit repair` redeploys what differs.{keep}")
     exit_by(report)
@@ -75,18 +78,20 @@ def exit_by(report: checking.Report) -> None:
 
 
 @click.command()
-@click.argument("rev", default="heads")
+@click.argument("rev", required=False)
 @click.option("--exit-code", is_flag=True, help="Exit 1 if there is anything to show.")
 @json_option
 @permissions
 @target_options
-def diff(rev: str, exit_code: bool, as_json: bool, **options: Any) -> None:
+def diff(rev: str | None, exit_code: bool, as_json: bool, **options: Any) -> None:
     """Show the plan of `upgrade`, and the edits that are in no revision yet."""
     from lifekit.deploy.commands import diff as diffing  # `check` needs no planner
 
     project, settings = here(options)
     with runner.frozen_sql(project) as history:
-        edits = diffing.edits(history)
+        if not rev:
+            branches.expect_merged(history)
+        rev, edits = rev or "heads", diffing.edits(history)
         try:
             preview = runner.inspect(settings, project, partial(diffing.preview, revision=rev))
         except NotMigratedError:
@@ -108,7 +113,7 @@ def plan_as_json(preview: "Preview") -> dict[str, Any]:
     plan = preview.plan
     moves = [
         {"action": stage.move.action, "revision": stage.move.revision}
-        | {"operations": [each.summary() for each in stage.operations]}
+        | {"operations": [each.summary() for each in stage.work]}
         for stage in plan.stages
     ]
     notes = {
@@ -176,5 +181,11 @@ def show_log(limit: int, as_json: bool, **options: Any) -> None:
         for name, text in entry.overwritten.items():
             data(f"    overwrote the {name}, which was:")
             data("".join(f"        {line}" for line in text.splitlines(keepends=True)))
+    for half in (
+        runner.inspect(settings, project, lambda catalog, history, _: unfinished(catalog, history))
+        if entries and entries[0].outcome != "done"
+        else ()
+    ):
+        data(f"Now {half}.")
     if not entries:
         note("Nothing has been logged in this database.")

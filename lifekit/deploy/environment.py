@@ -72,5 +72,6 @@ def _write_script(history: RevisionHistory, settings: Settings) -> None:
     text = re.sub(theirs, "", script.getvalue())
     output = context.config.output_buffer or sys.stdout
     if isinstance(output, io.TextIOWrapper):
-        output.reconfigure(encoding="utf-8", newline="\n")  # the script says SET NAMES utf8mb4
+        # The script says SET NAMES utf8mb4, and a step may hold other bytes.
+        output.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     output.write(text)

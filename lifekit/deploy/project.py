@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,9 +17,12 @@ from lifekit.deploy.database.kinds import Difference
 from lifekit.deploy.database.ledger import Ledger
 from lifekit.deploy.database.log import DeployLog
 from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.step_records import StepRecords
+from lifekit.deploy.database.table_records import TableRecords
 from lifekit.deploy.settings import Settings, flag
 from lifekit.deploy.sql.anatomy import CURRENT_USER
 from lifekit.deploy.sql.definition import Definition
+from lifekit.deploy.sql.grants import Grant
 from lifekit.encoding import encoding_of_own
 from lifekit.errors import DeployError, InvalidInputError
 
@@ -46,6 +50,8 @@ class Project:
     definers: Mapping[str, str] = field(default_factory=dict)
     environments: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # their definers
     is_rehearsal: bool = False  # no event runs, and the deployer is the only definer
+    accounts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by environment, or ""
+    ignore_tables: tuple[str, ...] = ()
 
     table_prefix: ClassVar[str] = "lk"
     guards_hotfixes: ClassVar[bool] = True
@@ -71,14 +77,27 @@ class Project:
         """The account that the configuration puts in place of a file's, if any."""
         if self.is_rehearsal:
             return CURRENT_USER
+        tables = (self.environments.get(self.environment(settings), {}), self.definers)
+        return next((t[key] for t in tables for key in (stated or "*", "*") if key in t), None)
+
+    def grant_for(self, definition: Definition, settings: Settings) -> Grant:
+        """To the account that the configuration names, which may be that of a definer."""
+        grant, name = Grant.of(definition), self.environment(settings)
+        stated = grant.account + "%" * grant.account.endswith("@")
+        own = (self.accounts.get(name, {}), self.environments.get(name, {}))
+        tables = (*own, self.accounts.get("", {}), self.definers)
+        mapped = (t[stated] for t in tables if t.get(stated, CURRENT_USER) != CURRENT_USER)
+        return grant._replace(account=next(mapped, grant.account))
+
+    def environment(self, settings: Settings) -> str:
+        """The name of the chosen one, if any."""
         name = settings.environment or os.environ.get("LIFEKIT_ENVIRONMENT")
         if name and name not in self.environments and (self.environments or not self.alembic):
             raise InvalidInputError(
                 f"There is no environment {name!r}. Add [tool.lifekit.environments.{name}] to "
                 f"{self.root / CONFIG}, which has: {', '.join(self.environments) or 'none'}."
             )
-        tables = (self.environments.get(name or "", {}), self.definers)
-        return next((t[key] for t in tables for key in (stated or "*", "*") if key in t), None)
+        return name or ""
 
     @property
     def ledger(self) -> Ledger:
@@ -95,9 +114,26 @@ class Project:
         return DroppedGrants(f"{self.table_prefix}_dropped_grants")
 
     @property
+    def grant_ledger(self) -> Ledger:
+        return Ledger(f"{self.table_prefix}_grants")
+
+    @property
+    def steps(self) -> StepRecords:
+        return StepRecords(f"{self.table_prefix}_steps")
+
+    @property
+    def tables(self) -> TableRecords:
+        patterns = ("lk_*", *self.ignore_tables)
+        return TableRecords(
+            f"{self.table_prefix}_tables",
+            lambda name: not any(fnmatchcase(name, p) for p in patterns),
+        )
+
+    @property
     def bookkeeping(self) -> tuple[str, ...]:
         """The names of lifekit's own tables."""
-        return self.ledger.name, self.log.name, self.dropped_grants.name
+        kinds = ("objects", "log", "dropped_grants", "grants", "steps", "tables")
+        return tuple(f"{self.table_prefix}_{kind}" for kind in kinds)
 
     def check_drop(self, catalog: Catalog | None, table: Definition, settings: Settings) -> None:
         """A script, which has no catalog, cannot know that the table is empty."""
@@ -199,21 +235,29 @@ def _from_options(root: Path, options: Any) -> Project:
             raise InvalidInputError(f"In {root / CONFIG}, give {name} as text in quotes.")
         return value
 
-    def definers(parent: dict[str, Any], name: str) -> dict[str, str]:
-        pairs = table(parent.get("definers", {}), None, f"{name}.definers").items()
-        return {_account(old): _account(text(new, "each definer")) for old, new in pairs}
+    def texts(value: Any, name: str) -> tuple[str, ...]:
+        if not isinstance(value, list):
+            raise InvalidInputError(f"In {root / CONFIG}, give {name} as a list in brackets.")
+        return tuple(text(each, f"each of {name}") for each in value)
 
-    table(options, (*_TEXTS, "definers", "environments"), "tool.lifekit")
+    def accounts(parent: dict[str, Any], heading: str, key: str) -> dict[str, str]:
+        pairs = table(parent.get(key, {}), None, f"{heading}.{key}").items()
+        return {_account(old): _account(text(new, f"each of {key}")) for old, new in pairs}
+
+    top = "tool.lifekit"
+    table(options, (*_TEXTS, "definers", "accounts", "ignore_tables", "environments"), top)
     values: dict[str, Any] = {"migrations": "migrations", "procedures": "procedures"}
     values |= {name: text(options[name], name) for name in _TEXTS if name in options}
     values |= {name: root / values[name] for name in _PATHS if name in values}
-    environments = {}
+    values["ignore_tables"] = texts(options.get("ignore_tables", []), "ignore_tables")
+    environments, grantees = {}, {"": accounts(options, top, "accounts")}
     for name, each in table(options.get("environments", {}), None, "environments").items():
-        heading = f"tool.lifekit.environments.{name}"
-        environments[name] = definers(table(each, ("definers",), heading), heading)
-    return Project(
-        root, **values, definers=definers(options, "tool.lifekit"), environments=environments
-    )
+        heading = f"{top}.environments.{name}"
+        table(each, ("definers", "accounts"), heading)
+        environments[name] = accounts(each, heading, "definers")
+        grantees[name] = accounts(each, heading, "accounts")
+    definers = accounts(options, top, "definers")
+    return Project(root, **values, definers=definers, environments=environments, accounts=grantees)
 
 
 def _account(text: str) -> str:

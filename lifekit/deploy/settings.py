@@ -10,11 +10,12 @@ from lifekit.connect_options import boolean
 from lifekit.errors import InvalidInputError
 
 MAX_TIMEOUT = 31_536_000  # MySQL's own ceiling: one year
+RESUME = AFTER, AGAIN, FORGET = ("after", "again", "forget")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Each is a `lifekit` option, and all but the last an `alembic -x name=value`."""
+    """Each is a `lifekit` option, and all but x_arguments an `alembic -x name=value`."""
 
     url: str | URL | None = field(default=None, repr=False)
     lock_timeout: int = 10
@@ -26,10 +27,17 @@ class Settings:
     drop_adopted: bool = False
     environment: str | None = None
     x_arguments: tuple[str, ...] = field(default=(), repr=False)  # for a project's own env.py
+    break_callers: bool = False
+    resume: str | None = None  # what became of the statement at which a step stopped
+    skip_steps: tuple[str, ...] = ()  # the revisions whose steps were run here by hand
+
+    def __post_init__(self) -> None:
+        if self.resume not in (None, *RESUME):
+            raise InvalidInputError(f"Give resume as one of {', '.join(RESUME)}.")
 
     @classmethod
     def names(cls) -> list[str]:
-        return [setting.name for setting in fields(cls)][:-1]
+        return [setting.name for setting in fields(cls) if setting.name != "x_arguments"]
 
     @classmethod
     def from_x_arguments(cls, arguments: Mapping[str, str]) -> "Settings":
@@ -51,7 +59,7 @@ class Settings:
                 except ValueError:
                     raise InvalidInputError(f"Give -x {name} as true or false.") from None
             else:
-                values[name] = text
+                values[name] = tuple(text.split(",")) if name == "skip_steps" else text
         return cls(**values)
 
 

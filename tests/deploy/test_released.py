@@ -75,7 +75,9 @@ def test_each_name_of_the_second_release_is_where_it_was():
                     now = [
                         p.replace("history", "frozen") for p in inspect.signature(found).parameters
                     ]
-                    assert now[: listed.count(",") + 1] == listed.split(","), (address, name)
+                    assert now[: listed.count(",") + 1] == listed.replace(
+                        "history", "frozen"
+                    ).split(","), (address, name)
 
 
 def test_its_classes_still_deploy(db):

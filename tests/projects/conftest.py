@@ -51,6 +51,19 @@ class Folder:
         self.ok("revision", "--rev-id", revision, *options)
         return next(self.path.rglob(f"{revision}_*.py"))
 
+    def steps(self, revision, **phases):
+        """Freeze a revision with a file of steps for each of before, after and undo."""
+        options = []
+        for phase, text in phases.items():
+            (file := self.path / f"{phase}.sql").write_bytes(
+                text if isinstance(text, bytes) else text.encode()
+            )
+            options += [f"--{phase}", file]
+        return self.freeze(revision, *options)
+
+    def frozen_step(self, revision, phase):
+        return next(self.path.glob(f"*/sql/{revision}/{phase}/*.sql"))
+
     def run_first(self, revision_file, *lines):
         """Put Python of one's own at the start of a revision's upgrade()."""
         head = "def upgrade() -> None:\n"

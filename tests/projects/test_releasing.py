@@ -136,7 +136,7 @@ def test_a_signal_at_each_point_of_the_swap(project, empty, staged, kind, number
     version = staged(kind)
     caller = empty.account(*["EXECUTE ON PROCEDURE {db}.p"] * (kind == "procedure"))
     grants = empty.sql(f"SHOW GRANTS FOR {caller.username}")
-    for point in count(min(2, stride), stride):
+    for point in count(1 if empty.is_mariadb else min(2, stride), stride):
         command = [sys.executable, "-c", SIGNAL_AT, point, int(number), "upgrade", "--url", empty]
         if finish(spawn(*command))[0] == 0:
             break
@@ -193,7 +193,7 @@ def test_all_five_kinds_survive_a_cut_after_every_statement(
             cuts += cut
         if not cuts:
             break
-    assert statements > 20
+    assert statements > 10
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,10 @@ _QUERIES = {
 _BOOKKEEPING = ("alembic_version", "lk_objects", "lk_log", "lk_version", "lk_dropped_grants")
 
 
+def _is_bookkeeping(name):
+    return name in (*_BOOKKEEPING, "lk_grants", "lk_steps", "lk_tables")
+
+
 def described(sandbox, *, with_times=False):
     """A set of rows, which is equal for two databases that behave alike."""
     rows = set()
@@ -54,7 +58,7 @@ def described(sandbox, *, with_times=False):
         if with_times and source.startswith(("ROUTINES", "TRIGGERS", "EVENTS")):
             columns += ", CREATED"
         found = sandbox.sql(f"SELECT {columns} FROM information_schema.{source} = DATABASE()")
-        rows |= {(source.split()[0], *row) for row in found if row[0] not in _BOOKKEEPING}
+        rows |= {(source.split()[0], *row) for row in found if not _is_bookkeeping(row[0])}
     return rows
 
 

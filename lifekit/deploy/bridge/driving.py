@@ -23,6 +23,7 @@ from lifekit.deploy.bridge import frameworks
 from lifekit.deploy.bridge.connecting import create_database, open_catalog
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.project import CONFIG, Project, read_config
+from lifekit.deploy.revisions import branches
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_login
@@ -35,6 +36,8 @@ _shared: ContextVar[list[RevisionHistory]] = ContextVar("histories")
 
 def upgrade(project: Project, settings: Settings, revision: str) -> None:
     with history_of(project) as history:
+        if revision == "head" and (refusal := branches.unmerged(history)):
+            raise refusal
         if not any(sign in revision for sign in "+-:"):
             history.scripts.get_revisions(revision)  # before creating anything
         if settings.url or not project.alembic:
@@ -108,6 +111,9 @@ def steps_to(
 ) -> list[RevisionStep]:
     """As `alembic upgrade` and `downgrade` find them, which have no public way to ask."""
     scripts = history.scripts
+    if revision == "head" and (refusal := branches.unmerged(history)):
+        raise refusal
+    revision = branches.one_back(history, heads) if down and revision == "-1" else revision
     return (scripts._downgrade_revs if down else scripts._upgrade_revs)(revision, heads)  # type: ignore[arg-type]
 
 

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import closing, nullcontext, suppress
-from functools import partial
+from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial, wraps
 from typing import Any
 
 from alembic import context
-from alembic.runtime.migration import MigrationContext, MigrationStep
+from alembic.runtime.migration import MigrationContext, MigrationStep, RevisionStep
+from sqlalchemy import Connection, event
 
 from lifekit import signals
 from lifekit.connection import quote
@@ -21,7 +22,7 @@ from lifekit.deploy.planning.observed import ObservedState, Purpose
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
-from lifekit.deploy.revisions.route import Route
+from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError
 
@@ -63,7 +64,7 @@ def migrate(
     with signals.as_interrupts(), closing(executor):
         run = Run(observe(route, purpose=Purpose.START), executor, observe)
         watching = interruptible(connection) if route.moves else nullcontext()
-        with run.going(), explained(settings), watching:
+        with run.going(), explained(settings), watching, _noting_statements(connection, run):
             _hand_over(migration, run, run_migrations)
 
 
@@ -86,21 +87,38 @@ def write_script(
 def _hand_over(migration: MigrationContext, run: Run, run_migrations: Callable[[], None]) -> None:
     def steps(*_: object) -> Iterator[MigrationStep]:
         for move in run.moves():
-            if move.alembic:
-                yield move.alembic
+            if isinstance(step := move.alembic, RevisionStep):
+                step.migration_fn = _within(run, move, step.migration_fn)
+            if step:
+                yield step
             else:
                 log.info("Taking back the half-done change of revision %s", move.revision)
                 run.carry_out(move.changes)
 
-    def send(*arguments: Any, **named: Any) -> Any:
-        run.note_other_work()
-        return their_send(*arguments, **named)
-
     migration.opts["lifekit_run"] = run
-    # Alembic has no hook before a step or a statement, but asks for one step at a time.
+    # Alembic has no hook before a step, but asks this for one step at a time.
     migration._migrations_fn = steps  # type: ignore[assignment]
-    their_send, migration.impl._exec = migration.impl._exec, send  # type: ignore[method-assign]
     run_migrations()
+
+
+def _within(run: Run, move: Move, code: Callable[..., None]) -> Callable[..., None]:
+    @wraps(code)
+    def take(**arguments: Any) -> None:
+        run.take(move, partial(code, **arguments))
+
+    return take
+
+
+@contextmanager
+def _noting_statements(connection: Connection, run: Run) -> Iterator[None]:
+    def note(_connection: object, _cursor: object, statement: str, *_: object) -> None:
+        run.note_statement(statement)
+
+    event.listen(connection, "before_cursor_execute", note)
+    try:
+        yield
+    finally:
+        event.remove(connection, "before_cursor_execute", note)
 
 
 def current_history(project: Project) -> RevisionHistory:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import cached_property
 
 from lifekit.connection import quote
+from lifekit.deploy.commands import check_release
+from lifekit.deploy.commands.check_release import Finding as Finding
+from lifekit.deploy.commands.check_release import Status as Status
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS, Difference
@@ -26,20 +28,6 @@ _NO_DEFINER = (1449, 1045, 1698)
 _NOT_ALLOWED = (1142, 1143, 1345)
 
 
-class Status(StrEnum):
-    MISSING = "missing"
-    DIFFERS = "differs"
-    CANNOT_SEE = "cannot see"
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: Definition
-    status: Status
-    detail: str
-    diff: str = ""
-
-
 @dataclass(frozen=True)
 class Report:
     revision: str
@@ -55,6 +43,8 @@ class Report:
 
 def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None = None) -> Report:
     revisions = catalog.revisions()
+    if not revisions and (steps := list(check_release.of_steps(catalog, history))):
+        return Report("base", [], steps)
     if not revisions:
         raise NotMigratedError("Not migrated: the database has no revision. Run `lifekit upgrade`.")
     history.refuse_conflicts(revisions)
@@ -64,9 +54,13 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
     inspection = _Inspection(catalog, history, state, settings or Settings())
     findings: list[Finding] = []
     with progress("Checking", len(objects)) as advance:
-        for expected in objects:
+        for expected in (each for each in objects if each.kind in KINDS):
             findings += inspection.findings(expected)
             advance()
+    grants = [each for each in objects if each.kind is Kind.GRANT]
+    findings += check_release.of_grants(catalog, history, settings or Settings(), grants)
+    drift, new_tables = check_release.of_tables(catalog, history)
+    findings += [*drift, *check_release.of_steps(catalog, history)]
     applied = set(history.leading_to(revisions))
     pending = [s.revision for s in history.leading_to("heads") if s not in applied]
     unmanaged = [
@@ -74,6 +68,7 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
         for live in inspection.snapshot
         if live.kind is not Kind.TABLE and live.key not in state and not is_scratch(live.name)
     ]
+    unmanaged += [LiveObject(Kind.TABLE, name) for name in new_tables]
     return Report(", ".join(revisions), objects, findings, pending, unmanaged)
 
 

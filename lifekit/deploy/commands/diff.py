@@ -1,16 +1,19 @@
 """What an upgrade would do to a database, and what the files hold that no revision does."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from alembic.runtime.migration import RevisionStep
 
 from lifekit.deploy.bridge.driving import steps_to
 from lifekit.deploy.bridge.migration import unfinished
+from lifekit.deploy.bridge.rendering import own_statements
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.planning.observed import ObservedState, Purpose
-from lifekit.deploy.planning.plan import Operation, Plan, Verb
+from lifekit.deploy.planning.plan import Operation, Plan, Stage, Step, Verb
 from lifekit.deploy.planning.planner import plan
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.freezing import pending
@@ -18,8 +21,12 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
+from lifekit.deploy.sql.destruction import Destruction, Loss
 from lifekit.deploy.sql.references import comparable
 from lifekit.deploy.sql.sources import script_for
+from lifekit.deploy.sql.statement import Statement
+
+_MOST_LISTED = 50
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ def preview(
     steps = steps_to(history, heads, revision)
     route = Route.of(history, heads, steps, unfinished(catalog, history.project))
     state = ObservedState(route, settings, catalog, Purpose.PREVIEW)
-    return _preview(plan(route, state), history, catalog.account)
+    return _preview(plan(route, state), state, catalog.account)
 
 
 def preview_of_all(
@@ -53,12 +60,17 @@ def preview_of_all(
 ) -> Preview:
     """For a database that does not exist."""
     route = Route.of(history, (), steps_to(history, (), revision))
-    return _preview(
-        plan(route, State(route, replace(settings or Settings(), drop_tables=True))), history, ""
-    )
+    state = _Empty(route, replace(settings or Settings(), drop_tables=True))
+    return _preview(plan(route, state), state, "")
 
 
-def _preview(planned: Plan, history: RevisionHistory, account: str) -> Preview:
+class _Empty(State):
+    def holds_data(self, loss: Loss) -> bool:
+        return False
+
+
+def _preview(planned: Plan, state: State, account: str) -> Preview:
+    history = state.route.history
     chains: dict[Key, list[Operation]] = defaultdict(list)
     for operation in planned.operations:
         chains[operation.key].append(operation)
@@ -67,8 +79,49 @@ def _preview(planned: Plan, history: RevisionHistory, account: str) -> Preview:
         for chain in chains.values()
         if chain[0].live or chain[-1].change.after  # else it comes and goes within the run
     ]
+    destruction = Destruction()
+    firsts = [
+        entry
+        for stage in planned.stages
+        for entry in (
+            *(_of_step(stage, s) for s in stage.before),
+            *_of_code(stage, state, destruction),
+        )
+    ]
+    entries = [
+        *firsts,
+        *entries,
+        *(_of_step(stage, s) for stage in planned.stages for s in stage.after),
+    ]
     revisions = [stage.move.revision for stage in planned.stages]
     return Preview(revisions, entries, list(planned.warnings), planned)
+
+
+def _of_step(stage: Stage, step: Step) -> Entry:
+    flags = [f"line {line} destroys {what}" for line, what in step.destroys]
+    if step.start and not step.is_skipped:
+        flags.append(f"{step.start} of its {len(step.file)} statements have run")
+    heading = f"{step} of revision {stage.move.revision}"
+    return Entry(
+        heading, flags, _listed(step.file.statements(step.start), len(step.file) - step.start)
+    )
+
+
+def _of_code(stage: Stage, state: State, destruction: Destruction) -> Iterator[Entry]:
+    if not isinstance(step := stage.move.alembic, RevisionStep):
+        return
+    statements, is_all = own_statements(step, state.route.history)
+    losses = (loss for each in statements for loss in destruction.of(each))
+    flags = [f"it destroys {loss}" for loss in losses if state.holds_data(loss)]
+    flags += ["its code needs a server, so it may send more than this"] * (not is_all)
+    if statements or flags:
+        heading = f"run the op calls of revision {stage.move.revision}"
+        yield Entry(heading, flags, _listed(statements, len(statements)))
+
+
+def _listed(statements: Iterable[Statement], count: int) -> str:
+    lines = [f"+{each};" for each in islice(statements, _MOST_LISTED)]
+    return "\n".join(lines + [f" and {count - len(lines):,} more"] * (count > len(lines)))
 
 
 def edits(history: RevisionHistory) -> list[Entry]:
@@ -84,6 +137,8 @@ def edits(history: RevisionHistory) -> list[Entry]:
 def _entry(first: Operation, last: Operation, history: RevisionHistory, account: str) -> Entry:
     if first is last and first.verb in (Verb.ADOPT, Verb.RELEASE):
         return Entry(str(first), [], "")
+    if last.key[0] is Kind.GRANT:
+        return Entry(f"{last.verb} {last.wanted}", [], "")
     live, new = first.live, last.source if last.change.after else None
     # The frozen text stands in for an equal live one, which the server has laid out its own way.
     path = first.change.after if first.verb is Verb.ADOPT else first.change.before
@@ -109,7 +164,9 @@ def _flags(old: Definition | None, new: Definition | None) -> Iterator[str]:
         yield "it is dropped"
     if not (old and new):
         return
-    if KINDS[new.kind].has_grants and comparable(_signature(old)) != comparable(_signature(new)):
+    if new.kind in (Kind.PROCEDURE, Kind.FUNCTION) and comparable(_signature(old)) != comparable(
+        _signature(new)
+    ):
         yield f"the signature changes from {_signature(old)} to {_signature(new)}"
     if old.definer != new.definer and new.kind is not Kind.TABLE:
         yield f"the definer changes from {old.definer or 'the deployer'} to {new.definer}"

@@ -20,6 +20,7 @@ def grants(
     return [
         on_database(dialect.whole(database), privileges, account, grant_option=True),
         f"GRANT SELECT ON mysql.procs_priv TO {account};",
+        f"GRANT SELECT ON mysql.tables_priv TO {account};",
         *dialect.read_locks(account),
         dialect.read_routines(account),
     ]

@@ -11,6 +11,7 @@ from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
 from lifekit.deploy.project import CONFIG, Project, read_config
+from lifekit.deploy.revisions.freezing import mark_as_generated
 from lifekit.errors import DeployError
 from lifekit.packaged import MIGRATIONS
 
@@ -40,6 +41,7 @@ def init(root: Path, migrations: str = "migrations") -> list[str]:
     return [
         *_keep(root / "procedures"),
         f"Created {migrations}/",
+        *mark_as_generated(root, folder / "sql"),
         _append(root, f"{tables}\n[tool.alembic]\nscript_location = {location}\n"),
     ]
 
@@ -78,7 +80,7 @@ def _join(root: Path, ini: Path, *, is_configured: bool) -> list[str]:
     if b"environment.run(" in source and b"lifekit" in source:
         raise DeployError("This is a checkout of lifekit. Start your project in another folder.")
     relative = Path(os.path.relpath(folder, root)).as_posix()
-    changed = _keep(root / "procedures")
+    changed = [*_keep(root / "procedures"), *mark_as_generated(root, folder / "sql")]
     if b"lifekit.deploy.hook" not in source:
         number = _line_after_imports(source, env_file)
         lines = source.splitlines(keepends=True)

@@ -12,7 +12,7 @@ from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.lexer import scan
 from lifekit.deploy.sql.server import Server
 
-_BY_HAND = "Create it in a revision, with Alembic's op."
+_BY_HAND = "Create it in a step."
 
 
 def of_database(catalog: Catalog) -> Iterator[str]:

@@ -6,12 +6,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lifekit.deploy.commands import omissions
+from lifekit.deploy.commands import omissions, rows
 from lifekit.deploy.commands.check import failure_to_open
+from lifekit.deploy.commands.check_release import Status, of_tables
 from lifekit.deploy.commands.init import set_option
 from lifekit.deploy.commands.revision import write_revision
 from lifekit.deploy.database.accounts import unreadable
 from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
+from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import group_of, live_order, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
@@ -19,18 +21,21 @@ from lifekit.deploy.database.statements import is_scratch
 from lifekit.deploy.execution.progress import progress
 from lifekit.deploy.planning import preflight
 from lifekit.deploy.planning.comparison import Comparer, stated_definer
+from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.freezing import Pending, inheriting
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql import merging
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
 from lifekit.deploy.sql.editing import rewrite
-from lifekit.deploy.sql.file_text import decoded
+from lifekit.deploy.sql.file_text import decoded, read_text
 from lifekit.deploy.sql.lexer import scan, unquote, with_escaped_returns
 from lifekit.deploy.sql.ordering import used_first
 from lifekit.deploy.sql.references import qualifiers
 from lifekit.deploy.sql.sources import definitions_in, file_stem, read_folder, script_for
 from lifekit.diagnosis import error_number
 from lifekit.errors import DeployError
+from lifekit.files import write_whole
 from lifekit.text import some
 
 # The server writes views and tables out for this mode, and it refuses none that exists.
@@ -47,18 +52,24 @@ class Pulled:
     baseline: Path | None = None
 
 
+@dataclass(frozen=True)
+class Choices:
+    skip: Collection[str] = ()  # the names of the objects to leave out
+    rows: Collection[str] = ()  # the tables whose rows go into the baseline
+    grants: bool = False
+
+
 def pull(
-    catalog: Catalog, history: RevisionHistory, settings: Settings, skip: Collection[str] = ()
+    catalog: Catalog, history: RevisionHistory, settings: Settings, choices: Choices | None = None
 ) -> Pulled:
-    """`skip` names the objects to leave out."""
-    return _Pull(catalog, history, settings, skip).run()
+    return _Pull(catalog, history, settings, choices or Choices()).run()
 
 
 class _Pull:
     """A file changes only if the live object left the deployed text and the file did not."""
 
     def __init__(
-        self, catalog: Catalog, history: RevisionHistory, settings: Settings, skip: Collection[str]
+        self, catalog: Catalog, history: RevisionHistory, settings: Settings, choices: Choices
     ) -> None:
         # Without these, information_schema would hide objects and say nothing.
         preflight.check_privileges(catalog, ("SELECT", "SHOW VIEW", "TRIGGER", "EVENT"))
@@ -67,11 +78,19 @@ class _Pull:
         self._catalog, self._history, self._settings = catalog, history, settings
         self._project, self._result = history.project, Pulled()
         self._snapshot = catalog.snapshot()
-        self._skip = {name.lower() for name in skip}
+        self._skip = {name.lower() for name in choices.skip}
+        self._choices = choices
         if unknown := self._skip - {live.key[1] for live in self._snapshot}:
             raise DeployError(f"--skip names {min(unknown)}, which the database does not hold.")
         self._comparer = Comparer(catalog, history.project, settings)
         self._is_first = not history.tips_at("heads")
+        if choices.rows and (history.project.alembic or not self._is_first):
+            raise DeployError(
+                "--rows fills a table of the baseline, and this pull writes none with tables. Dump "
+                "the rows into a file, and run `lifekit revision --after` that."
+            )
+        for name in (n for n in choices.rows if not self._snapshot.named(Kind.TABLE, n)):
+            raise DeployError(f"--rows names {name}, which is no table of the database.")
         self._revisions = () if self._is_first else catalog.revisions()
         self._deployed = history.paths_at(self._revisions) or history.first_paths()
         self._order = history.trigger_order(self._deployed)
@@ -91,10 +110,15 @@ class _Pull:
         self._result.warnings += omissions.of_database(self._catalog)
         edits: dict[Path, dict[Key, Definition | None]] = defaultdict(dict)
         new: list[Definition] = []
+        hotfixes: list[Definition] = []
         for key in dict.fromkeys([*pulled, *self._vanished()]):
             file = files.get(key)
-            if not self._takes(key, lives.get(key), file, pulled.get(key)):
+            if merged := self._merged(key, lives.get(key), file, pulled.get(key)):
+                pulled[key] = merged
+            elif not self._takes(key, lives.get(key), file, pulled.get(key)):
                 continue
+            if key in self._deployed and key in lives and (hotfix := lives[key].definition):
+                hotfixes.append(hotfix)
             self._result.warnings += omissions.of_event(pulled.get(key))
             if file and file.place:
                 edits[file.place.path][key] = pulled.get(key)
@@ -102,13 +126,80 @@ class _Pull:
                 self._result.changes.append(f"{verb} the {file} in {self._shown(file.place.path)}")
             elif key in pulled:
                 new.append(pulled[key])
+        grants = self._grants(files, lives)
         if self._is_first:
-            self._write_baseline(list(pulled.values()))
+            self._write_baseline([*pulled.values(), *grants])
+        else:
+            self._name_tables()
+        notes.note_pulled(self._history.folder, hotfixes)
+        self._write_grants(grants)
         for path, changes in edits.items():
             rewrite(path, changes)
         self._write_files(new)
         self._warn_of_own_name([pulled[key] for key in pulled if key not in self._deployed])
         return self._result
+
+    def _merged(
+        self, key: Key, live: LiveObject | None, file: Definition | None, pulled: Definition | None
+    ) -> Definition | None:
+        """A hotfix together with the edit of a revision that is still to run, if they fit."""
+        newest = self._history.paths_at("heads").get(key) if file and pulled else None
+        if not (live and file and pulled and newest) or self._settings.overwrite:
+            return None
+        base, edited = self._history[self._deployed.get(key, newest)], self._history[newest]
+        is_frozen = edited != base and inheriting(file, edited) == edited
+        if not is_frozen or self._is_as(base, live) or self._is_as(edited, live):
+            return None
+        if self._history.settles(newest, live.definition):
+            return None
+        rest = merging.merged(base.rest, file.rest, pulled.rest)
+        return replace(file, rest=rest) if rest else None
+
+    def _grants(
+        self, files: dict[Key, Definition], lives: dict[Key, LiveObject]
+    ) -> list[Definition]:
+        """Those that no file names. A definer's own are left, which MySQL gives by itself."""
+        if (held := HeldGrants(self._catalog).all()) is None:
+            if self._choices.grants:
+                raise DeployError(
+                    "--grants needs SELECT on mysql.procs_priv and mysql.tables_priv."
+                )
+            self._warn("Any grants were left out: this account may not see them.")
+            return []
+        named = (
+            self._project.grant_for(d, self._settings)
+            for d in files.values()
+            if d.kind is Kind.GRANT
+        )
+        known = {grant.definition.key for grant in named}
+        found = [
+            grant._replace(name=live.name).definition
+            for grant in held
+            if (live := lives.get((grant.kind, grant.name.lower()))) and grant.is_allowed
+            if grant.account != live.definer and grant.definition.key not in known
+        ]
+        if found and not self._choices.grants:
+            count = f"{len(found)} grant{'s' * (len(found) > 1)}"
+            self._warn(f"Left out {count} on routines and views. --grants writes them into files.")
+        return found if self._choices.grants else []
+
+    def _write_grants(self, grants: list[Definition]) -> None:
+        if grants:
+            file = self._project.procedures / "grants.sql"
+            old = f"{read_text(file).rstrip()}\n" if file.exists() else ""
+            write_whole(file, [old.encode(), *(script_for(each).encode() for each in grants)])
+            self._result.changes.append(f"Wrote the grants to {self._shown(file)}")
+
+    def _name_tables(self) -> None:
+        findings, new = of_tables(self._catalog, self._history)
+        changed = [each.subject.name for each in findings if each.status is not Status.CANNOT_SEE]
+        if changed or new:
+            self._warn(
+                f"The table {some([*changed, *new], 10)} was changed outside any revision, and no "
+                "file holds that. Write it as SQL, and freeze it with `lifekit revision --before "
+                "FILE`. Then upgrade this database with --skip-steps REVISION, and the others "
+                "as usual."
+            )
 
     def _wanted_objects(self) -> dict[Key, LiveObject]:
         lives: dict[Key, LiveObject] = {}
@@ -139,7 +230,7 @@ class _Pull:
         return [
             each.key
             for each in deployed
-            if each.kind is not Kind.TABLE and not self._snapshot.find(each)
+            if each.kind not in (Kind.TABLE, Kind.GRANT) and not self._snapshot.find(each)
             if not KINDS[each.kind].may_vanish(each, None, "9999")
         ]
 
@@ -154,7 +245,9 @@ class _Pull:
             return is_edited and self._settings.overwrite
         if not is_edited or self._settings.overwrite:
             return True
-        if not (file and live and self._is_as(file, live)):
+        newest = self._history.paths_at("heads").get(key)
+        is_settled = live and self._history.settles(newest, live.definition)
+        if not (is_settled or (file and live and self._is_as(file, live))):
             where = self._shown(file.place.path) if file and file.place else "a deleted file"
             self._result.kept.append(f"the {live or base} in {where}")
         return False
@@ -247,11 +340,13 @@ class _Pull:
             if live.name in bookkeeping or self._is_skipped(live):
                 continue
             if live.key in tables:
-                self._warn(f"Left out the {live}. Create it in a revision, with Alembic's op.")
+                self._warn(f"Left out the {live}. Create it in a step.")
             elif not live.definition:
                 raise unreadable(self._catalog, live)
             else:
                 table = replace(live.definition, context=SessionSettings(_PLAIN_MODE))
+                if live.key[1] in {name.lower() for name in self._choices.rows}:
+                    table = replace(table, fills=rows.inserts(self._catalog, live.name))
                 tables[live.key] = omissions.with_sequence_options(self._catalog, table, live)
                 self._result.warnings += omissions.of_table(table)
         return list(tables.values())

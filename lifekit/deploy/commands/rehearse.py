@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import chain, product
 
 from lifekit.connection import Row
 from lifekit.deploy.bridge import driving
@@ -10,12 +11,13 @@ from lifekit.deploy.commands.lint import Report, lint
 from lifekit.deploy.commands.throwaway import Throwaway, throwaway
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.project import Project
-from lifekit.deploy.revisions import freezing
+from lifekit.deploy.revisions import branches, freezing, notes
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.lexer import unquote
+from lifekit.deploy.sql.step_file import StepFile
 from lifekit.diagnosis import NO_SUCH_TABLE, error_number, server_message
-from lifekit.errors import CannotConnectError, LifekitError
+from lifekit.errors import CannotConnectError, DeployError, LifekitError
 from lifekit.text import some
 
 _OUT_OF_BOUNDS = (1044, 1049, 1142, 1143, 1370)  # another database is denied, or is not there
@@ -36,6 +38,7 @@ _CONTENTS = (
 class Rehearsal:
     linted: Report = field(default_factory=Report)
     failures: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
 
 def rehearse(project: Project, settings: Settings, down_to: str = "base") -> Rehearsal:
@@ -48,21 +51,35 @@ def rehearse(project: Project, settings: Settings, down_to: str = "base") -> Reh
             result.failures.append(
                 f"No revision holds the edits of {some(edits)}. Run `lifekit revision`."
             )
+        try:
+            branches.expect_merged(history)
+        except DeployError as refusal:
+            return replace(result, failures=[*result.failures, str(refusal)])
         scripts, kept = (
             history.leading_to("heads"),
             history.leading_to(() if down_to == "base" else down_to),
         )
     if not scripts:
         return result
+    if stuck := [s.revision for s in scripts if s not in kept and not history.can_undo(s.revision)]:
+        down_to, kept = stuck[-1], history.leading_to(stuck[-1])
+        result.remarks.append(
+            f"Revision {down_to} has steps and no undo, so this goes down only that far."
+        )
     # Revision by revision, so that each downgrade is judged. Branches have no single way down.
     is_linear = len(history.scripts.get_heads()) == 1 and not any(s.is_merge_point for s in scripts)
     stops = [down_to, *([s.revision for s in scripts if s not in kept] if is_linear else ["heads"])]
+    if not is_linear and set(stuck) - {script.revision for script in kept}:
+        stops = ["heads"]  # each of two branches has one
     project = replace(project, is_rehearsal=True)
     with throwaway(settings.url, project) as database:
-        settings = replace(settings, url=database.url, lose_grants=True)
+        settings = replace(settings, url=database.url, lose_grants=True, drop_tables=True)
         try:
             for change in (change for script in scripts for change in history.changes_in(script)):
                 database.refuse_escape(history.subject(change).rest)
+            for script, phase in product(scripts, (notes.BEFORE, notes.AFTER, notes.UNDO)):
+                for statement in chain(*map(StepFile, history.steps(script.revision, phase))):
+                    database.refuse_escape(statement.text)
             _go_up_down_and_up(project, settings, stops, result)
         except CannotConnectError:
             raise

@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from lifekit.deploy.commands.check import Report, check
+from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.sessions import wait_for_turn
 from lifekit.deploy.execution.online import OnlineExecutor
@@ -27,7 +28,12 @@ def repair(
     """Returns what was mended, and a new report of what is left."""
     wait_for_turn(catalog.session, settings)
     project, report = history.project, check(catalog, history, settings)
-    broken = used_first(list(dict.fromkeys(finding.subject for finding in report.differences)))
+    for half in (each for each in unfinished(catalog, history) if each.has_steps):
+        raise DeployError(
+            f"Nothing was repaired, as {half}. Finish it with `lifekit {half.action}`."
+        )
+    subjects = dict.fromkeys(finding.subject for finding in report.differences)
+    broken = used_first([each for each in subjects if isinstance(each, Definition)])
     snapshot = catalog.snapshot(broken)
     # A table, also one in a view's place, may hold someone's data.
     changes = {

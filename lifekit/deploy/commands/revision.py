@@ -1,6 +1,7 @@
 """Write a revision, which needs no server."""
 
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from alembic.util import rev_id as new_id
@@ -8,16 +9,23 @@ from alembic.util import rev_id as new_id
 from lifekit.deploy.bridge.driving import configuration
 from lifekit.deploy.bridge.operations import DEPLOY, RoutinesOp, write_manifest
 from lifekit.deploy.commands.init import refuse_many_databases
+from lifekit.deploy.revisions import branches, notes
 from lifekit.deploy.revisions.freezing import Pending, freeze
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Kind
 from lifekit.errors import DeployError
 
 
 def write_revision(
-    history: RevisionHistory, found: list[Pending], message: str, revision: str | None = None
+    history: RevisionHistory,
+    found: list[Pending],
+    message: str,
+    revision: str | None = None,
+    steps: Mapping[str, Sequence[Path]] | None = None,
+    head: str | None = None,
 ) -> Path:
-    """Returns the revision's Python file."""
+    """Returns the revision's Python file. With no `head` it merges all that there are."""
     identifier = revision or new_id()
     folder = history.folder / identifier
     if not identifier.replace("_", "").isalnum() or len(identifier) > 32:
@@ -25,15 +33,26 @@ def write_revision(
     if folder.exists() or any(s.revision == identifier for s in history.leading_to("heads")):
         raise DeployError(f"There is a revision {identifier} already. Choose another id.")
     refuse_many_databases(history.project.migrations)
-    if len(history.scripts.get_heads()) > 1:
-        raise DeployError("The revisions have several heads. Run `alembic merge heads` first.")
+    if not head and branches.are_permanent(history):
+        heads = ", ".join(sorted(history.scripts.get_heads()))
+        raise DeployError(f"The revisions have labelled branches: {heads}. Name one with --head.")
+    parents = history.scripts.get_revisions(head or tuple(history.scripts.get_heads()))
+    managed = {key for key in history.paths_at("heads") if key[0] is not Kind.TABLE}
+    managed |= {
+        item.definition.key
+        for item in found
+        if item.file and item.definition.kind is not Kind.TABLE
+    }
+    managed -= {item.definition.key for item in found if not item.file}
     try:
+        notes.freeze_steps(folder, steps or {}, managed)
         changes = freeze(history, found, identifier)
         if history.project.alembic:
             write_manifest(history, identifier, changes)
         script = history.scripts.generate_revision(
             identifier,
             message,
+            head=tuple(parent.revision for parent in parents) or "head",
             config=configuration(history.project, Settings()),
             freeze=lambda _: changes,
             imports="",

@@ -62,6 +62,22 @@ def is_in_use(session: Session, kind: str, name: str) -> bool:
     return bool(session.probe(query))
 
 
+def progress_of(session: Session, connection: int) -> str:
+    """What another connection is doing, to follow a sentence. Only some servers give a share."""
+    found = f"FROM information_schema.PROCESSLIST WHERE ID = {connection:d}"
+    for query in (
+        f"SELECT STATE, PROGRESS {found}",
+        "SELECT PROCESSLIST_STATE, 100 * WORK_COMPLETED / WORK_ESTIMATED "
+        "FROM performance_schema.threads JOIN performance_schema.events_stages_current "
+        f"USING (THREAD_ID) WHERE PROCESSLIST_ID = {connection:d}",
+        f"SELECT STATE, NULL {found}",
+    ):
+        with suppress(AccessDeniedError, DatabaseError):
+            for state, share in session.rows(query):
+                return f", {state}" * bool(state) + (f", {share:.0f}%" if share else "")
+    return ""
+
+
 def sees_locks(session: Session) -> bool:
     """If they are recorded, the question itself holds one."""
     with suppress(AccessDeniedError, DatabaseError):

@@ -59,7 +59,7 @@ class Snapshot:
         return self.named(other, definition.name) if other else None
 
     def _key(self, kind: Kind, name: str) -> Key:
-        is_cased = KINDS[kind].has_cased_name and self._server.case_counts
+        is_cased = kind in (Kind.TABLE, Kind.VIEW) and self._server.case_counts
         return kind, name if is_cased else name.lower()
 
 
@@ -147,7 +147,7 @@ class Catalog:
     def snapshot(self, subjects: Iterable[Definition] | None = None) -> Snapshot:
         """Every object, or at least those that bear on the given ones."""
         names: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
-        for subject in subjects or ():
+        for subject in (each for each in subjects or () if each.kind in KINDS):
             names[subject.kind].add(subject.name)
             if KINDS[subject.kind].has_grants:
                 names[Kind.PROCEDURE].add(grant_holder(subject))
@@ -277,6 +277,22 @@ class Catalog:
         except AccessDeniedError:
             return None
         return {f"{user}@{host}" for user, host in rows}
+
+    def tables_without_transactions(self) -> set[str]:
+        """In lower case."""
+        rows = self.session.probe(
+            "SELECT LOWER(TABLE_NAME) FROM information_schema.TABLES "
+            "WHERE TABLE_SCHEMA = DATABASE() AND ENGINE <> 'InnoDB'"
+        )
+        return {name for (name,) in rows}
+
+    def texts_with_variables(self) -> list[str]:
+        """The bodies of the routines that may set a user variable."""
+        rows = self.session.rows(
+            "SELECT ROUTINE_DEFINITION FROM information_schema.ROUTINES "
+            "WHERE ROUTINE_SCHEMA = DATABASE() AND LOCATE('@', ROUTINE_DEFINITION)"
+        )
+        return [text for (text,) in rows]
 
     def table_shape(self, name: str) -> list[str]:
         """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""

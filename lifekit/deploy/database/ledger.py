@@ -139,6 +139,10 @@ class Ledger:
         return Ledger.forget(self, definitions)
 
     def _record(self, kind: Kind, batch: Sequence[Definition]) -> str:
+        if kind is Kind.GRANT:
+            return (
+                f"UPDATE {self.table} SET state = '{LedgerState.DEPLOYED}' WHERE {keys_of(batch)}"
+            )
         names = ", ".join(literal(each.name) for each in batch)
         named = f"{KINDS[kind].columns['name']} IN ({names})"
 

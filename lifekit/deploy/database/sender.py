@@ -9,6 +9,8 @@ from lifekit.deploy.database import statements
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.sql.definition import SessionSettings
 
+_GIVE_NO_ROWS = (b"CREATE", b"ALTER ", b"UPDATE")
+
 
 class Sender:
     """One connection's worth of statements, which changes the session only when it has to."""
@@ -27,13 +29,26 @@ class Sender:
         self.send(statement)
 
 
+def send_and_drain(session: Session, statement: str | bytes) -> None:
+    """As `execute`, for any bytes, and for a statement that may give rows. They are dropped."""
+    data = statement.encode() if isinstance(statement, str) else statement
+    if data[:6].upper() in _GIVE_NO_ROWS and hasattr(session.driver, "cmd_query"):
+        _send_bytes(session, data)
+    else:
+        session.drain(data)
+
+
 def execute(session: Session, statement: str) -> None:
     """Send one statement, byte for byte."""
     if "delimiter" not in statement.lower() or not hasattr(session.driver, "cmd_query"):
         (session.probe if statement.startswith("PREPARE") else session.run)(statement)
         return
     # mysql-connector's cursor takes any text with that word for a script, and strips its comments.
+    _send_bytes(session, statement.encode())
+
+
+def _send_bytes(session: Session, data: bytes) -> None:
     try:
-        session.driver.cmd_query(statement.encode())
+        session.driver.cmd_query(data)
     except DriverError as error:
         raise session.diagnose(error) from error

@@ -38,7 +38,11 @@ def another_session(engine: Engine, settings: Settings, database: str) -> Iterat
         pin(session, settings)
         session.run(f"SET SESSION sql_select_limit = {2**64 - 1}, completion_type = 'NO_CHAIN'")
         session.run(f"USE {quote(database)}")
-        yield session
+        try:
+            yield session
+        except BaseException:
+            session.kill()  # SQLAlchemy only forgets a detached one, which would keep its locks
+            raise
 
 
 @contextmanager
@@ -73,15 +77,19 @@ def interruptible(connection: Connection) -> Iterator[None]:
 
 def wait_for_turn(session: Session, settings: Settings) -> None:
     """Take the deploy lock. The server releases it when the connection ends, however it ends."""
-    take = f"SELECT GET_LOCK({statements.DEPLOY_LOCK}, %s)"
-    if session.value(take, 0):
+    wait_for_lock(session, statements.DEPLOY_LOCK, "Another deployer", settings)
+
+
+def wait_for_lock(session: Session, lock: str, holder: str, settings: Settings) -> None:
+    take = f"SELECT GET_LOCK({lock}, %s)"
+    if session.value(take, 0) or session.value(take, 1):  # a closed connection lets go soon
         return
-    log.info("Waiting up to %d s for another deployer", settings.queue_timeout)
+    log.info("Waiting up to %d s for %s", settings.queue_timeout, holder.lower())
     # A second at a time, because the C driver does not see Ctrl-C while it waits.
-    if not any(session.value(take, 1) for _ in range(settings.queue_timeout)):
-        holder = session.value(f"SELECT IS_USED_LOCK({statements.DEPLOY_LOCK})")
+    if not any(session.value(take, 1) for _ in range(settings.queue_timeout - 1)):
+        number = session.value(f"SELECT IS_USED_LOCK({lock})")
         raise BusyError(
-            f"Another deployer (connection {holder} in SHOW PROCESSLIST) was still at work after "
+            f"{holder} (connection {number} in SHOW PROCESSLIST) was still at work after "
             f"{settings.queue_timeout} s. Nothing was changed. Run this again, or wait longer with "
             "--queue-timeout (alembic: -x queue_timeout=SECONDS)."
         )

@@ -13,6 +13,7 @@ from lifekit.deploy.sql.lexer import literal
 
 # Named locks are server-wide and at most 64 characters long.
 DEPLOY_LOCK = "CONCAT('lifekit.deploy.', LEFT(SHA2(DATABASE(), 256), 32))"
+STEP_LOCK = DEPLOY_LOCK.replace(".deploy.", ".step.")
 GRANT_COPIER = "lk_copy_grants"
 PINNED = SessionSettings(SQL_MODE, "utf8mb4")
 _HOLDER_PREFIX = "lk_grants_"

@@ -1,7 +1,7 @@
 """Send operations as statements. A subclass sends them to a server, or into a script."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from lifekit.connection import quote
@@ -10,11 +10,13 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.sender import Sender
 from lifekit.deploy.database.statements import PINNED, TRIAL
-from lifekit.deploy.planning.plan import Operation, Plan, Verb
+from lifekit.deploy.planning.plan import Operation, Plan, Step, Verb
 from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings
+from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.server import Server
 
 
@@ -50,6 +52,24 @@ class Executor(ABC):
     @abstractmethod
     def guard(self, operations: Sequence[Operation], move: Move) -> None:
         """The last chance to stop before a revision's objects change."""
+
+    @abstractmethod
+    def run_step(self, move: Move, step: Step) -> None: ...
+
+    @abstractmethod
+    def end_move(self, move: Move, tables: Collection[str]) -> None:
+        """`tables` are those that its statements name, in lower case."""
+
+    def has_run_code(self, move: Move) -> bool:
+        """Whether an earlier run got to the end of the revision's own statements."""
+        return False
+
+    def half_done(self, history: RevisionHistory) -> str:
+        """What a failed run leaves, in words."""
+        return ""
+
+    def note_code(self, move: Move, sent: int | None, *, is_whole: bool = False) -> None:  # noqa: B027
+        """The revision's own statements begin, or have ended after so many."""
 
     @abstractmethod
     def locked(self, tables: list[str], triggers: list[LiveObject]) -> AbstractContextManager[None]:
@@ -88,7 +108,10 @@ class Executor(ABC):
         """For any kind but triggers, which change a table at a time."""
         wanted, live = operation.wanted, operation.live
         self.run(operation.first)
-        if wanted.kind is Kind.TABLE:
+        if wanted.kind is Kind.GRANT:
+            grant = Grant.of(wanted)
+            self.run([grant.granting if operation.verb is Verb.CREATE else grant.revoking])
+        elif wanted.kind is Kind.TABLE:
             self._do_table(operation)
         elif operation.verb is Verb.CREATE:
             self.create(wanted)

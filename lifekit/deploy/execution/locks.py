@@ -8,18 +8,21 @@ import logging
 import time
 from collections.abc import Callable, Collection
 from concurrent import futures
+from concurrent.futures import Future
 from functools import cached_property
 
 from lifekit.connection import Session
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.execution.workers import Worker, was_blocked
-from lifekit.errors import BusyError, LifekitError
+from lifekit.diagnosis import REFUSALS
+from lifekit.errors import BusyError
 
 log = logging.getLogger("lifekit.deploy")
 # Waiting DDL holds up everyone who comes after it, so it waits this long and then steps aside.
 _FIRST_WAIT, _LONGEST_WAIT, _PAUSE = 0.2, 0.5, 0.5
 _INSTANT = 0.001
+_FIRST_REPORT, _NEXT_REPORT = 3, 10  # seconds
 
 
 class Locks:
@@ -28,6 +31,7 @@ class Locks:
     ) -> None:
         """`watcher` gives a second connection, unless the account may have none."""
         self._catalog, self._main, self._watcher, self._seconds = catalog, main, watcher, seconds
+        self._label = ""
 
     def send(
         self,
@@ -36,17 +40,19 @@ class Locks:
         name: str,
         tables: Collection[str] = (),
         verify: Callable[[], None] = lambda: None,
+        label: str = "",
     ) -> None:
         """`tables` are those whose readers are to be spared. `verify` runs before each attempt."""
         seconds: float = self._seconds
+        self._label = label or f"The {subject}"
         if tables and (self._catalog.is_mariadb or self.are_seen):
             seconds /= 2
             if self._send_when_free(statement, set(tables), seconds, verify):
                 return
             log.warning(
-                "Warning: the %s was not free for %g s, so lifekit queues for its lock. A "
-                "transaction that has read it and now writes it gets error 1213.",
-                *(subject, seconds),
+                "Warning: the %s is never free, so lifekit queues for its lock. A transaction "
+                "that has read it and now writes it gets error 1213.",
+                subject,
             )
 
         def attempt(patience: float) -> bool:
@@ -54,6 +60,13 @@ class Locks:
             return self._attempt(statement, patience)
 
         self.persist(attempt, subject, name, seconds)
+
+    def send_plainly(self, statement: str, label: str) -> None:
+        """For a statement that waits for no metadata lock, or must not be cancelled."""
+        self._label = label
+        self._watching(
+            self._main.start(statement), lambda work: futures.wait([work], _PAUSE)
+        ).result()
 
     def persist(
         self, attempt: Callable[[float], bool], subject: str, name: str, seconds: float = 0
@@ -63,7 +76,7 @@ class Locks:
         while not attempt(patience):
             if (left := deadline - time.monotonic()) <= 0:
                 self._main.sender.enter()
-                holders = blockers.who_holds(self._main.session, name)
+                holders = blockers.who_holds(self._catalog.session, name)
                 what = f" on the {subject}, which is unchanged"
                 raise BusyError(blockers.gave_up(self._seconds, what, holders))
             time.sleep(min(_PAUSE, left))
@@ -88,48 +101,57 @@ class Locks:
                 verify()
                 if self._attempt(statement, _FIRST_WAIT, tables):
                     return True
+            if not watcher and time.monotonic() - start >= _FIRST_WAIT:
+                break  # a long ALTER needs the lock again at its end, and NOWAIT would waste it
             # After an attempt that did wait, those who queued behind it go first.
             time.sleep(_PAUSE if time.monotonic() - start >= _FIRST_WAIT else _INSTANT)
         return False
 
     def _attempt(self, statement: str, patience: float, spared: set[str] | None = None) -> bool:
         """With `spared` it steps aside at once, on MySQL for readers, whose table it adds."""
-        main = self._main
-        if spared and self._catalog.is_mariadb:
-            return self._attempt_within(statement, 0)
-        thread = self._thread if spared else 0
-        work, deadline = main.start(statement), time.monotonic() + patience
-        try:
-            while futures.wait([work], _INSTANT if spared else patience).not_done:
-                if not (watcher := self._watcher()):
-                    futures.wait([work])  # the session's own timeout is short then
-                elif spared and time.monotonic() < deadline:
-                    if table := blockers.TableLocks(watcher).endangered_by(thread):
-                        main.cancel(work, watcher)
-                        spared.add(table)
-                elif main.is_waiting(watcher):
+        main, is_mariadb = self._main, self._catalog.is_mariadb
+        thread = self._thread if spared and not is_mariadb else 0
+        deadline, was_waiting = time.monotonic() + patience, False
+
+        def look(work: Future[None]) -> None:
+            nonlocal was_waiting
+            is_early = thread and time.monotonic() < deadline
+            if futures.wait([work], _INSTANT if is_early else patience / 2).done:
+                return
+            if not (watcher := self._watcher()):
+                return  # the session's own timeout is short then
+            if is_early and (table := blockers.TableLocks(watcher).endangered_by(thread)):
+                main.cancel(work, watcher)
+                (spared or set()).add(table)
+            elif not is_early:  # a long ALTER may wait a moment at its end
+                is_stuck, was_waiting = was_waiting, main.is_waiting(watcher)
+                if is_stuck and was_waiting:
                     main.cancel(work, watcher)
-                else:
-                    futures.wait([work], patience)
-        except BaseException:
-            main.session.kill()
-            futures.wait([work])
-            raise
+
+        if has_no_wait := bool(spared and is_mariadb):
+            main.session.run("SET @lk_wait = @@SESSION.lock_wait_timeout, lock_wait_timeout = 0")
+        work = self._watching(main.start(statement), look)
+        if has_no_wait and isinstance(work.exception(), (type(None), BusyError, *REFUSALS)):
+            main.session.run("SET SESSION lock_wait_timeout = @lk_wait")
         if was_blocked(work.exception()):
             return False
         work.result()
         return True
 
-    def _attempt_within(self, statement: str, seconds: int) -> bool:
-        session = self._main.session
-        before = session.value("SELECT @@SESSION.lock_wait_timeout")
-        session.run(f"SET SESSION lock_wait_timeout = {seconds:d}")
+    def _watching(self, work: Future[None], look: Callable[[Future[None]], object]) -> Future[None]:
+        """Until it has ended. A long one is reported, and Ctrl-C ends it on the server too."""
+        start, report_at = time.monotonic(), _FIRST_REPORT
         try:
-            session.waiting_for(lambda: self._main.sender.send(statement))
-        except LifekitError as error:
-            session.run(f"SET SESSION lock_wait_timeout = {before:d}")
-            if was_blocked(error):
-                return False
+            while not work.done():
+                look(work)
+                if (seconds := time.monotonic() - start) > report_at and (
+                    watcher := self._watcher()
+                ):
+                    doing = blockers.progress_of(watcher, self._main.session.id)
+                    log.info("%s: %d s so far%s", self._label, seconds, doing)
+                    report_at += _NEXT_REPORT
+        except BaseException:
+            self._main.session.kill()
+            futures.wait([work])
             raise
-        session.run(f"SET SESSION lock_wait_timeout = {before:d}")
-        return True
+        return work

@@ -1,6 +1,6 @@
 """Carry out a run on a server that is in use."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 
@@ -15,13 +15,16 @@ from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.sender import execute
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.database.statements import PINNED, TRIAL, drop
+from lifekit.deploy.database.step_records import HalfDone, half_done
 from lifekit.deploy.execution.executor import Executor, lock_tables
 from lifekit.deploy.execution.locks import Locks
 from lifekit.deploy.execution.parking import Parking
 from lifekit.deploy.execution.swap import Swap
+from lifekit.deploy.execution.table_work import TableWork
 from lifekit.deploy.execution.workers import Worker, create_together
-from lifekit.deploy.planning.plan import Operation, Plan, Verb
+from lifekit.deploy.planning.plan import Operation, Plan, Step, Verb
 from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, is_same_account
@@ -51,15 +54,16 @@ class OnlineExecutor(Executor):
         self._theirs = None if theirs is catalog.session.connection else theirs
         self._main = Worker(catalog.session, catalog.sender)
         self._resources = ExitStack()
-        self._resources.callback(self._main.close)
         self._helpers: list[Worker] = []
         self._limit = ""  # why there can be no more of them
         self._locks = Locks(catalog, self._main, self._watcher, settings.lock_timeout)
+        self._table_work = TableWork(catalog, project, settings, self._another_session)
         self._holds_tables = False
         self._entry: int | None = None
 
     def close(self) -> None:
-        self._resources.close()
+        self._dismiss_helpers()
+        self._main.close()
 
     def begin(self, route: Route, plan: Plan) -> None:
         catalog = self._catalog
@@ -69,6 +73,11 @@ class OnlineExecutor(Executor):
                 f"server says: {self._limit}. Nothing was changed. Raise max_user_connections, or "
                 "close other connections of the account."
             )
+        if any(each.before or each.after for each in plan.stages) and not self._helping(1):
+            raise DeployError(
+                f"Steps take a second connection, and the server says: {self._limit}. Nothing was "
+                "changed. Raise max_user_connections, or close other connections of the account."
+            )
         may_wait = any(each.removes or each.key[0] is Kind.TRIGGER for each in plan.operations)
         if may_wait and not self._helping(1):
             self.run(["SET SESSION lock_wait_timeout = 1"])  # as nobody could cancel a statement
@@ -76,8 +85,11 @@ class OnlineExecutor(Executor):
             self.run(drop(kind, TRIAL) for kind in STORED if catalog.find(kind, TRIAL))
         if route.moves:
             self.run(self.project.set_up(catalog))
+        with suppress(AccessDeniedError):
+            self._table_work.begin(route, plan.half_done)
 
     def finish(self, route: Route) -> None:
+        self._table_work.finish(route)
         if not self._catalog.revisions() and self._catalog.relation_kind(self.project.ledger.name):
             self.run(self.project.clean_up())
 
@@ -101,10 +113,40 @@ class OnlineExecutor(Executor):
         statement = self.project.log.end(outcome, self._entry)
         if outcome == DONE:
             with self.working():
+                self._table_work.arrived()
                 self.run([statement])
         elif self._entry:
             self._come_what_may(lambda catalog: execute(catalog.session, statement))
         self._entry = None
+
+    def run_step(self, move: Move, step: Step) -> None:
+        self._dismiss_helpers()  # the step takes one of their connections
+        with self.working():
+            self._table_work.run_step(move, step)
+
+    def end_move(self, move: Move, tables: Collection[str]) -> None:
+        with self.working():
+            self._table_work.end_move(move, tables)
+
+    def has_run_code(self, move: Move) -> bool:
+        return self._table_work.has_run_code(move)
+
+    def note_code(self, move: Move, sent: int | None, *, is_whole: bool = False) -> None:
+        if sent is None:
+            self._table_work.code_begins(move)
+        else:
+            self._table_work.code_ends(move, sent, is_whole=is_whole)
+
+    def half_done(self, history: RevisionHistory) -> str:
+        found: list[HalfDone] = []
+
+        def look(catalog: Catalog) -> None:
+            catalog.version_table = self._catalog.version_table
+            applied = {script.revision for script in history.leading_to(catalog.revisions())}
+            found.extend(half_done(self.project.steps.read(catalog), applied))
+
+        self._come_what_may(look)
+        return str(found[0]) if found else ""
 
     def guard(self, operations: Sequence[Operation], move: Move) -> None:
         for operation in operations:
@@ -196,7 +238,7 @@ class OnlineExecutor(Executor):
     def _might_be_lost(self, operation: Operation) -> bool:
         """Whether the old routine could not be put back, were the new one refused."""
         live = operation.live
-        if not live or operation.verb is not Verb.REPLACE or not KINDS[live.kind].has_grants:
+        if not live or operation.verb is not Verb.REPLACE or not operation.is_routine:
             return False
         is_in_place = (operation.statement or "").startswith("ALTER")
         has_definer = is_same_account(
@@ -231,6 +273,10 @@ class OnlineExecutor(Executor):
                 self._helpers.append(Worker(session))
                 self._resources.callback(self._helpers[-1].close)
         return self._helpers[:count]
+
+    def _dismiss_helpers(self) -> None:
+        self._resources.close()
+        self._helpers, self._limit = [], ""
 
     def _another_session(self) -> AbstractContextManager[Session]:
         return another_session(self._engine, self.settings, self._catalog.database)

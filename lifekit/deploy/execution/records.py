@@ -5,15 +5,29 @@ from collections.abc import Iterator, Sequence
 
 from lifekit.deploy.database.ledger import Ledger
 from lifekit.deploy.planning.plan import Operation, Verb
+from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import UP, Move
+from lifekit.deploy.sql.definition import Kind
 from lifekit.text import some
 
 log = logging.getLogger("lifekit.deploy")
 
 
+def by_ledger(
+    operations: Sequence[Operation], project: Project
+) -> Iterator[tuple[list[Operation], Ledger]]:
+    """Grants have one of their own."""
+    grants = [each for each in operations if each.key[0] is Kind.GRANT]
+    yield [each for each in operations if each.key[0] is not Kind.GRANT], project.ledger
+    if grants:
+        yield grants, project.grant_ledger
+
+
 def claims(operations: Sequence[Operation], move: Move, ledger: Ledger) -> Iterator[str]:
     afresh = move.action == UP
+    if operations and operations[0].key[0] is Kind.GRANT:
+        yield ledger.create()
     files = [(each, (each.source, each.change.after or "")) for each in operations]
     yield from ledger.adopt([file for each, file in files if each.is_foreign and afresh])
     # The definer and mode of what is overwritten outlive a crash.

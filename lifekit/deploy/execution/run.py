@@ -9,18 +9,21 @@ from lifekit.deploy.database.log import DONE
 from lifekit.deploy.execution import records
 from lifekit.deploy.execution.executor import Executor
 from lifekit.deploy.execution.work import perform
-from lifekit.deploy.planning.plan import Operation, Plan, Stage
+from lifekit.deploy.planning.plan import Operation, Plan, Stage, Step
 from lifekit.deploy.planning.planner import plan
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move, Route
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.sources import script_for
+from lifekit.deploy.sql.statement import Statement
 from lifekit.diagnosis import REFUSALS, server_message
 from lifekit.errors import BusyError, CannotConnectError, DeployError, LifekitError
 from lifekit.text import some
 
 log = logging.getLogger("lifekit.deploy")
+_ONLY_READING = ("SELECT", "SHOW", "DESCRIBE", "EXPLAIN", "SET", "COMMIT", "ROLLBACK")
+_OWN_SQL, _MOST_LOGGED = "op", 1000
 
 
 @dataclass
@@ -28,7 +31,10 @@ class _Turn:
     """How far the move that is under way has come."""
 
     move: Move
-    logged: dict[Key, str]
+    logged: dict[Key | str, str]
+    sent: list[Statement] = field(default_factory=list)  # by the revision's own code
+    is_in_code: bool = False
+    is_last_noted: bool = False  # its latest statement is the last of `sent`
     overwritten: dict[str, str] = field(default_factory=dict)
     taken: set[Change] = field(default_factory=set)  # of its changes
     begun: list[Operation] = field(default_factory=list)  # since it was last whole
@@ -55,7 +61,7 @@ class Run:
         for warning in self.plan.warnings:
             log.warning("Warning: %s", warning)
         try:
-            with self.all_or_nothing():
+            with self._saying_what_stays(), self.all_or_nothing():
                 yield
         except (Exception, KeyboardInterrupt) as error:
             cause = str(error) if isinstance(error, LifekitError) else server_message(error)
@@ -66,7 +72,7 @@ class Run:
     def moves(self) -> Iterator[Move]:
         for stage in self.plan.stages:
             move = stage.move
-            self._turn = turn = _Turn(move, {each.key: str(each) for each in stage.operations})
+            self._turn = turn = _Turn(move, _entries(stage))
             self._executor.open_entry(move, list(turn.logged.values()))
             yield move
             if missed := [c for c in move.changes if c not in turn.taken]:
@@ -81,9 +87,46 @@ class Run:
             self._turn = None
             self._executor.close_entry(outcome)
 
-    def note_other_work(self) -> None:
-        """A revision has sent a statement of its own, so what was observed is old."""
+    def take(self, move: Move, code: Callable[[], None]) -> None:
+        """A revision: its steps, and between them its own code, which calls `carry_out`."""
+        turn, executor, stage = self._turn, self._executor, self.plan.stages[move.number]
+        assert turn, "the move has to be under way"
+        self._run_steps(move, stage.before)
+        if executor.has_run_code(move):
+            self.carry_out(move.changes)
+        else:
+            turn.is_in_code = True
+            code()
+            turn.is_in_code = False
+            self._log_code(turn, is_whole=True)
+        self._run_steps(move, stage.after)
+        ran = (
+            each
+            for step in (*stage.before, *stage.after)
+            for each in step.file
+            if each.verb != "INSERT"
+        )
+        tables = {
+            o.name.lower()
+            for each in (*ran, *turn.sent)
+            for o in each.objects
+            if o.kind is Kind.TABLE
+        }
+        executor.end_move(move, tables | {key[1] for key in stage.reached if key[0] is Kind.TABLE})
+
+    def note_statement(self, text: str) -> None:
+        """It is about to be sent on the connection of the revision's own code."""
+        turn, statement = self._turn, Statement(text.encode(errors="replace"))
+        if not (turn and turn.is_in_code):
+            return
+        turn.is_last_noted = statement.verb not in _ONLY_READING
+        if not turn.is_last_noted:
+            return
         self._fresh = None
+        if not turn.sent:
+            with self._outside_the_code(turn):
+                self._executor.note_code(turn.move, None)
+        turn.sent.append(statement)
 
     def carry_out(self, changes: Sequence[Change]) -> None:
         """Some or all of the present move's changes. Those that it has done are passed over."""
@@ -91,17 +134,20 @@ class Run:
         assert turn, "a move has to be under way"
         if not (changes := [change for change in changes if change not in turn.taken]):
             return
-        with executor.working():
+        with self._outside_the_code(turn), executor.working():
             state, stage = self._stage_of(turn.move, changes)
             turn.taken |= set(changes)
             turn.begun += stage.operations
             self._log(turn, stage.operations)
             executor.guard(stage.operations, turn.move)
-            executor.run(records.claims(stage.operations, turn.move, state.project.ledger))
+            ledgers = list(records.by_ledger(stage.operations, state.project))
+            for listed, ledger in ledgers:
+                executor.run(records.claims(listed, turn.move, ledger))
             turn.reached = {key: self._deployed.get(key) for key in stage.reached} | turn.reached
             _update(self._deployed, stage.reached)
             perform(stage.operations, executor, state, self._deployed, turn.done)
-            executor.run(records.results(stage.operations, state.project.ledger))
+            for listed, ledger in ledgers:
+                executor.run(records.results(listed, ledger))
             turn.recorded += stage.operations
         records.report(stage.operations)
         if turn.taken >= set(turn.move.changes) or turn.move.action == REPAIR:
@@ -117,7 +163,8 @@ class Run:
             is_resumable = isinstance(error, BusyError) and turn and not turn.recorded
             if not (turn and turn.begun) or is_resumable or isinstance(error, CannotConnectError):
                 raise
-            outcome = self._take_back(turn)
+            with self._outside_the_code(turn):
+                outcome = self._take_back(turn)
             if not isinstance(error, LifekitError):
                 log.warning("%s", outcome)
                 raise
@@ -129,6 +176,52 @@ class Run:
                 f"The server refused the {subject}{where}. {error} {outcome} Mend the cause (in "
                 "the frozen copy too, if the SQL is at fault) and run this again: it resumes."
             ) from error
+
+    @contextmanager
+    def _outside_the_code(self, turn: _Turn) -> Iterator[None]:
+        """After a failure it stays so, which tells that no statement of the code is to blame."""
+        was_in_code, turn.is_in_code = turn.is_in_code, False
+        yield
+        turn.is_in_code = was_in_code
+
+    @contextmanager
+    def _saying_what_stays(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not (turn := self._turn):
+                raise
+            is_refused = turn.is_in_code and isinstance(error, LifekitError) and turn.is_last_noted
+            blamed, said = "", str(error)
+            if is_refused:
+                number, failed = len(turn.sent), turn.sent.pop()
+                blamed = f"Revision {turn.move.revision}: Its statement {number} failed: {failed}\n"
+                said = failed.without_secrets(said)
+            turn.is_in_code = False
+            with suppress(LifekitError):
+                self._log_code(turn, is_whole=False, has_begun=bool(blamed))
+            stays = self._executor.half_done(self.history)
+            if not (isinstance(error, LifekitError) and (blamed or stays)):
+                raise
+            again = " A rerun sends its own statements again." if turn.sent else ""
+            stays = f" T{stays[1:]}.{again}" if stays else ""
+            cause = None if isinstance(error, BusyError) else error
+            kind = DeployError if isinstance(error, REFUSALS) else type(error)
+            raise kind(f"{blamed}{said}{stays}") from cause
+
+    def _run_steps(self, move: Move, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self._fresh = None
+            self._executor.run_step(move, step)
+
+    def _log_code(self, turn: _Turn, *, is_whole: bool, has_begun: bool = False) -> None:
+        if (turn.sent or has_begun) and _OWN_SQL not in turn.logged:
+            with self._executor.working(after_failure=not is_whole):
+                self._executor.note_code(turn.move, len(turn.sent), is_whole=is_whole)
+                shown = [str(each) for each in turn.sent[:_MOST_LOGGED]]
+                shown += [f"and {len(turn.sent) - len(shown)} more"] * (len(turn.sent) > len(shown))
+                turn.logged |= {f"{_OWN_SQL}{n or ''}": text for n, text in enumerate(shown)}
+                self._executor.amend_entry(list(turn.logged.values()), turn.overwritten)
 
     def _stage_of(self, move: Move, changes: Sequence[Change]) -> tuple[State, Stage]:
         fresh, self._fresh = self._fresh, None
@@ -147,7 +240,7 @@ class Run:
 
     def _log(self, turn: _Turn, operations: Sequence[Operation]) -> None:
         """A text is in the log before it is overwritten."""
-        logged = turn.logged | {each.key: str(each) for each in operations}
+        logged = turn.logged | _entries(Stage(turn.move, tuple(operations), {}))
         lost = [each.live for each in operations if each.live and each.overwrites and each.removes]
         for live in lost if turn.move.action != REPAIR else ():
             log.warning(
@@ -162,7 +255,7 @@ class Run:
 
     def _take_back(self, turn: _Turn) -> str:
         """Returns what a look at the database then shows."""
-        executor, ledger = self._executor, self._executor.project.ledger
+        executor = self._executor
         begun = [each for each in turn.begun if each.source.kind is not Kind.TABLE]
         done, recorded, changes = turn.done[::-1], turn.recorded, [each.change for each in begun]
         _update(self._deployed, turn.reached)
@@ -178,7 +271,9 @@ class Run:
                 [back for _, back in pairs], executor, state, self._deployed, restored, lenient=True
             )
             returned = [(each, back) for each, back in pairs if back in restored]
-            executor.run(records.returns(begun, returned, recorded, self.history, ledger))
+            for listed, ledger in records.by_ledger(begun, executor.project):
+                pairs = [(each, back) for each, back in returned if each in listed]
+                executor.run(records.returns(listed, pairs, recorded, self.history, ledger))
             executor.sender.enter()
             state = self._observe(route)
             if differing := [
@@ -195,6 +290,11 @@ class Run:
         if not old and frozen:
             old = replace(self.history[frozen], context=live.context)
         return old and state.restorable(operation, old)
+
+
+def _entries(stage: Stage) -> dict[Key | str, str]:
+    """For the log."""
+    return {each.name if isinstance(each, Step) else each.key: str(each) for each in stage.work}
 
 
 def _refuse(planned: Plan) -> None:

@@ -1,6 +1,6 @@
 """Write a run as a script for the mysql client."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,16 +9,24 @@ from lifekit.deploy.database import statements
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.sender import Sender
 from lifekit.deploy.database.statements import DEPLOY_LOCK, GRANT_COPIER
+from lifekit.deploy.database.step_records import UNKNOWABLE
 from lifekit.deploy.execution import script_guards
 from lifekit.deploy.execution.executor import Executor, lock_tables
-from lifekit.deploy.planning.plan import Operation, Plan
+from lifekit.deploy.planning.plan import Operation, Plan, Step
 from lifekit.deploy.project import Project
-from lifekit.deploy.revisions.route import Move, Route
+from lifekit.deploy.revisions.route import DOWN, UP, Move, Route
 from lifekit.deploy.settings import MAX_TIMEOUT, Settings
 from lifekit.deploy.sql.definition import Kind
 from lifekit.deploy.sql.lexer import literal
 from lifekit.deploy.sql.server import Server
 from lifekit.deploy.sql.sources import read_definition
+from lifekit.deploy.sql.step_file import digest_of
+
+# A live run gives each file a connection of its own.
+_AS_NEW = (
+    "UNLOCK TABLES",
+    "SET SESSION foreign_key_checks = 1, unique_checks = 1, time_zone = DEFAULT",
+)
 
 
 class ScriptExecutor(Executor):
@@ -28,14 +36,18 @@ class ScriptExecutor(Executor):
         """`version_table` is quoted."""
         super().__init__(Sender(write), Server(), project, settings)
         self._version_table = version_table
+        self._with_steps: set[str] = set()
 
     def begin(self, route: Route, plan: Plan) -> None:
+        self._with_steps = {each.move.revision for each in plan.stages if each.before or each.after}
         with self.working():
             self.run(statements.pin_session(self.settings.lock_timeout))
             self.run([f"DO GET_LOCK({DEPLOY_LOCK}, {MAX_TIMEOUT})"])
             self.run(script_guards.of_revision(route.heads, self._version_table, self.project))
             if route.moves:
                 self.run([self.project.ledger.create(), self.project.log.create()])
+            for revision in sorted(self._with_steps):
+                self.run(script_guards.of_steps(revision, route, self.project))
 
     def finish(self, route: Route) -> None:
         if route.moves and not route.end and route.moves[-1].undoing:
@@ -67,6 +79,26 @@ class ScriptExecutor(Executor):
         for operation in operations:  # every new body compiles before any old one goes
             if operation.is_swap:
                 self.try_out(operation.wanted)
+
+    def run_step(self, move: Move, step: Step) -> None:
+        """As it stands, and with no record of how far it comes."""
+        records, where = self.project.steps, (move.revision, move.action, step.name)
+        with self.working():
+            self.run([*records.begin(*where), records.update(*where, started=UNKNOWABLE)])
+            self.run(["SET SESSION sql_mode = DEFAULT"])
+            for statement in () if step.is_skipped else step.file:
+                self.sender.send(statement.data.decode(errors="surrogateescape"))
+            self.run([*_AS_NEW, *statements.pin_session(self.settings.lock_timeout)])
+            hashes = {
+                "done_sha256": step.file.digest().hexdigest(),
+                "file_sha256": digest_of(step.file.path),
+            }
+            self.run([records.update(*where, done=len(step.file), started=None, **hashes)])
+
+    def end_move(self, move: Move, tables: Collection[str]) -> None:
+        if move.revision in self._with_steps:
+            records = self.project.steps
+            self.run([records.forget(move.revision, UP if move.undoing else DOWN)])
 
     @contextmanager
     def locked(self, tables: list[str], triggers: list[LiveObject]) -> Iterator[None]:

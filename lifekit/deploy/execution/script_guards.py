@@ -8,6 +8,7 @@ from lifekit.deploy.database.ledger import batches, keys_of
 from lifekit.deploy.database.statements import create_version_table, stop_if
 from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Kind
 from lifekit.deploy.sql.lexer import literal, unquote
@@ -26,6 +27,17 @@ def of_revision(heads: Sequence[str], version_table: str, project: Project) -> I
         yield stop_if(f"EXISTS (SELECT 1 FROM {version_table})", message)
 
 
+def of_steps(revision: str, route: Route, project: Project) -> Iterator[str]:
+    """A script would run every statement again."""
+    records, action = project.steps, route.moves[-1].action
+    yield records.begin(revision, action, "")[0]
+    begun = (
+        f"revision = {literal(revision)} AND action = '{action}' AND (done OR started IS NOT NULL)"
+    )
+    message = f"STOP: revision {revision} is half done. Use lifekit {action}"
+    yield stop_if(f"EXISTS (SELECT 1 FROM {records.table} WHERE {begun})", message)
+
+
 def guards(
     operations: Sequence[Operation], project: Project, settings: Settings, undoing: bool
 ) -> Iterator[str]:
@@ -41,10 +53,13 @@ def guards(
         if operation.verb is Verb.REPLACE and project.keeps_context:
             yield from _keeps_context(operation)
     dropped = [operation.source for operation in guarded if operation.verb is Verb.DROP]
-    for some in batches(dropped if undoing and not settings.drop_adopted else []):
-        ours = f"SELECT COUNT(*) FROM {project.ledger.table} WHERE adopted_as IS NULL"
-        message = "STOP: this would drop what was only adopted. Use lifekit downgrade"
-        yield stop_if(f"({ours} AND {keys_of(some)}) < {len(some)}", message)
+    grants = [each for each in dropped if each.kind is Kind.GRANT]
+    objects = [each for each in dropped if each.kind is not Kind.GRANT]
+    for ledger, listed in ((project.ledger, objects), (project.grant_ledger, grants)):
+        for some in batches(listed if undoing and not settings.drop_adopted else []):
+            ours = f"SELECT COUNT(*) FROM {ledger.table} WHERE adopted_as IS NULL"
+            message = "STOP: this would drop what was only adopted. Use lifekit downgrade"
+            yield stop_if(f"({ours} AND {keys_of(some)}) < {len(some)}", message)
 
 
 def _keeps_context(operation: Operation) -> Iterator[str]:

@@ -27,18 +27,21 @@ class Checks:
         snapshot: Snapshot,
         grants: GrantSafety,
         operations: Sequence[Operation],
+        findings: Findings,
     ) -> None:
         self._catalog, self._state, self._snapshot = catalog, state, snapshot
         self._project, self._settings = state.project, state.settings
-        self._grants, self._operations = grants, operations
-        self._findings = Findings()
+        self._grants, self._operations = grants, [o for o in operations if o.key[0] in KINDS]
+        self._granting = [o for o in operations if o.key[0] is Kind.GRANT]
+        self._findings = findings
 
-    def of_all(self, saved: Mapping[Key, list[str]], *, may_try: bool) -> Findings:
+    def of_all(self, saved: Mapping[Key, list[str]], *, may_try: bool) -> None:
         """`saved` tells who had grants on the routines that were dropped."""
         catalog, project, operations = self._catalog, self._project, self._operations
         self._check(preflight.check_server, catalog, project)
         self._check(preflight.check_privileges, catalog, preflight.needs(operations, project))
         self.of_losses("Nothing was changed.", lambda each: bool(self._snapshot.find(each)))
+        self._check(preflight.check_grants, catalog, self._granting, project, may_try)
         if may_try and not self._findings.refusals:
             self._check(self._ownership)
             self._check(preflight.try_new_objects, catalog, operations, project, self._settings)
@@ -50,14 +53,12 @@ class Checks:
         if not self._findings.refusals:
             self._check(preflight.check_syntax, catalog, operations)
         self._findings.warnings += [*self._warnings(), *self._warnings_of_removals(saved)]
-        return self._findings
 
-    def of_losses(self, outcome: str, is_old: Callable[[Definition], bool]) -> Findings:
+    def of_losses(self, outcome: str, is_old: Callable[[Definition], bool]) -> None:
         """A routine that is not old, but of this run's making, has no grants to lose."""
         self._check(self._names_and_tables)
         self._check(self._hotfixes, outcome)
         self._check(self._grants_at_risk, is_old)
-        return self._findings
 
     def _check(self, check: Callable[..., None], *arguments: object) -> None:
         try:
@@ -80,7 +81,10 @@ class Checks:
         lost = [
             (each.live, each.overwrites)
             for each in self._operations
-            if each.live and each.overwrites and (is_guarded or each.is_foreign)
+            if each.live
+            and each.overwrites
+            and not each.is_settled
+            and (is_guarded or each.is_foreign)
         ]
         if not lost or self._settings.overwrite or self._state.route.moves[0].action == REPAIR:
             return

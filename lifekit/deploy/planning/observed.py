@@ -1,16 +1,19 @@
 """What the planner knows of a database that it can look at."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 
-from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
 from lifekit.deploy.database.grant_safety import GrantSafety
+from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS, Difference, Pair
 from lifekit.deploy.database.kinds.trigger import Group, live_order
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.statements import grant_holder
+from lifekit.deploy.database.step_records import Progress
 from lifekit.deploy.planning import trials
 from lifekit.deploy.planning.checks import Checks
 from lifekit.deploy.planning.comparison import Comparer
@@ -19,6 +22,12 @@ from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.deploy.sql.destruction import Loss
+from lifekit.deploy.sql.grants import Grant
+from lifekit.diagnosis import REFUSALS, error_number
+from lifekit.errors import AccessDeniedError
+
+_NOT_THERE = (1049, 1054, 1146, 1735, 1747)  # such a database, column, table or partition
 
 
 class Purpose(Enum):
@@ -43,6 +52,9 @@ class ObservedState(State):
             if o.kind is not Kind.TABLE
         )
         rows = self.project.ledger.read(catalog, subjects)
+        if any(each.kind is Kind.GRANT for each in subjects):
+            rows |= self.project.grant_ledger.read(catalog)
+        self._held = HeldGrants(catalog)
         self._comparer = Comparer(catalog, self.project, settings, rows)
         self._grants = GrantSafety(catalog)
         self._untried: list[str] = []
@@ -120,21 +132,40 @@ class ObservedState(State):
             return replace(operation, then=dropped.restore(routine))
         return operation
 
-    def examine(self, operations: Sequence[Operation]) -> Findings:
-        catalog = self._catalog
-        checks = Checks(catalog, self, self.snapshot, self._grants, operations)
+    def holds(self, grant: Grant) -> bool | None:
+        return self._held.holds(grant)
+
+    def holds_data(self, loss: Loss) -> bool:
+        return holds_data(self._catalog, loss)
+
+    def step_records(self) -> list[Progress]:
+        with suppress(AccessDeniedError):
+            return self.project.steps.read(self._catalog)
+        return []
+
+    def unmanaged(self, managed: Set[Key]) -> list[Definition]:
+        lives = [
+            o for o in self._catalog.snapshot() if o.kind is not Kind.TABLE and o.key not in managed
+        ]
+        self._catalog.read_ahead(lives)
+        found = []
+        for live in lives:
+            with suppress(UnknownSyntaxError):
+                found += [live.definition] if live.definition else []
+        return found
+
+    def examine(self, operations: Sequence[Operation], findings: Findings) -> None:
+        checks = Checks(self._catalog, self, self.snapshot, self._grants, operations, findings)
         if self._purpose is Purpose.TURN:
             old = self.route.history.tips_at(self.route.heads)
-            return checks.of_losses(
-                "The run stopped here.", lambda each: any(old.get(each.key, ()))
-            )
-        findings = checks.of_all(self._saved, may_try=self._purpose is Purpose.START)
+            checks.of_losses("The run stopped here.", lambda each: any(old.get(each.key, ())))
+            return
+        checks.of_all(self._saved, may_try=self._purpose is Purpose.START)
         if self._untried:
             findings.assumptions.append(
                 f"That {', '.join(dict.fromkeys(self._untried))} differs from its file: the server "
                 "could not be asked how it would store that file."
             )
-        return findings
 
     def restorable(self, operation: Operation, old: Definition) -> Definition:
         catalog = self._catalog
@@ -143,6 +174,9 @@ class ObservedState(State):
         return old.with_definer(operation.wanted.definer if operation.change.after else None)
 
     def is_unchanged(self, subject: Definition, was: LiveObject | None) -> bool:
+        if subject.kind is Kind.GRANT:
+            is_held = self.holds(self.project.grant_for(subject, self.settings))
+            return is_held in (None, bool(was))
         now = self.find(subject, was.definition if was else None)
         if not (now and was):
             return now is was
@@ -163,3 +197,13 @@ class ObservedState(State):
             return pair
         earlier = self._comparer.pair(before, live) or pair
         return replace(pair, rendering=earlier.rendering, rendered_in=earlier.rendered_in)
+
+
+def holds_data(catalog: Catalog, loss: Loss) -> bool:
+    if loss.table == "*":
+        query = "SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s LIMIT 1"
+        return bool(catalog.session.rows(query, loss.database))
+    try:
+        return bool(catalog.session.probe(loss.query))
+    except REFUSALS as error:
+        return error_number(error) not in _NOT_THERE

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from lifekit.deploy.database.kinds import KINDS, Difference
 from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.step_records import HalfDone
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import Move
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.server import Server
+from lifekit.deploy.sql.step_file import StepFile
 from lifekit.errors import DeployError
 
 
@@ -32,6 +35,7 @@ class Operation:
     statement: str | None = None  # a replacement in one step, or what brings a table into shape
     is_foreign: bool = False  # someone else made what is there
     overwrites: tuple[Difference, ...] = ()  # how what is there differs from every revision
+    is_settled: bool = False  # the new text was written in knowledge of that
     keeps_grants: bool = False  # they are to be carried over a DROP and CREATE
     has_grants: bool = False  # when it was planned
     has_parked_grants: bool = False  # from a run that was cut off
@@ -49,8 +53,11 @@ class Operation:
     @property
     def is_swap(self) -> bool:
         """A routine that has to be dropped and created."""
-        has_grants = KINDS[self.source.kind].has_grants
-        return self.verb is Verb.REPLACE and has_grants and not self.statement
+        return self.verb is Verb.REPLACE and self.is_routine and not self.statement
+
+    @property
+    def is_routine(self) -> bool:
+        return self.source.kind in (Kind.PROCEDURE, Kind.FUNCTION)
 
     @property
     def removes(self) -> bool:
@@ -70,6 +77,11 @@ class Operation:
         )
         if self.source.kind is Kind.TABLE or self.verb in (Verb.ADOPT, Verb.RELEASE):
             return None
+        if self.source.kind is Kind.GRANT:
+            verb = Verb.DROP if self.verb is Verb.CREATE else Verb.CREATE
+            return Operation(
+                verb, change, self.source, self.wanted, now if verb is Verb.DROP else None
+            )
         if self.verb is Verb.CREATE:
             return Operation(Verb.DROP, change, self.source, self.wanted, now)
         if not old:
@@ -81,6 +93,31 @@ class Operation:
         return replace(back, keeps_grants=self.keeps_grants)
 
 
+class Destroys(NamedTuple):
+    line: int
+    what: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A file of statements."""
+
+    name: str  # in its revision's folder
+    file: StepFile
+    start: int = 0  # the number of statements that have run
+    destroys: tuple[Destroys, ...] = ()
+    is_skipped: bool = False  # someone has run it by hand
+
+    def __str__(self) -> str:
+        return f"{'skip' if self.is_skipped else 'run'} step {self.name}"
+
+    def summary(self) -> dict[str, object]:
+        """For JSON."""
+        what = {"verb": "skip" if self.is_skipped else "run", "kind": "step", "name": self.name}
+        left = {"statements": len(self.file) - self.start, "done": self.start}
+        return what | left | {"destroys": [each._asdict() for each in self.destroys]}
+
+
 @dataclass(frozen=True)
 class Stage:
     """The work of one move."""
@@ -88,6 +125,12 @@ class Stage:
     move: Move
     operations: tuple[Operation, ...]
     reached: Mapping[Key, str | None]  # the frozen file that each of its objects is at afterwards
+    before: tuple[Step, ...] = ()
+    after: tuple[Step, ...] = ()
+
+    @property
+    def work(self) -> list[Operation | Step]:
+        return [*self.before, *self.operations, *self.after]
 
 
 @dataclass(frozen=True)
@@ -96,6 +139,7 @@ class Plan:
     refusals: tuple[DeployError, ...] = ()
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()  # what was taken for granted, and not looked at
+    half_done: tuple[HalfDone, ...] = ()
 
     @property
     def operations(self) -> list[Operation]:

@@ -6,8 +6,10 @@ from functools import cached_property
 from lifekit.deploy.database.kinds import KINDS, Difference
 from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.planning.plan import Operation, Plan, Stage, Verb
-from lifekit.deploy.planning.state import State
+from lifekit.deploy.planning.callers import check_callers
+from lifekit.deploy.planning.plan import Operation, Plan, Stage, Step, Verb
+from lifekit.deploy.planning.state import Findings, State
+from lifekit.deploy.planning.steps import StepPlanner
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move, Route
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
@@ -18,14 +20,18 @@ def plan(route: Route, state: State) -> Plan:
     """It changes nothing, and knows the database only through `state`."""
     if not route.moves:
         return Plan(())
-    planner = _Planner(route, state)
+    planner, found = _Planner(route, state), Findings()
+    steps = StepPlanner(route, state, found)
     try:
         route.history.refuse_conflicts(route.end if route.chains else ())
-        stages = tuple(planner.stage(move) for move in route.moves)
+        stages = tuple(planner.stage(move, *steps.of(move)) for move in route.moves)
     except DeployError as refusal:
         return Plan(tuple(Stage(move, (), {}) for move in route.moves), (refusal,))
-    found = state.examine(Plan(stages).operations)
-    return Plan(stages, tuple(found.refusals), tuple(found.warnings), tuple(found.assumptions))
+    if route.is_whole:
+        check_callers(route, state, stages, found)
+    state.examine(Plan(stages).operations, found)
+    notes = (tuple(found.refusals), tuple(found.warnings), tuple(found.assumptions))
+    return Plan(stages, *notes, tuple(steps.half_done))
 
 
 class _Planner:
@@ -37,7 +43,7 @@ class _Planner:
         self._earlier: dict[Key, Operation] = {}
         self._reached: dict[Key, str | None] = {}
 
-    def stage(self, move: Move) -> Stage:
+    def stage(self, move: Move, before: tuple[Step, ...], after: tuple[Step, ...]) -> Stage:
         operations, reached = [], {}
         for declared in move.changes:
             key = self._history.key_of(declared)
@@ -49,12 +55,14 @@ class _Planner:
                 operations.append(operation)
                 self._earlier[key], reached[key] = operation, change.after
         self._reached |= reached
-        return Stage(move, tuple(operations), reached)
+        return Stage(move, tuple(operations), reached, before, after)
 
     def _operation(self, change: Change, move: Move) -> Operation:
         source = self._history.subject(change)
         before = self._history[change.before] if change.before else None
         earlier = self._earlier.get(source.key)
+        if source.kind is Kind.GRANT:
+            return self._for_grant(change, source, move, earlier)
         live = _left_by(earlier) if earlier else self._state.find(source, before)
         is_known = earlier.verb is not Verb.RELEASE if earlier else self._state.record(source)
         is_new_to_us = bool(live and not before and not is_known)
@@ -71,6 +79,22 @@ class _Planner:
             self._state.with_grants(operation, move) if KINDS[source.kind].has_grants else operation
         )
 
+    def _for_grant(
+        self, change: Change, source: Definition, move: Move, earlier: Operation | None
+    ) -> Operation:
+        grant = self._project.grant_for(source, self._settings)
+        is_held = bool(_left_by(earlier)) if earlier else self._state.holds(grant)
+        is_held = bool(change.before and not change.after) if is_held is None else is_held
+        live = LiveObject.made_from(grant.definition) if is_held else None
+        operation = Operation(Verb.CREATE, change, source, grant.definition, live)
+        if self._project.is_rehearsal:  # whose server need not have the accounts
+            return replace(operation, verb=Verb.ADOPT if change.after else Verb.DROP, live=None)
+        if not change.after:
+            stays = move.undoing and live and not (earlier or self._may_drop(source, change))
+            return replace(operation, verb=Verb.RELEASE if stays else Verb.DROP)
+        is_foreign = not (earlier or self._state.record(source))
+        return replace(operation, verb=Verb.ADOPT, is_foreign=is_foreign) if live else operation
+
     def _for_table(self, operation: Operation, move: Move) -> Operation:
         table = operation.source
         if move.action == REPAIR:
@@ -78,7 +102,9 @@ class _Planner:
             return replace(operation, verb=Verb.MEND, then=tuple(mending))
         if operation.change.before:
             raise DeployError(f"The {table} cannot be replaced. Use Alembic's op.")
-        operation = replace(operation, then=() if operation.is_foreign else table.fills)
+        record = self._state.record(table) if operation.live else None
+        is_others = operation.is_foreign or (record and record.adopted_as)
+        operation = replace(operation, then=() if is_others else table.fills)
         if not operation.live:
             return replace(operation, verb=Verb.CREATE)
         alteration = next(iter(self._state.table_statements(table, Verb.ADOPT)), None)
@@ -126,7 +152,7 @@ class _Planner:
     def _guarded(self, operation: Operation, move: Move, deployed: str | None) -> Operation | None:
         """With any hotfix that it would overwrite. None if a later text is the one to go to."""
         live, change, key = operation.live, operation.change, operation.key
-        if not live or key[0] is Kind.TABLE or key in self._earlier:
+        if not live or key[0] in (Kind.TABLE, Kind.GRANT) or key in self._earlier:
             return operation
         later = self._route.later(move, key)
         lost = list(operation.overwrites)
@@ -141,7 +167,13 @@ class _Planner:
                 return None  # a hotfix that was pulled
         if lost and change.after and not operation.is_foreign and later and later[-1].after:
             return None  # it stays in service until the newest text is due
-        return replace(operation, overwrites=(*lost, *self._misplacement(operation)))
+        passed = [each.after for each in self._route.earlier(move, key)] if lost else []
+        is_settled = bool(lost) and any(
+            self._history.settles(p, live.definition) for p in (change.after, *passed)
+        )
+        return replace(
+            operation, overwrites=(*lost, *self._misplacement(operation)), is_settled=is_settled
+        )
 
     def _is_any_of(self, paths: set[str | None], live: LiveObject) -> bool:
         return any(p and not self._state.differences(self._history[p], live) for p in paths)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from lifekit.deploy.database.accounts import Account, database_grant
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.privileges import Privileges
 from lifekit.deploy.database.sender import Sender
@@ -14,6 +15,7 @@ from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.project import CONFIG, DEPLOYER_PRIVILEGES, Project
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.lexer import literal
 from lifekit.deploy.sql.server import Server
 from lifekit.diagnosis import REFUSALS, error_number, server_message
@@ -73,6 +75,28 @@ def try_new_objects(
         _check_roles(catalog, settings)
     _check_definers(catalog, _puts(operations), project)
     _check_binary_log(catalog, wanted)
+
+
+def check_grants(
+    catalog: Catalog, operations: Sequence[Operation], project: Project, may_try: bool
+) -> None:
+    due = [each for each in operations if each.verb is Verb.CREATE or each.removes]
+    if due and not catalog.privileges.holds("GRANT OPTION", catalog.database):
+        account = Account.parse(catalog.account)
+        raise DeployError(
+            f"{account} may not give or take the {due[0].source}. An administrator runs:\n"
+            f"  {database_grant(catalog, ['USAGE'], account, grant_option=True)}"
+        )
+    held = HeldGrants(catalog)
+    grantees = {Grant.of(o.wanted).account: o.source for o in due if o.verb is Verb.CREATE}
+    for grantee, source in grantees.items():
+        if held.account_exists(grantee, may_try=may_try) is False:
+            stated = Grant.of(source).account.rstrip("@")
+            raise DeployError(
+                f"The account {grantee.rstrip('@')} does not exist on this server, so it cannot "
+                f"get the {source}. Nothing was changed. Create it, or name another under "
+                f'[tool.lifekit.accounts] in {project.root / CONFIG}:\n  "{stated}" = "NAME@HOST"'
+            )
 
 
 def check_syntax(catalog: Catalog, operations: Sequence[Operation]) -> None:

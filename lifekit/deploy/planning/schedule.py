@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.sql.definition import Kind
 from lifekit.deploy.sql.ordering import may_use, used_first
@@ -39,9 +38,7 @@ class Schedule:
             return _is_relation(operation) and operation.source.key[1] in needed
 
         def is_independent(operation: Operation) -> bool:
-            is_new_routine = (
-                operation.verb is Verb.CREATE and KINDS[operation.source.kind].has_grants
-            )
+            is_new_routine = operation.verb is Verb.CREATE and operation.is_routine
             is_plain = not (operation.then or operation.has_parked_grants)
             source = operation.source
             return (

@@ -1,16 +1,19 @@
 """What the planner knows of a database when it cannot look: what the revisions say of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from lifekit.deploy.database.kinds import KINDS, Difference, Pair
 from lifekit.deploy.database.kinds.trigger import Group
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
+from lifekit.deploy.database.step_records import Progress
 from lifekit.deploy.planning.comparison import stated_definer
 from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings
+from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.deploy.sql.destruction import Loss
+from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.server import Server
 from lifekit.errors import DeployError
 
@@ -78,15 +81,27 @@ class State:
         is_new = not any(self.route.history.tips_at(self.route.heads).get(routine.key, ()))
         return replace(operation, keeps_grants=move.undoing or not is_new)
 
-    def examine(self, operations: Sequence[Operation]) -> Findings:
+    def holds(self, grant: Grant) -> bool | None:
+        """None if that cannot be seen."""
+        return None
+
+    def holds_data(self, loss: Loss) -> bool:
+        return True
+
+    def step_records(self) -> list[Progress]:
+        return []
+
+    def unmanaged(self, managed: Set[Key]) -> list[Definition]:
+        return []
+
+    def examine(self, operations: Sequence[Operation], findings: Findings) -> None:
         start = ", ".join(self.route.heads) or "base"
-        findings = Findings(assumptions=[f"The database is at {start}, and has no hotfix."])
+        findings.assumptions.append(f"The database is at {start}, and has no hotfix.")
         for table in dropped_tables(operations):
             try:
                 self.project.check_drop(None, table, self.settings)
             except DeployError as refusal:
                 findings.refusals.append(refusal)
-        return findings
 
     def restorable(self, operation: Operation, old: Definition) -> Definition:
         """As close to the removed text as this account can create."""

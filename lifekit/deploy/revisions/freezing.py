@@ -1,18 +1,23 @@
 """Compare procedures/ with the newest frozen copies, and freeze what differs."""
 
+import os
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from alembic.operations import MigrateOperation
 
+from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.file_text import decoded, read_bytes
+from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.ordering import used_first
 from lifekit.deploy.sql.sources import file_stem, freezes_as, scan_folder, script_for
 from lifekit.errors import DeployError
+from lifekit.files import write_whole
 
 
 @dataclass
@@ -28,21 +33,27 @@ class Pending(MigrateOperation):
         return verb, str(self.definition)
 
 
-def pending(history: RevisionHistory, procedures: Path) -> list[Pending]:
-    """What the next revision has to do."""
+def pending(history: RevisionHistory, procedures: Path, *, merging: bool = False) -> list[Pending]:
+    """What the next revision has to do. One that is `merging` settles all the heads."""
     newest = {key: path for key, path in history.paths_at("heads").items() if key[0] != Kind.TABLE}
-    unsettled = history.conflicts_at("heads") if len(history.scripts.get_heads()) == 1 else {}
+    unsettled = (
+        history.conflicts_at("heads") if merging or len(history.scripts.get_heads()) == 1 else {}
+    )
     # Only the files that differ from their frozen copies are parsed, and those of triggers.
-    settled = (key for key in newest if key[0] is not Kind.TRIGGER and key not in unsettled)
+    settled = (
+        key for key in newest if key[0] not in (Kind.TRIGGER, Kind.GRANT) and key not in unsettled
+    )
     files = scan_folder(procedures, {history.content(newest[key]): key for key in settled})
     parsed = {key: each for key, each in files.items() if isinstance(each, Definition)}
     _check_placements(parsed, newest)
+    _check_grants(parsed, files.keys())
     edited = {}
     for key, definition in parsed.items():
         old = history[newest[key]] if key in newest else None
         if old and history.project.keeps_context:
             definition = inheriting(definition, old)
-        if definition != old or key in unsettled:
+        is_same = old and (definition == old or key[0] is Kind.GRANT)  # whose key says it all
+        if not is_same or key in unsettled:
             edited[key] = definition
     gone = [history[path] for key, path in newest.items() if key not in files]
     return [
@@ -78,7 +89,32 @@ def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> lis
             text = _frozen_text(item.definition, item.file if sharing[item.file] == 1 else None)
             (history.folder / path).write_bytes(text.encode())
         changes.append(Change(item.frozen_path, path))
+    notes.write_note(history.folder / revision, (item.definition for item in found))
+    (history.folder / notes.PULLED).unlink(missing_ok=True)
+    mark_as_generated(history.project.root, history.folder)
     return changes
+
+
+def mark_as_generated(root: Path, sql_folder: Path) -> list[str]:
+    """So that a review shows the edit once, and git leaves the frozen bytes alone."""
+    file, folder = root / ".gitattributes", Path(os.path.relpath(sql_folder, root)).as_posix()
+    old, folder = file.read_bytes() if file.exists() else b"", folder.replace(" ", "[[:space:]]")
+    lines = (f"{folder}/** -text", f"{folder}/*/*.* linguist-generated=true")
+    if not (missing := [line for line in lines if line.encode() not in old]):
+        return []
+    gap = b"\n" if old and not old.endswith(b"\n") else b""
+    write_whole(file, [old, gap, "".join(f"{line}\n" for line in missing).encode()])
+    return ["Marked the frozen files as generated in .gitattributes"]
+
+
+def _check_grants(files: dict[Key, Definition], managed: Set[Key]) -> None:
+    for definition in (each for each in files.values() if each.kind is Kind.GRANT):
+        grant = Grant.of(definition)
+        if (grant.kind, grant.name.lower()) not in managed:
+            raise DeployError(
+                f"{definition.place}: this grants on the {grant.kind.lower()} {grant.name}, "
+                "which no file creates. Take it out. A grant on a table belongs in a step."
+            )
 
 
 def _frozen_text(definition: Definition, file: Path | None) -> str:

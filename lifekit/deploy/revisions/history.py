@@ -11,6 +11,7 @@ from alembic.util import to_tuple
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import Group, expected_order
 from lifekit.deploy.project import Project
+from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.file_text import read_bytes
@@ -52,7 +53,7 @@ class RevisionHistory:
     def __getitem__(self, path: str) -> Definition:
         if path not in self._read:
             definition = read_definition(self.folder / path, self.content(path))
-            if self.project.is_rehearsal:
+            if self.project.is_rehearsal and definition.kind in KINDS:
                 definition = KINDS[definition.kind].disabled(definition)
             self._read[path] = definition
         return self._read[path]
@@ -87,6 +88,24 @@ class RevisionHistory:
         if name not in self._changes:
             self._changes[name] = declared_in(revision) or self.manifest(name) or []
         return self._changes[name]
+
+    def steps(self, revision: str, phase: str) -> list[Path]:
+        return notes.steps_in(self.folder / revision, phase)
+
+    def can_undo(self, revision: str) -> bool:
+        forward = self.steps(revision, notes.BEFORE) or self.steps(revision, notes.AFTER)
+        return not forward or bool(self.steps(revision, notes.UNDO))
+
+    def is_strict(self, revision: str) -> bool:
+        """An older revision gets a warning where a newer one is refused."""
+        return (self.folder / revision / notes.NOTE).exists()
+
+    def settles(self, path: str | None, hotfix: Definition | None) -> bool:
+        """Whether a frozen file was written by someone who had pulled that live text."""
+        if not (path and hotfix):
+            return False
+        note = notes.read((self.folder / path).with_name(notes.NOTE))
+        return notes.fingerprint(hotfix) in note.get("settles", ())
 
     def manifest(self, revision: str) -> list[Change] | None:
         """Alembic's stock template has no place for `changes`, so they stand beside the SQL."""

@@ -38,6 +38,7 @@ class Route:
     final: Mapping[Key, str]
     chains: Mapping[Key, Sequence[tuple[int, Change]]]  # each object's changes, by move
     detours: Mapping[Key, int]  # an object's changes before this move lead through a wrong text
+    is_whole: bool = True  # and not one revision's turn
 
     @classmethod
     def of(
@@ -71,10 +72,15 @@ class Route:
 
     def turn(self, move: Move, changes: Sequence[Change], deployed: Mapping[Key, str]) -> "Route":
         """The part that is due now. It still knows what comes later."""
-        return replace(self, moves=[replace(move, changes=changes)], deployed=deployed)
+        return replace(
+            self, moves=[replace(move, changes=changes)], deployed=deployed, is_whole=False
+        )
 
     def later(self, move: Move, key: Key) -> list[Change]:
         return [change for number, change in self.chains.get(key, ()) if number > move.number]
+
+    def earlier(self, move: Move, key: Key) -> list[Change]:
+        return [change for number, change in self.chains.get(key, ()) if number < move.number]
 
     def settled(self, move: Move, change: Change, deployed: str | None) -> Change | None:
         """What a declared change comes to where branches meet. None if it is to be left out."""

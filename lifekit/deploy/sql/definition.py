@@ -30,9 +30,10 @@ class Kind(StrEnum):
     FUNCTION = "FUNCTION"
     TRIGGER = "TRIGGER"
     EVENT = "EVENT"
+    GRANT = "GRANT"  # one privilege on a routine or view, for one account
 
 
-KIND_WORDS = tuple(kind.value for kind in Kind)
+KIND_WORDS = tuple(kind.value for kind in Kind if kind is not Kind.GRANT)
 Key: TypeAlias = tuple[Kind, str]
 
 
@@ -78,6 +79,9 @@ class Definition:
 
     @cached_property
     def key(self) -> Key:
+        if self.kind is Kind.GRANT:  # its name can be long, and its account's letter case counts
+            what, _, account = self.name.rpartition(" to ")
+            return self.kind, hashlib.sha256(f"{what.lower()} {account}".encode()).hexdigest()
         return self.kind, self.name.lower()
 
     @cached_property
@@ -136,6 +140,8 @@ class Definition:
         return ours == theirs
 
     def statement(self, name: str | None = None, *, or_replace: bool = False) -> str:
+        if self.kind is Kind.GRANT:
+            return f"GRANT{self.rest}"
         verb = "CREATE OR REPLACE" if or_replace or self.kind is Kind.VIEW else "CREATE"
         head = filter(None, [verb, self.options, self.kind, quote(name or self.name)])
         return " ".join(head) + self.rest

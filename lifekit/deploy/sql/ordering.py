@@ -7,7 +7,10 @@ from lifekit.deploy.sql.definition import Definition, Kind
 
 _WORD = re.compile(r"[\w$]+")
 # Where dependencies leave a choice, the likeliest to fail come first.
-_BY_DEFAULT = (Kind.TABLE, Kind.VIEW, Kind.FUNCTION, Kind.PROCEDURE, Kind.TRIGGER, Kind.EVENT)
+_BY_DEFAULT = (
+    *(Kind.TABLE, Kind.VIEW, Kind.FUNCTION, Kind.PROCEDURE),
+    *(Kind.TRIGGER, Kind.EVENT, Kind.GRANT),
+)
 
 
 def may_use(definition: Definition, names: Set[str]) -> bool:
@@ -26,7 +29,11 @@ def used_first(definitions: Sequence[Definition]) -> list[Definition]:
     names = {name for _, name in by_key}
 
     def needs(definition: Definition) -> Iterator[Definition]:
-        if definition.kind is Kind.TABLE or len(by_key) == 1 or not may_use(definition, names):
+        if (
+            definition.kind in (Kind.TABLE, Kind.GRANT)
+            or len(by_key) == 1
+            or not may_use(definition, names)
+        ):
             return iter(())
         tables, called = definition.uses
         keys = [(kind, name) for name in sorted(called) for kind in (Kind.FUNCTION, Kind.PROCEDURE)]

@@ -13,6 +13,7 @@ from lifekit.deploy.sql.definition import KIND_WORDS, Definition, Key, Kind, Pla
 from lifekit.deploy.sql.file_text import MAX_FILE_BYTES as MAX_FILE_BYTES
 from lifekit.deploy.sql.file_text import FileText, decoded, read_bytes
 from lifekit.deploy.sql.file_text import read_text as read_text
+from lifekit.deploy.sql.grants import read_grants
 from lifekit.deploy.sql.lexer import Piece, Splitter, each_token, for_client, literal, unwrap
 from lifekit.deploy.sql.references import unqualified
 from lifekit.deploy.sql.session_script import SessionScript
@@ -23,7 +24,9 @@ from lifekit.text import excerpt
 _PROGRAMS = (Kind.PROCEDURE, Kind.FUNCTION, Kind.TRIGGER, Kind.EVENT)
 _CLOSES_A_BLOCK = re.compile(r"(?i)(?:end|until)\b")
 _NEWER_THAN_ANY_SERVER = 999_999
-_REMEDY = "A file may hold CREATE and DROP of routines, views, triggers and events, SET and USE."
+_REMEDY = (
+    "A file may hold CREATE and DROP of routines, views, triggers and events; GRANT, SET, USE."
+)
 _FOR_A_DUMP = "To start from a whole dump, load it into a database and `lifekit pull` that."
 # What tools write round the definitions. None of it is run.
 _FRAMES = (
@@ -61,7 +64,7 @@ def scan_folder(folder: Path, known: Mapping[bytes, Key]) -> dict[Key, Definitio
         for key, each in listed:
             if key[0] is Kind.TABLE:
                 raise DeployError(
-                    f"{_place_of(each)} creates a table. Do that in a revision, with op. "
+                    f"{_place_of(each)} creates a table. Do that in a step of a revision. "
                     f"{_FOR_A_DUMP}"
                 )
             if (first := found.setdefault(key, each)) is not each:
@@ -146,7 +149,7 @@ def script_for(definition: Definition) -> str:
 
 def file_stem(name: str, taken: set[str]) -> str:
     """A name that any file system accepts, and tells from those taken. It is added to them."""
-    stem = re.sub(r"[^\w$-]", "_", name)
+    stem = re.sub(r"[^\w$-]", "_", name)[:100]
     while stem.lower() in taken or re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", stem):
         stem += "_"
     taken.add(stem.lower())
@@ -232,12 +235,14 @@ class _Reader:
             return
         if cursor.peek() == "CREATE":
             self._create(statement, piece)
+        elif cursor.peek() == "GRANT":
+            self._grant(statement, piece)
         elif cursor.peek() == "SET":
             self._session.obey(statement)
             self._splitter.sql_mode = self._session.context.sql_mode
         elif cursor.accept("USE"):
             self._name_database(cursor.name()[1])
-        elif cursor.peek() == "DROP" and cursor.peek(1) in Kind.__members__:
+        elif cursor.peek() == "DROP" and cursor.peek(1) in KIND_WORDS:
             self._drop(cursor)
         elif cursor.peek():
             raise ValueError(f"{excerpt(statement)} is not a definition")
@@ -267,9 +272,18 @@ class _Reader:
             definition = replace(definition, fills=tuple(map(self._statement, pieces)))
         if definition.key in self.found and not Cursor(statement).accept("CREATE OR REPLACE"):
             raise ValueError(f"the {definition} is created a second time")
+        self.found[definition.key] = replace(definition, place=self._place(piece))
+
+    def _grant(self, statement: str, piece: Piece) -> None:
+        database, grants = read_grants(statement)
+        if database:
+            self._name_database(database)
+        for definition in (grant.definition for grant in grants):
+            self.found[definition.key] = replace(definition, place=self._place(piece))
+
+    def _place(self, piece: Piece) -> Place:
         end_line = self.line + self._text.count("\n", piece.start, piece.end)
-        place = Place(self._path, self.line, piece.start, piece.end, end_line)
-        self.found[definition.key] = replace(definition, place=place)
+        return Place(self._path, self.line, piece.start, piece.end, end_line)
 
     def _name_database(self, database: str) -> None:
         if self._database and self._database.lower() != database.lower():

@@ -1,4 +1,4 @@
-"""Tables are Alembic's job. These are only created, adopted and dropped."""
+"""Steps change tables. A baseline's are only created, adopted and dropped."""
 
 import re
 from dataclasses import replace
@@ -19,6 +19,10 @@ class Table(ObjectKind):
     has_cased_name = True
 
     def tidy(self, shown: Definition, server: Server) -> Definition:
-        rest = re.sub(r"(?m)^(\) ENGINE=\w+.*?) AUTO_INCREMENT=\d+", r"\1", shown.rest)
+        rest = without_counter(shown.rest)
         own_sequence = rf"\b((?:next|last|set)val\(){re.escape(quote(server.database))}\."
         return replace(shown, rest=re.sub(own_sequence, r"\1", rest))
+
+
+def without_counter(shown: str) -> str:
+    return re.sub(r"(?m)^(\) ENGINE=\w+.*?) AUTO_INCREMENT=\d+", r"\1", shown)

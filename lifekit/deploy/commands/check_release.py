@@ -1,0 +1,114 @@
+"""The part of `check` that is not objects: grants, tables and steps."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.held_grants import HeldGrants
+from lifekit.deploy.database.kinds.base import text_diff
+from lifekit.deploy.database.step_records import OWN_CODE, HalfDone, Progress, half_done
+from lifekit.deploy.revisions import notes
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.route import UP
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.step_file import StepFile, digest_of
+from lifekit.errors import AccessDeniedError
+
+
+class Status(StrEnum):
+    MISSING = "missing"
+    DIFFERS = "differs"
+    CANNOT_SEE = "cannot see"
+
+
+class Subject(NamedTuple):
+    """What has no definition to be deployed from."""
+
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.lower()} {self.name}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: Definition | Subject
+    status: Status
+    detail: str
+    diff: str = ""
+
+
+def of_grants(
+    catalog: Catalog, history: RevisionHistory, settings: Settings, grants: Iterable[Definition]
+) -> Iterator[Finding]:
+    held = HeldGrants(catalog)
+    for definition in () if history.project.is_rehearsal else grants:
+        grant = history.project.grant_for(definition, settings)
+        if (is_held := held.holds(grant)) is None:
+            table = "tables_priv" if grant.kind is Kind.VIEW else "procs_priv"
+            yield Finding(definition, Status.CANNOT_SEE, f"that needs SELECT on mysql.{table}")
+        elif not is_held:
+            yield Finding(
+                definition, Status.MISSING, f"{grant.account.rstrip('@')} does not hold it"
+            )
+
+
+def of_tables(catalog: Catalog, history: RevisionHistory) -> tuple[list[Finding], list[str]]:
+    """With the names of the tables that no revision made."""
+    records = history.project.tables
+    try:
+        if not records.is_current(catalog):
+            return [], []
+        recorded, live = records.recorded(catalog), records.live(catalog)
+    except AccessDeniedError:
+        return [], []
+    findings, sees_all = [], catalog.privileges.holds("SELECT", catalog.database)
+    for name, shape in sorted(recorded.items()):
+        table, now = Subject(Kind.TABLE, name), live.get(name)
+        if name not in live and sees_all:
+            findings.append(Finding(table, Status.MISSING, "it does not exist"))
+        elif now is None:
+            findings.append(Finding(table, Status.CANNOT_SEE, "reading it needs SELECT"))
+        elif now != shape:
+            detail = "it was changed outside any revision"
+            findings.append(Finding(table, Status.DIFFERS, detail, text_diff(shape, now)))
+    return findings, sorted(live.keys() - recorded.keys())
+
+
+def unfinished(catalog: Catalog, history: RevisionHistory) -> list[HalfDone]:
+    applied = {script.revision for script in history.leading_to(catalog.revisions())}
+    return half_done(_records(catalog, history), applied)
+
+
+def of_steps(catalog: Catalog, history: RevisionHistory) -> Iterator[Finding]:
+    for half in unfinished(catalog, history):
+        yield Finding(Subject("revision", half.revision), Status.DIFFERS, str(half))
+    ran: dict[str, dict[str, Progress]] = {}
+    for each in _records(catalog, history):
+        if each.action == UP and each.file != OWN_CODE and each.file_sha256:
+            ran.setdefault(each.revision, {})[each.file] = each
+    for revision in (
+        s.revision for s in history.leading_to(catalog.revisions()) if s.revision in ran
+    ):
+        phases = (notes.BEFORE, notes.AFTER)
+        files = {f"{p}/{path.name}": path for p in phases for path in history.steps(revision, p)}
+        for name in sorted(files.keys() | ran[revision].keys()):
+            path, record = files.get(name), ran[revision].get(name)
+            if path and record:
+                is_same = digest_of(path) == record.file_sha256
+                if is_same or StepFile(path).digest().hexdigest() == record.done_sha256:
+                    continue
+            what = "edited" if path and record else "added" if path else "removed"
+            detail = f"it was {what} after this database ran the revision"
+            yield Finding(Subject("step", f"{revision}/{name}"), Status.DIFFERS, detail)
+
+
+def _records(catalog: Catalog, history: RevisionHistory) -> list[Progress]:
+    try:
+        return history.project.steps.read(catalog)
+    except AccessDeniedError:
+        return []

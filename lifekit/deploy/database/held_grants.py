@@ -1,0 +1,75 @@
+"""What is granted on a database's routines and views."""
+
+from contextlib import suppress
+from functools import cached_property
+
+from lifekit.deploy.database.accounts import Dialect
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.sql.definition import Kind, quote_account
+from lifekit.deploy.sql.grants import NO_NEW_ACCOUNT, Grant
+from lifekit.diagnosis import REFUSALS, error_number
+from lifekit.errors import AccessDeniedError
+
+_NO_SUCH_ACCOUNT = (1133, 1410)
+
+
+class HeldGrants:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def holds(self, grant: Grant) -> bool | None:
+        """None if this account may not see."""
+        held = self._on_views if grant.kind is Kind.VIEW else self._on_routines
+        spellings = (grant, grant._replace(account=f"{grant.account}%"))
+        return None if held is None else any(_folded(each) in held for each in spellings)
+
+    def all(self) -> list[Grant] | None:
+        if self._on_routines is None:
+            return None
+        return sorted([*self._on_routines.values(), *(self._on_views or {}).values()])
+
+    def account_exists(self, account: str, *, may_try: bool) -> bool | None:
+        """Granting nothing tells an account that may not read the list of them."""
+        catalog = self._catalog
+        exists = catalog.account_exists(account + "%" * account.endswith("@"))
+        if exists is not None or not may_try:
+            return exists
+        whole = catalog.privileges.pattern_for(catalog.database)
+        whole = whole or Dialect.of(catalog).whole(catalog.database)
+        try:
+            catalog.session.run(
+                f"{NO_NEW_ACCOUNT}GRANT USAGE ON {whole}.* TO {quote_account(account)}"
+            )
+        except REFUSALS as error:
+            return False if error_number(error) in _NO_SUCH_ACCOUNT else None
+        return True
+
+    @cached_property
+    def _on_routines(self) -> dict[Grant, Grant] | None:
+        return self._read(
+            "SELECT CONCAT(Proc_priv), CONCAT(Routine_type), Routine_name, User, Host "
+            "FROM mysql.procs_priv WHERE Db = DATABASE() "
+            "AND Routine_type IN ('PROCEDURE', 'FUNCTION')"
+        )
+
+    @cached_property
+    def _on_views(self) -> dict[Grant, Grant] | None:
+        return self._read(
+            "SELECT CONCAT(Table_priv), 'VIEW', Table_name, User, Host "
+            "FROM mysql.tables_priv WHERE Db = DATABASE()"
+        )
+
+    def _read(self, query: str) -> dict[Grant, Grant] | None:
+        with suppress(AccessDeniedError):
+            found = (
+                Grant(privilege, Kind(kind), name, f"{user}@{host}")
+                for listed, kind, name, user, host in self._catalog.session.rows(query)
+                for privilege in listed.upper().replace("GRANT", "GRANT OPTION").split(",")
+                if privilege
+            )
+            return {_folded(each): each for each in found}
+        return None
+
+
+def _folded(grant: Grant) -> Grant:
+    return grant._replace(name=grant.name.lower())

@@ -1,0 +1,107 @@
+"""The table that tells how far each revision's steps have come."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields
+
+from lifekit.connection import quote
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.ledger import create_table
+from lifekit.deploy.sql.lexer import literal
+
+OWN_CODE = "op"  # in place of a file, for what a revision sends through Alembic
+UNKNOWABLE = "?"
+
+
+@dataclass(frozen=True)
+class Progress:
+    id: int
+    revision: str
+    action: str
+    file: str
+    done: int
+    done_sha256: str | None
+    started: str | None
+    session: bytes | None
+    file_sha256: str | None
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.done or self.started)
+
+    def __str__(self) -> str:
+        if self.file == OWN_CODE:
+            return f"{self.done or 'some'} of its own statements have run"
+        if self.file_sha256:
+            return f"{self.file} has run"
+        return f"{self.file} stopped at its statement {self.done + 1}"
+
+
+@dataclass(frozen=True)
+class HalfDone:
+    action: str
+    revision: str
+    files: tuple[Progress, ...]
+
+    def __str__(self) -> str:
+        return f"the {self.action} of revision {self.revision} is half done: {self.files[-1]}"
+
+    @property
+    def has_steps(self) -> bool:
+        return any(each.file != OWN_CODE for each in self.files)
+
+
+class StepRecords:
+    """Its writing methods give statements, which a script can hold as well."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.table = quote(name)
+
+    def one(self, catalog: Catalog, revision: str, action: str, file: str) -> Progress | None:
+        return next(
+            iter(self.read(catalog, f"{_of(revision, action)} AND file = {literal(file)}")), None
+        )
+
+    def read(self, catalog: Catalog, where: str = "TRUE") -> list[Progress]:
+        columns = ", ".join(column.name for column in fields(Progress))
+        rows = catalog.rows_if_any(f"SELECT {columns} FROM {self.table} WHERE {where} ORDER BY id")
+        return [Progress(*row) for row in rows]
+
+    def begin(self, revision: str, action: str, file: str) -> list[str]:
+        values = ", ".join(map(literal, (revision, action, file)))
+        return [
+            create_table("lk_steps", self.name),
+            f"INSERT INTO {self.table} (revision, action, file) VALUES ({values}) "
+            "ON DUPLICATE KEY UPDATE id = id",
+        ]
+
+    def update(self, revision: str, action: str, file: str, **values: int | str | None) -> str:
+        def sql(value: int | str | None) -> str:
+            return (
+                "NULL"
+                if value is None
+                else literal(value)
+                if isinstance(value, str)
+                else str(value)
+            )
+
+        assigned = ", ".join(f"{column} = {sql(value)}" for column, value in values.items())
+        where = f"{_of(revision, action)} AND file = {literal(file)}"
+        return f"UPDATE {self.table} SET {assigned} WHERE {where}"
+
+    def forget(self, revision: str, action: str) -> str:
+        return f"DELETE FROM {self.table} WHERE {_of(revision, action)}"
+
+
+def half_done(records: Iterable[Progress], applied: Collection[str]) -> list[HalfDone]:
+    """Statements have run, and the revision has not arrived."""
+    found: dict[tuple[str, str], list[Progress]] = {}
+    for each in records:
+        if (each.revision in applied) != (each.action == "upgrade"):
+            found.setdefault((each.action, each.revision), []).append(each)
+    begun = {move: files for move, files in found.items() if any(f.has_begun for f in files)}
+    return [HalfDone(*move, tuple(files)) for move, files in begun.items()]
+
+
+def _of(revision: str, action: str) -> str:
+    return f"revision = {literal(revision)} AND action = {literal(action)}"

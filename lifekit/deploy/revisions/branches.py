@@ -1,0 +1,56 @@
+"""What to do with a history that has several heads, or a merge."""
+
+import logging
+
+from alembic.util import to_tuple
+
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.errors import DeployError
+
+log = logging.getLogger("lifekit.deploy")
+
+
+def are_permanent(history: RevisionHistory) -> bool:
+    """Whether each head has a label that no other has, and so is meant to stay apart."""
+    heads = history.scripts.get_revisions(tuple(history.scripts.get_heads()))
+    labels = [set(head.branch_labels or ()) for head in heads]
+    shared = set.intersection(*labels) if labels else set()
+    return len(heads) > 1 and sum(not (each - shared) for each in labels) <= 1
+
+
+def unmerged(history: RevisionHistory) -> DeployError | None:
+    """Why `head` means nothing."""
+    if len(heads := sorted(history.scripts.get_heads())) < 2:
+        return None
+    merge = "Run `lifekit revision`, which writes their merge. If they are to stay apart, name"
+    return DeployError(
+        f"The revisions have several heads: {', '.join(heads)}. "
+        f"{'Name' if are_permanent(history) else merge} one of them, or all with `heads`."
+    )
+
+
+def expect_merged(history: RevisionHistory) -> None:
+    """For a command that can do with several heads, so that it agrees with `upgrade`."""
+    if (refusal := unmerged(history)) and not are_permanent(history):
+        if any(map(history.is_strict, history.scripts.get_heads())):
+            raise refusal
+        log.warning("Warning: %s", refusal)
+
+
+def one_back(history: RevisionHistory, heads: tuple[str, ...]) -> str:
+    """What -1 means. Alembic finds it ambiguous after a merge."""
+    script = history.scripts.get_revision(heads[0]) if len(heads) == 1 else None
+    if not (script and script.is_merge_point):
+        return "-1"
+    parents = to_tuple(script.down_revision, ())
+    if history.conflicts_at(parents):
+        lines = [{each.revision for each in history.leading_to(parent)} for parent in parents]
+        shared = [
+            s.revision for s in history.leading_to(parents) if all(s.revision in x for x in lines)
+        ]
+        raise DeployError(
+            f"Revision {script.revision} settles an object that {' and '.join(parents)} both "
+            f"changed, so there is no one step back. Downgrade to {(shared or ['base'])[-1]}, "
+            "where they part; from there you can upgrade to either."
+        )
+    return str(parents[0])
