@@ -1,7 +1,7 @@
 import logging
 import sys
 
-from benchmarks import advance, callers, deploy, load, play, step, steps
+from benchmarks import advance, callers, deploy, dev, lint, load, play, step, steps, tenants
 from benchmarks.harness import default_server
 
 SUITES = {
@@ -11,6 +11,9 @@ SUITES = {
     "deploy": deploy.run,
     "callers": callers.run,
     "steps": steps.run,
+    "dev": dev.run,
+    "lint": lint.run,
+    "tenants": tenants.run,
     "play": play.run,
 }
 

@@ -7,6 +7,7 @@ import sys
 import tarfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks.harness import session_on, timed
 from lifekit.server import LocalServer
@@ -43,7 +44,12 @@ def piped(server: LocalServer, database: str, script: str) -> float:
         str(find_tool(server.mysqld, "mysql", "mariadb")),
         f"--defaults-file={server.option_file}",
     ]
-    return timed(partial(subprocess.run, [*client, database], input=script.encode(), check=True))
+    quietly: dict[str, Any] = {
+        "input": script.encode(),
+        "check": True,
+        "stdout": subprocess.DEVNULL,
+    }
+    return timed(partial(subprocess.run, [*client, database], **quietly))
 
 
 class Shop:

@@ -82,6 +82,12 @@ def error_number(error: BaseException) -> int | None:
     return error_number(error.__cause__) if error.__cause__ else None
 
 
+def first_cause(error: BaseException) -> BaseException:
+    """The driver's own error, if there was one."""
+    is_wrapped = isinstance(error, errors.LifekitError) and error.__cause__
+    return first_cause(error.__cause__) if is_wrapped and error.__cause__ else error
+
+
 def server_message(error: BaseException) -> str:
     """What the driver said, without the statement that SQLAlchemy appends."""
     cause = getattr(error, "orig", None) or error

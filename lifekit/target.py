@@ -2,6 +2,7 @@
 
 import os
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +85,26 @@ def database_name(url: URL) -> str:
 
 def describe(url: URL) -> str:
     """The URL with no password in it."""
-    secret = [key for key in url.query if key.lower().startswith("passw")]
-    return url.difference_update_query(secret).render_as_string(hide_password=True)
+    shown = url.difference_update_query(_secret_options(url)).render_as_string(hide_password=True)
+    return shown.replace("%2A", "*")
+
+
+def has_password(url: URL) -> bool:
+    return bool(url.password or _secret_options(url))
+
+
+def is_pattern(url: str | URL | None) -> bool:
+    """Whether it stands for many databases."""
+    return "*" in (resolve(url).database or "")
+
+
+def matches(pattern: str, database: str) -> bool:
+    """Only * is special."""
+    return fnmatchcase(database, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+def _secret_options(url: URL) -> list[str]:
+    return [key for key in url.query if key.lower().startswith("passw")]
 
 
 def _parse(text: str) -> URL:

@@ -55,6 +55,12 @@ def server_url(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def lifekit_server(server_url):
+    """For the tests in SQL."""
+    return server_url
+
+
+@pytest.fixture(scope="session")
 def private_url(request, tmp_path_factory):
     """A server that no other test process shares, and whose global settings may be changed."""
     if servers.source() == "embedded":

@@ -7,6 +7,8 @@ import pytest
 
 from lifekit import errors
 from lifekit.cli import lifekit as group
+from lifekit.testing.judging import complaint
+from lifekit.testing.notation import read_script
 from tests.support import servers
 from tests.support.sandbox import ROOT
 
@@ -29,10 +31,12 @@ def test_the_examples_run_in_order(page, private, lifekit, monkeypatch, tmp_path
         elif file := re.match(r"-- (\S+\.sql)\n", code):
             (tmp_path / file[1]).write_text(code, encoding="utf-8")
         elif language == "sql":
-            # What follows `-- gives:`, or stands in lines that start with `-->`, is the output.
-            promised = re.findall(r"(?m)(?:^--> ?|-- gives: )(.*)$", code)
-            output = private.tool("mysql", "--skip-column-names", stdin=code.replace("-->", "-- "))
-            assert [line.split() for line in output.splitlines()] == [p.split() for p in promised]
+            client = private.client()
+            for statement in (
+                each for part in read_script(code, page.name) for each in part.statements
+            ):
+                statement.gives = statement.gives or []  # the whole output has to be shown
+                assert complaint(client.connection, statement) is None, statement
         else:
             for line in code.splitlines():
                 program, *arguments = shlex.split(line, comments=True)
@@ -45,7 +49,13 @@ def test_every_command_option_and_error_is_documented():
     manual = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
     for name in group.list_commands(None):
         rows = " ".join(re.findall(rf"(?m)^\| `lifekit {name}\b.*", manual))
-        for shared in ("MIGRATION", "CONSENT", "WRITING", "TARGET"):  # each may name the next
+        for shared in (
+            "MIGRATION",
+            "CONSENT",
+            "WRITING",
+            "MANY",
+            "TARGET",
+        ):  # each may name the next
             rows = rows.replace(shared, re.search(rf"(?m)^\| {shared} \|.*", manual)[0])
         flags = {flag for option in group.get_command(None, name).params for flag in option.opts}
         assert rows, name

@@ -16,6 +16,7 @@ from lifekit.errors import LifekitError
 
 _DEPLOYING = {
     "project": ["init", "pull", "revision"],
+    "dev": ["dev", "test", "uses"],
     "deploy": ["upgrade", "downgrade", "repair", "grants"],
     "review": ["check", "diff", "log"],
     "lint": ["lint", "rehearse"],

@@ -1,5 +1,6 @@
 """Commands that change a database's objects, or say who may."""
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 import click
 
 from lifekit import target
-from lifekit.cli.deploy_options import here, migration_options, note_edits, writing_options
+from lifekit.cli.deploy_options import aim, migration_options, note_edits, writing_options
 from lifekit.cli.options import TAKES_NUMBERS, url_option
 from lifekit.cli.output import data, note
 from lifekit.cli.review import check as check
 from lifekit.cli.review import exit_by, print_report
+from lifekit.cli.whereabouts import holds_only_a_project
 from lifekit.connection import Database, quote
 from lifekit.deploy import runner
 from lifekit.deploy.commands import grants as granting
@@ -21,6 +23,7 @@ from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.defaults import built_in
 from lifekit.deploy.project import Project, find
+from lifekit.deploy.revisions.route import DOWN, REPAIR, UP
 from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_plainly
 from lifekit.errors import AccessDeniedError, CannotConnectError, DeployError, LifekitError
@@ -31,7 +34,7 @@ from lifekit.errors import AccessDeniedError, CannotConnectError, DeployError, L
 @migration_options
 def upgrade(rev: str, sql: bool, **options: Any) -> None:
     """Migrate up to REV (default: head), creating the database if need be."""
-    project, settings = here(options)
+    project, settings = _one_or_roll_out(UP, rev, options, sql=sql)
     if sql:
         _print_script(runner.script(settings, rev, migrations=project))
     else:
@@ -49,7 +52,7 @@ def upgrade(rev: str, sql: bool, **options: Any) -> None:
 @migration_options
 def downgrade(rev: str, sql: bool, **options: Any) -> None:
     """Migrate down to REV: a revision, -1 or base."""
-    project, settings = here(options)
+    project, settings = _one_or_roll_out(DOWN, rev, options, sql=sql)
     if sql and ":" not in rev:
         raise click.UsageError("With --sql, give the starting revision too, as in head:0002.")
     if sql:
@@ -63,7 +66,7 @@ def downgrade(rev: str, sql: bool, **options: Any) -> None:
 @writing_options
 def repair(**options: Any) -> None:
     """Redeploy what has drifted or is missing. Never touches your rows."""
-    project, settings = here(options)
+    project, settings = _one_or_roll_out(REPAIR, "", options)
     mended, report = runner.inspect(settings, project, repairing.repair)
     for definition in mended:
         note(f"Redeployed the {definition}.")
@@ -90,7 +93,9 @@ def grants(role: str, account: str, database: str | None, url: str | None) -> No
     operator  also seeds, edits, prunes and checks it
     deployer  migrates and repairs it, or the project that you are in
     """
-    project, settings = here({"url": url})
+    project, settings, *_ = aim(
+        {"url": url or os.environ.get("LIFEKIT_URL") or None}, says_where=False
+    )
     if role != "deployer":
         project = built_in()
     grantee = Account.parse(account)
@@ -105,12 +110,27 @@ def grants(role: str, account: str, database: str | None, url: str | None) -> No
         data(statement)
 
 
+def _one_or_roll_out(
+    action: str, revision: str, options: dict[str, Any], *, sql: bool = False
+) -> tuple[Project, Settings]:
+    """With many targets, it does the whole command."""
+    keep_going = options.pop("keep_going", False)
+    project, settings, urls, jobs = aim(options, says_where=not sql)
+    if not urls:
+        return project, settings
+    from lifekit.cli.rollout import roll_out  # loaded late: most runs have one target
+
+    status = roll_out(action, revision, project, settings, urls, jobs=jobs, keep_going=keep_going)
+    note_edits(project, "deployed")
+    raise click.exceptions.Exit(status)
+
+
 def _ask_before_adding_the_board(settings: Settings) -> None:
     """Whoever is outside their project by mistake does not want Life in its database."""
-    tables: set[str] = set()
+    is_taken = False
     with suppress(LifekitError), Database(settings.url) as database, database.session() as session:
-        tables = {name for (name,) in session.rows("SHOW TABLES")}
-    if "lk_objects" in tables and "lk_deployed" not in tables:
+        is_taken = holds_only_a_project(session)
+    if is_taken:
         note(
             "Warning: this database holds a lifekit project, and you are outside any. This command "
             "adds Conway's Life to it. To deploy the project, run it in the project's folder."

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
+from sqlalchemy import URL
 
-from lifekit.cli.options import url_option
-from lifekit.cli.output import note
+from lifekit import target
+from lifekit.cli.options import env_option, jobs_option, targets_option, url_option
+from lifekit.cli.options import x_option as x_option
+from lifekit.cli.output import EXIT_DIFFERENCE, Outcome, note
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.bridge.reporting import show_progress
@@ -27,18 +31,88 @@ _SECONDS: dict[str, Any] = {
 }
 
 
+class Aim(NamedTuple):
+    project: Project
+    settings: Settings
+    urls: list[URL]  # none, if the settings name the one target
+    jobs: int
+
+
 def here(options: dict[str, Any] | None = None) -> tuple[Project, Settings]:
     """The project round the working folder, or else the board, and the settings for it."""
+    project, settings, urls, _ = aim(options or {}, says_where="url" in (options or {}))
+    if urls:
+        raise click.UsageError("This acts on one database. Name it with --url.")
+    return project, settings
+
+
+def aim(options: dict[str, Any], *, says_where: bool = True) -> Aim:
+    """--url and --target win over an environment's targets, and those over LIFEKIT_URL."""
     show_progress()
-    project = at_folder(Path.cwd())
-    options = dict(options or {})
-    if project.alembic and not options.get("url"):  # with neither, its env.py knows the URL
-        options["url"] = os.environ.get("LIFEKIT_URL") or None
+    project, options = at_folder(Path.cwd()), dict(options)
+    given, jobs = [options.pop("url", None), *options.pop("targets", ())], options.pop("jobs", 1)
     if options.get("x_arguments") and not project.alembic:
         raise click.UsageError("-x is for the env.py of an Alembic project that lifekit joined.")
     if command := click.get_current_context(silent=True):
         command.with_resource(driving.sharing_history())
-    return project, Settings(**options)
+    settings = Settings(**options)
+    texts = [each for each in given if each is not None]
+    if not says_where:  # it needs no server
+        return Aim(project, replace(settings, url=texts[0] if texts else None), [], jobs)
+    texts = texts or list(project.site(settings).targets)
+    urls = list(map(target.resolve, texts or filter(None, [os.environ.get("LIFEKIT_URL")])))
+    environment = project.environment(settings) or _environment_of(urls, project)
+    _say_where(urls, project, environment)
+    settings = replace(settings, environment=environment or None)
+    if len(urls) > 1 or any(map(target.is_pattern, urls)):
+        return Aim(project, settings, urls, jobs)
+    return Aim(project, replace(settings, url=urls[0] if urls else None), [], jobs)
+
+
+def one_or_survey(
+    job: Callable[[Project, Settings], Outcome],
+    options: dict[str, Any],
+    done: str,
+    *,
+    as_json: bool,
+    edits_count: bool = False,
+) -> tuple[Project, Settings]:
+    """With many targets, it does the whole command, by a job for each."""
+    project, settings, urls, jobs = aim(options)
+    if not urls:
+        return project, settings
+    from lifekit.cli.fleet import survey  # loaded late: most runs have one target
+
+    status = survey(job, project, settings, urls, jobs, as_json=as_json)
+    note_edits(project, done)
+    raise click.exceptions.Exit(
+        max(status, EXIT_DIFFERENCE * bool(edits_count and edited(project)))
+    )
+
+
+def _environment_of(urls: list[URL], project: Project) -> str:
+    """A forgotten --env must not send production's names to a target of staging."""
+
+    def is_listed(url: URL, listed: URL) -> bool:
+        is_there = (url.host, url.port or 3306) == (listed.host, listed.port or 3306)
+        return is_there and target.matches(listed.database or "", url.database or "")
+
+    names = [
+        name
+        for name, site in project.sites.items()
+        if any(is_listed(url, each) for each in map(target.resolve, site.targets) for url in urls)
+    ]
+    if len(names) > 1:
+        raise click.UsageError(
+            f"The environments {' and '.join(names)} list this. Choose with --env."
+        )
+    return "".join(names)
+
+
+def _say_where(urls: list[URL], project: Project, environment: str) -> None:
+    where = some(list(map(target.describe, urls)), 5)
+    where = where or ("the database of env.py" if project.alembic else "the local server")
+    note(f"Target: {where}" + (environment and f", as the environment {environment}"))
 
 
 def note_edits(project: Project, done: str) -> None:
@@ -69,13 +143,11 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
-x_option = click.option(
-    "-x", "x_arguments", metavar="NAME=VALUE", multiple=True, help="For env.py."
-)
-target_options = _together(
-    click.option("--env", "environment", metavar="NAME", help="Whose definers to use."),
-    x_option,
-    url_option,
+target_options = _together(env_option, x_option, url_option)
+fleet_options = _together(targets_option, jobs_option, target_options)
+_changing = _together(
+    click.option("--keep-going", is_flag=True, help="Of many targets, leave out those that fail."),
+    fleet_options,
 )
 _waiting = _together(
     click.option(
@@ -106,12 +178,12 @@ permissions = _together(
     click.option("--skip-steps", multiple=True, metavar="REV", help="Its steps were run by hand."),
     _lose_grants,
 )
-writing_options = _together(_waiting, _lose_grants, target_options)
+writing_options = _together(_waiting, _lose_grants, _changing)
 migration_options = _together(
     click.option(
         "--sql", is_flag=True, help="Print the SQL and use no server. REV may be FROM:TO."
     ),
     permissions,
     _waiting,
-    target_options,
+    _changing,
 )

@@ -1,80 +1,128 @@
 """Commands that find what is broken before a caller does."""
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import click
 
-from lifekit.cli.deploy_options import here, note_edits, target_options, x_option
-from lifekit.cli.options import inherit_url, json_option
-from lifekit.cli.output import EXIT_DIFFERENCE, EXIT_ERROR, counted, data, data_as_json
+from lifekit.cli.deploy_options import fleet_options, here, note_edits, one_or_survey, x_option
+from lifekit.cli.options import json_option, server_option
+from lifekit.cli.output import (
+    EXIT_DIFFERENCE,
+    EXIT_ERROR,
+    Outcome,
+    counted,
+    data,
+    data_as_json,
+    note,
+)
 from lifekit.deploy import runner
 from lifekit.deploy.commands import lint as linting
 from lifekit.deploy.commands import rehearse as rehearsal
+from lifekit.deploy.commands.lint.report import BASELINE
+from lifekit.deploy.commands.lint.report import accept as accept_findings
+from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
 
-_LISTS = ("findings", "waived", "unchecked", "cannot_see")
+_LISTS = ("findings", "warnings", "accepted", "waived", "unchecked", "cannot_see")
+strict_option = click.option("--strict", is_flag=True, help="Fail for a warning too.")
 
 
 @click.command()
 @json_option
 @click.option("-v", "--verbose", is_flag=True, help="Also list what is waived or unchecked.")
-@target_options
-def lint(as_json: bool, verbose: bool, **options: Any) -> None:
+@strict_option
+@click.option("--accept", is_flag=True, help=f"Record today's findings in {BASELINE}.")
+@fleet_options
+def lint(
+    as_json: bool, verbose: bool, strict: bool = False, accept: bool = False, **options: Any
+) -> None:
     """Have the server resolve every statement inside each object, running none.
 
     Exits 0 if nothing is wrong, 1 for a finding, and 2 if something could not be seen.
     """
-    project, settings = here(options)
+    if accept and options.pop("targets", ()):
+        raise click.UsageError("--accept takes the findings of one database. Name it with --url.")
+    job = partial(_lint_one, verbose=verbose, strict=strict)
+    project, settings = (
+        here(options) if accept else one_or_survey(job, options, "linted", as_json=as_json)
+    )
     report = runner.inspect(settings, project, linting.lint)
     note_edits(project, "linted")
+    if accept and not report.cannot_see:
+        note(f"Wrote {os.path.relpath(accept_findings(report, project))}. Commit it.")
     if as_json:
-        lists = {name: list(map(_as_json, getattr(report, name))) for name in _LISTS}
-        counts = {"objects": report.objects, "statements": report.statements}
-        data_as_json({"ok": not (report.findings or report.cannot_see)} | counts | lists)
+        data_as_json(report_as_json(report, strict=strict))
     else:
-        _print(report, verbose=verbose)
-    if report.findings or report.cannot_see:
-        raise click.exceptions.Exit(EXIT_DIFFERENCE if report.findings else EXIT_ERROR)
+        print_findings(report, verbose=verbose)
+    raise click.exceptions.Exit(status_of(report, strict=strict))
+
+
+def _lint_one(project: Project, settings: Settings, *, verbose: bool, strict: bool) -> Outcome:
+    report = runner.inspect(settings, project, linting.lint)
+    if verbose or report.findings or report.warnings or report.cannot_see:
+        print_findings(report, verbose=verbose)
+    status, summary = status_of(report, strict=strict), counted(len(report.findings), "finding")
+    return Outcome(summary, status, report_as_json(report, strict=strict))
+
+
+def status_of(report: linting.Report, *, strict: bool = False) -> int:
+    if report.findings or (strict and report.warnings):
+        return EXIT_DIFFERENCE
+    return EXIT_ERROR if report.cannot_see else 0
+
+
+def report_as_json(report: linting.Report, *, strict: bool) -> dict[str, Any]:
+    lists = {name: list(map(_as_json, getattr(report, name))) for name in _LISTS}
+    counts = {"objects": report.objects, "statements": report.statements}
+    return {"ok": not status_of(report, strict=strict)} | counts | lists | {"stale": report.stale}
 
 
 @click.command()
 @click.option("--down-to", default="base", metavar="REV", help="How far back to go. Default: base.")
+@strict_option
 @x_option
-@click.option(
-    "--url",
-    metavar="URL",
-    multiple=True,
-    callback=inherit_url,
-    help="A server to rehearse on. Default: the local one, never LIFEKIT_URL.",
-)
-def rehearse(down_to: str, x_arguments: tuple[str, ...], url: str | None) -> None:
+@server_option
+def rehearse(
+    down_to: str, x_arguments: tuple[str, ...], url: str | None, strict: bool = False
+) -> None:
     """Migrate a throwaway database up, lint it, go down and up again. Exits 1 if that fails."""
     project, _ = here({"x_arguments": x_arguments})
     result = rehearsal.rehearse(project, Settings(url, x_arguments=x_arguments), down_to)
     if result.linted.objects:
-        _print(result.linted)
+        print_findings(result.linted)
     for line in (*result.remarks, *result.failures):
         data(line)
-    if result.failures or result.linted.findings:
+    if result.failures or status_of(result.linted, strict=strict) == EXIT_DIFFERENCE:
         data("The rehearsal failed.")
         raise click.exceptions.Exit(EXIT_DIFFERENCE)
     data("The rehearsal passed.")
 
 
-def _print(report: linting.Report, *, verbose: bool = False) -> None:
-    shown = {"": report.findings, "cannot see: ": report.cannot_see}
+def print_findings(
+    report: linting.Report, *, verbose: bool = False, say: Callable[[str], None] = data
+) -> None:
+    shown = {"": report.findings, "warning: ": report.warnings, "cannot see: ": report.cannot_see}
     if verbose:
-        shown |= {"waived: ": report.waived, "unchecked: ": report.unchecked}
+        shown |= {"accepted: ": report.accepted, "waived: ": report.waived}
+        shown |= {"unchecked: ": report.unchecked}
     for label, findings in shown.items():
         for each in findings:
-            where = _shown(each) or "(live text)"
-            data(f"{where}:{each.line}: {label}{each.kind.lower()} {each.name}: {each.message}")
-    data(
+            where, rule = _shown(each) or "(live text)", each.rule and f" [{each.rule}]"
+            say(
+                f"{where}:{each.line}: {label}{each.kind.lower()} {each.name}: {each.message}{rule}"
+            )
+    for entry in report.stale:
+        say(f"{BASELINE}: stale: {entry}. `lifekit lint --accept` takes it out.")
+    more = [counted(len(report.warnings), "warning")] * bool(report.warnings)
+    more += [f"{len(report.accepted)} accepted"] * bool(report.accepted)
+    say(
         f"{counted(len(report.findings), 'finding')} in {counted(report.statements, 'statement')} "
         f"of {counted(report.objects, 'object')}; {len(report.unchecked)} unchecked, "
-        f"{len(report.waived)} waived."
+        f"{', '.join([f'{len(report.waived)} waived', *more])}."
     )
 
 

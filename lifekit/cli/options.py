@@ -32,6 +32,27 @@ url_option = click.option(
     callback=inherit_url,
     help="mysql://USER@HOST/DATABASE. Default: LIFEKIT_URL, else the local server.",
 )
+server_option = click.option(
+    "--url",
+    metavar="URL",
+    multiple=True,
+    callback=inherit_url,
+    help="A server for a throwaway database. Default: the local one, never LIFEKIT_URL.",
+)
+env_option = click.option("--env", "environment", metavar="NAME", help="One of pyproject.toml.")
+x_option = click.option(
+    "-x", "x_arguments", metavar="NAME=VALUE", multiple=True, help="For env.py."
+)
+targets_option = click.option(
+    "--target",
+    "targets",
+    metavar="URL",
+    multiple=True,
+    help="One of many. A * in its database's name matches those that exist.",
+)
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(1, 64), default=4, metavar="N", help="Targets at a time: 4."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,6 +19,16 @@ if TYPE_CHECKING:
 EXIT_DIFFERENCE = 1
 EXIT_ERROR = 2
 EXIT_INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one target among many."""
+
+    summary: str
+    status: int = 0
+    json: Mapping[str, Any] | None = None
+    said: str = ""  # all that the work printed
 
 
 def data(text: str, **style: Any) -> None:

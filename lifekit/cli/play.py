@@ -2,11 +2,21 @@
 
 import os
 import sys
+from typing import Any
 
 import click
 
-from lifekit import Board, Generation, history
-from lifekit.cli.options import TAKES_NUMBERS, Integer, json_option, url_option
+from lifekit import Board, Generation, history, target
+from lifekit.cli.options import (
+    TAKES_NUMBERS,
+    Integer,
+    env_option,
+    jobs_option,
+    json_option,
+    targets_option,
+    url_option,
+    x_option,
+)
 from lifekit.cli.output import data, data_as_json, note, progress
 from lifekit.cli.whereabouts import is_in_a_project
 from lifekit.connection import Database
@@ -116,14 +126,20 @@ def fate(max_steps: int, as_json: bool, url: str | None) -> None:
 
 @click.command()
 @json_option
+@targets_option
+@jobs_option
+@env_option
+@x_option
 @url_option
-def status(as_json: bool, url: str | None) -> None:
+def status(as_json: bool, url: str | None, **options: Any) -> None:
     """Show where your project stands in the database, or else where the board does."""
-    if is_in_a_project():
+    is_aimed = options.get("targets") or options.get("environment")
+    is_aimed = is_aimed or ((url or os.environ.get("LIFEKIT_URL")) and target.is_pattern(url))
+    if is_aimed or is_in_a_project():
         from lifekit.cli import project_status  # which loads Alembic
 
-        if not project_status.is_only_a_board(url):
-            project_status.show(url, as_json=as_json)
+        if is_aimed or not project_status.is_only_a_board(url):
+            project_status.show(url, as_json=as_json, **options)
             return
     with Database(url) as database, database.session() as session, session.transaction():
         revision = ", ".join(history.revisions(session)) or None

@@ -10,12 +10,18 @@ import click
 from lifekit.cli.deploy_options import here, target_options
 from lifekit.cli.output import EXIT_DIFFERENCE, note
 from lifekit.deploy import runner
+from lifekit.deploy.commands import amend as amending
 from lifekit.deploy.commands import init as scaffold
 from lifekit.deploy.commands import pull as pulling
 from lifekit.deploy.commands.revision import write_revision
+from lifekit.deploy.planning.other_databases import misplaced
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import branches, freezing
 
+_ONLY_UNSHIPPED = (
+    "Warning: amend only a revision that has not been shipped. A database that has run it will "
+    "not get these edits from `lifekit upgrade`."
+)
 _STEP: dict[str, Any] = {
     "multiple": True,
     "metavar": "FILE",
@@ -75,8 +81,13 @@ def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: 
 @click.option("--after", help="Steps to run once they have.", **_STEP)
 @click.option("--undo", help="Steps with which a downgrade begins.", **_STEP)
 @click.option("--head", metavar="REV", help="The branch to add to. Default: merge all.")
-def revision(message: str, rev_id: str | None, head: str | None, **steps: tuple[Path, ...]) -> None:
+@click.option("--amend", is_flag=True, help="Fold them into the newest revision instead.")
+def revision(
+    message: str, rev_id: str | None, head: str | None, amend: bool, **steps: tuple[Path, ...]
+) -> None:
     """Freeze the edits in procedures/, and any steps, as a new revision. Needs no server."""
+    if amend and (message or rev_id or head):
+        raise click.UsageError("--amend keeps the newest revision's message, id and place.")
     project, _ = here()
     if not Path.cwd().resolve().is_relative_to(project.root.resolve()):
         Project.containing(Path.cwd())  # the board takes revisions in its own checkout only
@@ -92,8 +103,14 @@ def revision(message: str, rev_id: str | None, head: str | None, **steps: tuple[
             note("Nothing to freeze: each file is as its last revision has it.")
             return
         title = message or summary[0][0].upper() + summary[0][1:]
-        path = write_revision(history, found, title, rev_id, steps, head)
+        if amend:
+            path = amending.amend(history, found, steps)
+            summary.append(_ONLY_UNSHIPPED)
+        else:
+            path = write_revision(history, found, title, rev_id, steps, head)
+    written = [item.definition for item in found if item.file]
+    summary += [f"Note: {each}" for each in misplaced(written, project.own_names)]
     for line in (*summary, f"Wrote {os.path.relpath(path)}"):
         note(line)
-    if (steps["before"] or steps["after"]) and not steps["undo"]:
+    if (steps["before"] or steps["after"]) and not (steps["undo"] or amend):
         note("It has no --undo, so no downgrade can pass it.")

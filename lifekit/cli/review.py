@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lifekit.cli.deploy_options import here, note_edits, permissions, target_options
+from lifekit.cli.deploy_options import (
+    fleet_options,
+    here,
+    note_edits,
+    one_or_survey,
+    permissions,
+    target_options,
+)
 from lifekit.cli.options import json_option
 from lifekit.cli.output import (
     EXIT_DIFFERENCE,
     EXIT_ERROR,
+    Outcome,
     counted,
     data,
     data_as_diff,
@@ -20,7 +28,9 @@ from lifekit.cli.output import (
 from lifekit.deploy import runner
 from lifekit.deploy.commands import check as checking
 from lifekit.deploy.commands.check_release import unfinished
+from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import branches
+from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition
 from lifekit.errors import CannotConnectError, NotMigratedError
 from lifekit.text import some
@@ -31,25 +41,16 @@ if TYPE_CHECKING:
 
 @click.command()
 @json_option
-@target_options
+@fleet_options
 def check(as_json: bool, **options: Any) -> None:
     """Compare the server with its revision.
 
     Exits 0 if all is equal, 1 if something differs, and 2 if something could not be seen.
     """
-    project, settings = here(options)
+    project, settings = one_or_survey(_check_one, options, "checked", as_json=as_json)
     report = runner.inspect(settings, project, checking.check)
     if as_json:
-        findings = [
-            {"kind": f.subject.kind.lower(), "name": f.subject.name}
-            | {"status": f.status.value, "detail": f.detail, "diff": f.diff}
-            for f in report.findings
-        ]
-        unmanaged = [{"kind": each.kind.lower(), "name": each.name} for each in report.unmanaged]
-        data_as_json(
-            {"revision": report.revision, "ok": not findings, "findings": findings}
-            | {"pending": report.pending, "unmanaged": unmanaged}
-        )
+        data_as_json(_report_as_json(report))
     else:
         print_report(report)
     note_edits(project, "checked")
@@ -57,6 +58,29 @@ def check(as_json: bool, **options: Any) -> None:
         keep = " To keep a change instead, `lifekit pull` it." if project.guards_hotfixes else ""
         note(f"`lifekit repair` redeploys what differs.{keep}")
     exit_by(report)
+
+
+def _check_one(project: Project, settings: Settings) -> Outcome:
+    report = runner.inspect(settings, project, checking.check)
+    if report.findings or report.unmanaged:
+        print_report(report)
+    is_hotfix = any(isinstance(each.subject, Definition) and each.diff for each in report.findings)
+    state = ("clean", "has a hotfix" if is_hotfix else "differs", "not all seen")[status_of(report)]
+    pending = f", {len(report.pending)} pending" * bool(report.pending)
+    return Outcome(
+        f"at {report.revision}, {state}{pending}", status_of(report), _report_as_json(report)
+    )
+
+
+def _report_as_json(report: checking.Report) -> dict[str, Any]:
+    findings = [
+        {"kind": f.subject.kind.lower(), "name": f.subject.name}
+        | {"status": f.status.value, "detail": f.detail, "diff": f.diff}
+        for f in report.findings
+    ]
+    unmanaged = [{"kind": each.kind.lower(), "name": each.name} for each in report.unmanaged]
+    verdict = {"revision": report.revision, "ok": not findings, "findings": findings}
+    return verdict | {"pending": report.pending, "unmanaged": unmanaged}
 
 
 def print_report(report: checking.Report) -> None:
@@ -74,7 +98,11 @@ def print_report(report: checking.Report) -> None:
 
 def exit_by(report: checking.Report) -> None:
     if report.findings:
-        raise click.exceptions.Exit(EXIT_DIFFERENCE if report.differences else EXIT_ERROR)
+        raise click.exceptions.Exit(status_of(report))
+
+
+def status_of(report: checking.Report) -> int:
+    return EXIT_DIFFERENCE if report.differences else EXIT_ERROR if report.findings else 0
 
 
 @click.command()
@@ -82,12 +110,13 @@ def exit_by(report: checking.Report) -> None:
 @click.option("--exit-code", is_flag=True, help="Exit 1 if there is anything to show.")
 @json_option
 @permissions
-@target_options
+@fleet_options
 def diff(rev: str | None, exit_code: bool, as_json: bool, **options: Any) -> None:
     """Show the plan of `upgrade`, and the edits that are in no revision yet."""
     from lifekit.deploy.commands import diff as diffing  # `check` needs no planner
 
-    project, settings = here(options)
+    job = partial(_diff_one, revision=rev, exit_code=exit_code)
+    project, settings = one_or_survey(job, options, "shown", as_json=as_json, edits_count=exit_code)
     with runner.frozen_sql(project) as history:
         if not rev:
             branches.expect_merged(history)
@@ -107,6 +136,25 @@ def diff(rev: str | None, exit_code: bool, as_json: bool, **options: Any) -> Non
         _print_entries("\nNot yet in a revision:", edits)
     if exit_code and (preview.revisions or edits):
         raise click.exceptions.Exit(EXIT_DIFFERENCE)
+
+
+def _diff_one(
+    project: Project, settings: Settings, *, revision: str | None, exit_code: bool
+) -> Outcome:
+    from lifekit.deploy.commands import diff as diffing
+
+    with runner.frozen_sql(project) as history:
+        if not revision:
+            branches.expect_merged(history)
+    work = partial(diffing.preview, revision=revision or "heads")
+    preview = runner.inspect(settings, project, work)
+    if preview.revisions:
+        print_plan(preview)
+    summary = f"would run {some(preview.revisions)}" if preview.revisions else "nothing to do"
+    status = EXIT_DIFFERENCE * bool(exit_code and preview.revisions)
+    return Outcome(
+        "would be refused" if preview.plan.refusals else summary, status, plan_as_json(preview)
+    )
 
 
 def plan_as_json(preview: "Preview") -> dict[str, Any]:

@@ -40,6 +40,7 @@ def run(env_file: str | None = None) -> None:
 
 
 def _migrate(history: RevisionHistory, settings: Settings) -> None:
+    settings = history.project.aimed(settings)
     with open_catalog(settings, history.project) as catalog:
         context.configure(
             connection=catalog.session.connection,

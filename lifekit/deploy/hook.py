@@ -71,7 +71,7 @@ def _settings() -> Settings:
 
 
 def _migrate(history: RevisionHistory, settings: Settings, run: Callable[[], None]) -> None:
-    with _catalog(history.project, settings) as catalog:
+    with _catalog(history.project, history.project.aimed(settings)) as catalog:
         current = context.get_context()
         catalog.version_table = migration.version_table(current)
         if work := context.config.attributes.get("lifekit_work"):

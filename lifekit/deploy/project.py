@@ -1,15 +1,17 @@
 """What a project is: its folders, its settings, and its rules."""
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from lifekit import moved
+from lifekit import moved, target
 from lifekit.connection import quote
+from lifekit.deploy.config import CONFIG as CONFIG
+from lifekit.deploy.config import Site, project_fields, text_of
+from lifekit.deploy.config import read_config as read_config
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.dropped_grants import DroppedGrants
@@ -23,17 +25,14 @@ from lifekit.deploy.settings import Settings, flag
 from lifekit.deploy.sql.anatomy import CURRENT_USER
 from lifekit.deploy.sql.definition import Definition
 from lifekit.deploy.sql.grants import Grant
-from lifekit.encoding import encoding_of_own
+from lifekit.deploy.sql.schemas import OWN
 from lifekit.errors import DeployError, InvalidInputError
 
-CONFIG = "pyproject.toml"
 # Routines run with their definer's rights, so the last few serve the callers, not the migration.
 DEPLOYER_PRIVILEGES = (
     *("CREATE", "ALTER", "DROP", "CREATE VIEW", "SHOW VIEW", "CREATE ROUTINE", "ALTER ROUTINE"),
     *("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES"),
 )
-_PATHS = ("migrations", "procedures", "alembic")
-_TEXTS = (*_PATHS, "sql_mode", "collation", "version_table")
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,9 @@ class Project:
     is_rehearsal: bool = False  # no event runs, and the deployer is the only definer
     accounts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by environment, or ""
     ignore_tables: tuple[str, ...] = ()
+    schemas: Mapping[str, str] = field(default_factory=dict)  # mapped in every environment
+    sites: Mapping[str, Site] = field(default_factory=dict)  # by environment
+    stand_ins: Mapping[str, Path] = field(default_factory=dict)  # other databases' tables
 
     table_prefix: ClassVar[str] = "lk"
     guards_hotfixes: ClassVar[bool] = True
@@ -98,6 +100,33 @@ class Project:
                 f"{self.root / CONFIG}, which has: {', '.join(self.environments) or 'none'}."
             )
         return name or ""
+
+    def site(self, settings: Settings) -> Site:
+        if self.is_rehearsal or not any(each != Site() for each in self.sites.values()):
+            return Site((), self.schemas, self.is_rehearsal)
+        site = self.sites.get(self.environment(settings), Site())
+        return replace(site, schemas={**self.schemas, **site.schemas})
+
+    def aimed(self, settings: Settings) -> Settings:
+        """With the chosen environment's target, unless they name one."""
+        if settings.url or not (targets := self.site(settings).targets):
+            return settings
+        if len(targets) > 1 or target.is_pattern(targets[0]):
+            raise InvalidInputError(
+                f"The environment {self.environment(settings)} has many targets, and this acts on "
+                "one. Name it with --url (alembic: -x url=)."
+            )
+        return replace(settings, url=targets[0])
+
+    @property
+    def own_names(self) -> set[str]:
+        """Those by which files name the project's own database."""
+        return {
+            old
+            for site in (Site(), *self.sites.values())
+            for old, new in {**self.schemas, **site.schemas}.items()
+            if new == OWN or any(target.resolve(url).database == new for url in site.targets)
+        }
 
     @property
     def ledger(self) -> Ledger:
@@ -200,71 +229,11 @@ def find(start: Path) -> Project | None:
     for folder in (start, *start.parents):
         file = folder / CONFIG
         # Someone else's broken file, further up, is no concern of ours.
-        if file.is_file() and "lifekit" in _text_of(file):
+        if file.is_file() and "lifekit" in text_of(file):
             options = read_config(file).get("tool", {}).get("lifekit")
             if options is not None:
-                return _from_options(folder, options)
+                return Project(folder, **project_fields(folder, options))
     return None
-
-
-def read_config(file: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(_text_of(file)) if file.exists() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise InvalidInputError(f"Cannot read {file}: {error}. Correct it.") from None
-
-
-def _text_of(file: Path) -> str:
-    data = file.read_bytes()
-    return data.decode(encoding_of_own(data), "replace").removeprefix("\ufeff")
-
-
-def _from_options(root: Path, options: Any) -> Project:
-    def table(value: Any, known: tuple[str, ...] | None, name: str) -> dict[str, Any]:
-        if not isinstance(value, dict):
-            raise InvalidInputError(f"In {root / CONFIG}, make {name} a table.")
-        if unknown := known and sorted(value.keys() - set(known)):
-            raise InvalidInputError(
-                f"{root / CONFIG} has the unknown key {unknown[0]!r} in [{name}]. "
-                f"Use these: {', '.join(known or ())}."
-            )
-        return value
-
-    def text(value: Any, name: str) -> str:
-        if not isinstance(value, str):
-            raise InvalidInputError(f"In {root / CONFIG}, give {name} as text in quotes.")
-        return value
-
-    def texts(value: Any, name: str) -> tuple[str, ...]:
-        if not isinstance(value, list):
-            raise InvalidInputError(f"In {root / CONFIG}, give {name} as a list in brackets.")
-        return tuple(text(each, f"each of {name}") for each in value)
-
-    def accounts(parent: dict[str, Any], heading: str, key: str) -> dict[str, str]:
-        pairs = table(parent.get(key, {}), None, f"{heading}.{key}").items()
-        return {_account(old): _account(text(new, f"each of {key}")) for old, new in pairs}
-
-    top = "tool.lifekit"
-    table(options, (*_TEXTS, "definers", "accounts", "ignore_tables", "environments"), top)
-    values: dict[str, Any] = {"migrations": "migrations", "procedures": "procedures"}
-    values |= {name: text(options[name], name) for name in _TEXTS if name in options}
-    values |= {name: root / values[name] for name in _PATHS if name in values}
-    values["ignore_tables"] = texts(options.get("ignore_tables", []), "ignore_tables")
-    environments, grantees = {}, {"": accounts(options, top, "accounts")}
-    for name, each in table(options.get("environments", {}), None, "environments").items():
-        heading = f"{top}.environments.{name}"
-        table(each, ("definers", "accounts"), heading)
-        environments[name] = accounts(each, heading, "definers")
-        grantees[name] = accounts(each, heading, "accounts")
-    definers = accounts(options, top, "definers")
-    return Project(root, **values, definers=definers, environments=environments, accounts=grantees)
-
-
-def _account(text: str) -> str:
-    if text == "*" or text.upper() == CURRENT_USER:
-        return text.upper()
-    account = Account.parse(text)
-    return f"{account.user}@{account.host.lower()}"
 
 
 __getattr__ = moved.names_of(__name__)

@@ -39,7 +39,7 @@ main: BEGIN
     END CASE;
     again: WHILE EXISTS (SELECT id FROM t, u) DO            -- 1052
         UPDATE t SET a = n;                                 -- 1054
-        REPEAT FETCH d INTO a;                              -- 1328
+        REPEAT OPEN d; FETCH d INTO a;                      -- 1328
         UNTIL (SELECT gone9 FROM t) END REPEAT;             -- 1054
     END WHILE again;
     TRUNCATE gone10;                                        -- 1146

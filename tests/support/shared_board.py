@@ -1,10 +1,16 @@
 """One migrated board for many tests, which is built anew after any that changes its schema."""
 
+import os
 import secrets
 from contextlib import contextmanager, suppress
 
 import mysql.connector
 
+from lifekit.connection import Database
+from lifekit.deploy.commands.lint.program import Program
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.sql.definition import Kind
+from lifekit.testing.probes import Probes
 from tests.support.sandbox import Sandbox
 
 _FACTS = (
@@ -26,7 +32,7 @@ class SharedBoard:
         if not self._name:
             self._name = f"lifekit_test_{secrets.token_hex(6)}"
             with Sandbox(self._server_url, self._name, keep=True) as built:
-                self._as_built = _facts(built.upgrade())
+                self._as_built = _facts(_probed(built.upgrade()))
         try:
             with Sandbox(self._server_url, self._name, borrowed=True) as sandbox:
                 yield sandbox
@@ -49,6 +55,18 @@ class SharedBoard:
             board.sql("TRUNCATE lk_edits")
             return _facts(board) == self._as_built
         return False
+
+
+def _probed(board):
+    """With the probes of coverage in each procedure, if LIFEKIT_TEST_PROBES is set."""
+    if os.environ.get("LIFEKIT_TEST_PROBES"):
+        with Database(board.url) as database, database.session() as session:
+            catalog, probes = Catalog(session), Probes(Program)
+            for each in [live.definition for live in catalog.objects(Kind.PROCEDURE)]:
+                catalog.sender.run(f"DROP PROCEDURE {each.name}")
+                catalog.sender.run(probes.put_into(each).statement(), each.context)
+            assert len(probes.points()) > 500
+    return board
 
 
 def _facts(board):

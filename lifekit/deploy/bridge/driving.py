@@ -34,20 +34,21 @@ _ALEMBIC = threading.RLock()  # its `context` and `op` are one for the whole pro
 _shared: ContextVar[list[RevisionHistory]] = ContextVar("histories")
 
 
-def upgrade(project: Project, settings: Settings, revision: str) -> None:
+def upgrade(project: Project, settings: Settings, revision: str, *, creates: bool = True) -> None:
+    settings = project.aimed(settings)
     with history_of(project) as history:
         if revision == "head" and (refusal := branches.unmerged(history)):
             raise refusal
         if not any(sign in revision for sign in "+-:"):
             history.scripts.get_revisions(revision)  # before creating anything
-        if settings.url or not project.alembic:
+        if creates and (settings.url or not project.alembic):
             create_database(settings, project)
         _move(history, settings, revision, down=False)
 
 
 def downgrade(project: Project, settings: Settings, revision: str) -> None:
     with history_of(project) as history:
-        _move(history, settings, revision, down=True)
+        _move(history, project.aimed(settings), revision, down=True)
 
 
 def script(project: Project, settings: Settings, revisions: str, *, down: bool) -> str:
@@ -63,7 +64,9 @@ def inspect(
     work: Callable[[Catalog, RevisionHistory, Settings], _Result],
 ) -> _Result:
     """Do some work on the project's database, which a joined project's env.py has to open."""
-    with history_of(project) as history:
+    settings = project.aimed(settings)
+    with history_of(project) as written:
+        history = written.under(settings)
         if not project.alembic:
             with open_catalog(settings, project) as catalog:
                 return work(catalog, history, settings)

@@ -58,7 +58,7 @@ def migrate(
     wait_for_turn(catalog.session, settings)
     heads = () if migration.purge else catalog.revisions()
     steps = migration.opts["fn"](heads, migration)
-    route = Route.of(history, heads, steps, unfinished(catalog, project))
+    route = Route.of(history.under(settings), heads, steps, unfinished(catalog, project))
     observe = partial(ObservedState, settings=settings, catalog=catalog)
     executor = OnlineExecutor(catalog, project, settings, connection)
     with signals.as_interrupts(), closing(executor):
@@ -76,7 +76,7 @@ def write_script(
     run_migrations: Callable[[], None],
 ) -> None:
     heads = migration.get_current_heads()
-    route = Route.of(history, heads, migration.opts["fn"](heads, migration))
+    route = Route.of(history.under(settings), heads, migration.opts["fn"](heads, migration))
     assume = partial(State, settings=settings)
     executor = ScriptExecutor(write, history.project, settings, version_table(migration))
     run = Run(assume(route), executor, assume)

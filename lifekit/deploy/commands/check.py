@@ -72,6 +72,14 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
     return Report(", ".join(revisions), objects, findings, pending, unmanaged)
 
 
+def drifted(
+    catalog: Catalog, history: RevisionHistory, state: dict[Key, str], settings: Settings
+) -> list[Key]:
+    """The objects that are not as these files say."""
+    inspection = _Inspection(catalog, history, state, settings)
+    return [key for key, path in state.items() if any(inspection.findings(history[path]))]
+
+
 def failure_to_open(catalog: Catalog, view: str) -> LifekitError | None:
     """PREPARE resolves the view, and runs none of it."""
     try:

@@ -14,7 +14,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import UP
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.step_file import StepFile, digest_of
+from lifekit.deploy.sql.step_file import digest_of
 from lifekit.errors import AccessDeniedError
 
 
@@ -100,7 +100,7 @@ def of_steps(catalog: Catalog, history: RevisionHistory) -> Iterator[Finding]:
             path, record = files.get(name), ran[revision].get(name)
             if path and record:
                 is_same = digest_of(path) == record.file_sha256
-                if is_same or StepFile(path).digest().hexdigest() == record.done_sha256:
+                if is_same or history.step_file(path).digest().hexdigest() == record.done_sha256:
                     continue
             what = "edited" if path and record else "added" if path else "removed"
             detail = f"it was {what} after this database ran the revision"

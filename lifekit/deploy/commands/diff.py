@@ -59,8 +59,9 @@ def preview_of_all(
     history: RevisionHistory, revision: str = "heads", settings: Settings | None = None
 ) -> Preview:
     """For a database that does not exist."""
-    route = Route.of(history, (), steps_to(history, (), revision))
-    state = _Empty(route, replace(settings or Settings(), drop_tables=True))
+    settings = replace(settings or Settings(), drop_tables=True)
+    route = Route.of(history.under(settings), (), steps_to(history, (), revision))
+    state = _Empty(route, settings)
     return _preview(plan(route, state), state, "")
 
 
@@ -125,7 +126,7 @@ def _listed(statements: Iterable[Statement], count: int) -> str:
 
 
 def edits(history: RevisionHistory) -> list[Entry]:
-    entries = []
+    entries, history = [], history.written
     for item in pending(history, history.project.procedures):
         old = history[item.frozen_path] if item.frozen_path else None
         new = item.definition if item.file else None

@@ -1,7 +1,8 @@
 """What a database holds and its pulled files might not."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,7 +11,9 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.lexer import scan
+from lifekit.deploy.sql.schemas import OWN, databases_named
 from lifekit.deploy.sql.server import Server
+from lifekit.text import some
 
 _BY_HAND = "Create it in a step."
 
@@ -27,6 +30,26 @@ def of_database(catalog: Catalog) -> Iterator[str]:
             "WHERE LIBRARY_SCHEMA = DATABASE()"
         )
     return (f"Left out the {kind} {name}. {_BY_HAND}" for kind, name in others)
+
+
+def of_databases(
+    definitions: Iterable[Definition], own: str, schemas: Mapping[str, str]
+) -> Iterator[str]:
+    """A copy that is built from the files would reach into each that they name."""
+    naming = defaultdict(list)
+    for each in definitions:
+        for name in databases_named(each.rest, each.context.sql_mode):
+            naming[name].append(str(each))
+    for name in sorted(naming.keys() - {*schemas, *schemas.values()}):
+        remedy = (
+            f'Take that name out of the files, or map it to "{OWN}" under [tool.lifekit.schemas].'
+            if name == own
+            else "Map it in the schemas of each environment."
+        )
+        yield (
+            f"The text of {some(naming[name])} names the database {name}, and will reach into it "
+            f"from any copy. {remedy}"
+        )
 
 
 def of_table(table: Definition) -> Iterator[str]:

@@ -25,13 +25,12 @@ from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.freezing import Pending, inheriting
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql import merging
+from lifekit.deploy.sql import merging, schemas
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
 from lifekit.deploy.sql.editing import rewrite
 from lifekit.deploy.sql.file_text import decoded, read_text
 from lifekit.deploy.sql.lexer import scan, unquote, with_escaped_returns
 from lifekit.deploy.sql.ordering import used_first
-from lifekit.deploy.sql.references import qualifiers
 from lifekit.deploy.sql.sources import definitions_in, file_stem, read_folder, script_for
 from lifekit.diagnosis import error_number
 from lifekit.errors import DeployError
@@ -75,7 +74,8 @@ class _Pull:
         preflight.check_privileges(catalog, ("SELECT", "SHOW VIEW", "TRIGGER", "EVENT"))
         if not catalog.sees_all_procedures():
             preflight.check_privileges(catalog, ["EXECUTE"])
-        self._catalog, self._history, self._settings = catalog, history, settings
+        self._catalog, self._history, self._settings = catalog, history.written, settings
+        self._site, self._adapted = history.site, history.adapted
         self._project, self._result = history.project, Pulled()
         self._snapshot = catalog.snapshot()
         self._skip = {name.lower() for name in choices.skip}
@@ -136,7 +136,10 @@ class _Pull:
         for path, changes in edits.items():
             rewrite(path, changes)
         self._write_files(new)
-        self._warn_of_own_name([pulled[key] for key in pulled if key not in self._deployed])
+        fresh = [pulled[key] for key in pulled if key not in self._deployed]
+        self._result.warnings += omissions.of_databases(
+            [*fresh, *hotfixes], self._catalog.database, self._site.schemas
+        )
         return self._result
 
     def _merged(
@@ -253,7 +256,8 @@ class _Pull:
         return False
 
     def _is_as(self, definition: Definition, live: LiveObject) -> bool:
-        return not (self._comparer.differences(definition, live) or self._is_misplaced(definition))
+        differences = self._comparer.differences(self._adapted(definition), live)
+        return not (differences or self._is_misplaced(definition))
 
     def _is_misplaced(self, definition: Definition) -> bool:
         if definition.kind is not Kind.TRIGGER:
@@ -275,8 +279,8 @@ class _Pull:
         # A comment at the very end would swallow the delimiter.
         rest = definition.rest[: scan(definition.rest, context.sql_mode)[-1].end()]
         rest = with_escaped_returns(rest, context.sql_mode)
-        definition = replace(definition, rest=rest, context=context)
         base = self._history[self._deployed[live.key]] if live.key in self._deployed else None
+        definition = self._as_written(replace(definition, rest=rest, context=context), base)
         if live.kind is Kind.TRIGGER:
             definition = placed(definition, self._placement(definition, base))
         mapped = base and stated_definer(base, self._project, self._settings)
@@ -290,6 +294,15 @@ class _Pull:
                 "as CHAR(13) in the database, and pull again."
             )
         return saved
+
+    def _as_written(self, definition: Definition, base: Definition | None) -> Definition:
+        """Without what this environment makes of a file."""
+        back = {new: old for old, new in self._site.schemas.items() if new != schemas.OWN}
+        rest = schemas.mapped(definition.rest, back, definition.context.sql_mode)
+        if base and base.kind is Kind.EVENT and self._site.disables_events:
+            states = f"ON COMPLETION {base.event.completion} {base.event.status}"
+            rest = rest.replace("ON COMPLETION PRESERVE DISABLE", states, 1)
+        return replace(definition, rest=rest)
 
     def _placement(self, trigger: Definition, base: Definition | None) -> tuple[str, str] | None:
         group = group_of(trigger)
@@ -344,21 +357,13 @@ class _Pull:
             elif not live.definition:
                 raise unreadable(self._catalog, live)
             else:
-                table = replace(live.definition, context=SessionSettings(_PLAIN_MODE))
+                table = self._as_written(live.definition, None)
+                table = replace(table, context=SessionSettings(_PLAIN_MODE))
                 if live.key[1] in {name.lower() for name in self._choices.rows}:
                     table = replace(table, fills=rows.inserts(self._catalog, live.name))
                 tables[live.key] = omissions.with_sequence_options(self._catalog, table, live)
                 self._result.warnings += omissions.of_table(table)
         return list(tables.values())
-
-    def _warn_of_own_name(self, definitions: list[Definition]) -> None:
-        database = self._catalog.database
-        naming = [str(d) for d in definitions if qualifiers(d.rest, database, d.context.sql_mode)]
-        if naming:
-            self._warn(
-                f"The text of {some(naming)} names the database {database}, and will reach into it "
-                "from any other. Take that name out of the files."
-            )
 
     def _warn(self, text: str) -> None:
         self._result.warnings.append(text)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import chain, product
 
 from lifekit.connection import Row
 from lifekit.deploy.bridge import driving
@@ -11,16 +10,14 @@ from lifekit.deploy.commands.lint import Report, lint
 from lifekit.deploy.commands.throwaway import Throwaway, throwaway
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.project import Project
-from lifekit.deploy.revisions import branches, freezing, notes
+from lifekit.deploy.revisions import branches, freezing
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.lexer import unquote
-from lifekit.deploy.sql.step_file import StepFile
-from lifekit.diagnosis import NO_SUCH_TABLE, error_number, server_message
+from lifekit.diagnosis import error_number, first_cause, server_message
 from lifekit.errors import CannotConnectError, DeployError, LifekitError
 from lifekit.text import some
 
-_OUT_OF_BOUNDS = (1044, 1049, 1142, 1143, 1370)  # another database is denied, or is not there
 _UNKNOWN_TO_THE_SERVER = (1064, 1115, 1231, 1273, 1286)  # syntax, character set, mode, engine
 _CONTENTS = (
     "SELECT TABLE_NAME, CONCAT('column ', COLUMN_NAME, ' of'), COLUMN_TYPE "
@@ -71,16 +68,12 @@ def rehearse(project: Project, settings: Settings, down_to: str = "base") -> Reh
     stops = [down_to, *([s.revision for s in scripts if s not in kept] if is_linear else ["heads"])]
     if not is_linear and set(stuck) - {script.revision for script in kept}:
         stops = ["heads"]  # each of two branches has one
-    project = replace(project, is_rehearsal=True)
-    with throwaway(settings.url, project) as database:
-        settings = replace(settings, url=database.url, lose_grants=True, drop_tables=True)
+    with throwaway(project, settings) as database:
         try:
-            for change in (change for script in scripts for change in history.changes_in(script)):
-                database.refuse_escape(history.subject(change).rest)
-            for script, phase in product(scripts, (notes.BEFORE, notes.AFTER, notes.UNDO)):
-                for statement in chain(*map(StepFile, history.steps(script.revision, phase))):
-                    database.refuse_escape(statement.text)
-            _go_up_down_and_up(project, settings, stops, result)
+            with driving.history_of(database.project) as history:
+                database.vet(history)
+            database.fill_stand_ins()
+            _go_up_down_and_up(database.project, database.settings, stops, result)
         except CannotConnectError:
             raise
         except Exception as error:  # a revision is Python, and may raise anything
@@ -117,17 +110,12 @@ def _explained(error: Exception, database: Throwaway) -> str:
     """A deployment's usual advice is about a target, which a rehearsal does not have."""
     if not isinstance(error, LifekitError):
         return f"A revision raised {error!r}."
-    cause = _first_cause(error)
+    cause = first_cause(error)
     number, said = error_number(cause), server_message(cause)
     subject = re.match(r"The server refused the .*?\.(?= )", str(error))
     opening = f"{subject[0]} {said}." if subject else f"{said}."
-    is_outside = number == NO_SUCH_TABLE and str(database.url.database) not in said
-    if is_outside or number in _OUT_OF_BOUNDS:
-        return (
-            f"{opening} A rehearsal can reach no database but its own, and nothing else was "
-            "changed. Leave out the name if it means this project's database. What needs another "
-            "one has to be tried on a staging server."
-        )
+    if advice := database.advice_if_out_of_bounds(error):
+        return opening + advice
     if number in _UNKNOWN_TO_THE_SERVER:
         return (
             f"{opening} If the project is for another kind or version of server, such as MariaDB, "
@@ -135,9 +123,3 @@ def _explained(error: Exception, database: Throwaway) -> str:
             "correct the file and its frozen copy."
         )
     return str(error)
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    """The driver's own error, if there was one."""
-    is_wrapped = isinstance(error, LifekitError) and error.__cause__
-    return _first_cause(error.__cause__) if is_wrapped and error.__cause__ else error

@@ -1,7 +1,8 @@
 """Redeploy what `check` finds drifted or missing. It never touches a table's own data."""
 
 import logging
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 
 from lifekit.deploy.commands.check import Report, check
@@ -27,7 +28,28 @@ def repair(
 ) -> tuple[list[Definition], Report]:
     """Returns what was mended, and a new report of what is left."""
     wait_for_turn(catalog.session, settings)
-    project, report = history.project, check(catalog, history, settings)
+    report = check(catalog, history, settings)
+    if not (changes := changes_for(report, catalog, history)):
+        return [], report
+    mended: list[Definition] = []
+    with mending(catalog, history, settings, list(changes.values()), report.revision) as run:
+        failures = []
+        for batch in _batches(list(changes)):
+            try:
+                with run.all_or_nothing():
+                    run.carry_out([changes[each] for each in batch])
+                mended += batch
+            except DeployError as error:
+                log.warning("%s", error)
+                failures.append(error)
+        if failures:
+            run.fail(f"failed: {failures[0]}")
+    return mended, check(catalog, history, settings)
+
+
+def changes_for(
+    report: Report, catalog: Catalog, history: RevisionHistory
+) -> dict[Definition, Change]:
     for half in (each for each in unfinished(catalog, history) if each.has_steps):
         raise DeployError(
             f"Nothing was repaired, as {half}. Finish it with `lifekit {half.action}`."
@@ -36,36 +58,29 @@ def repair(
     broken = used_first([each for each in subjects if isinstance(each, Definition)])
     snapshot = catalog.snapshot(broken)
     # A table, also one in a view's place, may hold someone's data.
-    changes = {
+    return {
         each: Change(*[history.path_of(each)] * 2)
         for each in broken
         if (
-            project.table_repair(catalog, each)
+            history.project.table_repair(catalog, each)
             if each.kind is Kind.TABLE
             else not snapshot.rival(each)
         )
     }
-    if not changes:
-        return [], report
-    move = Move(REPAIR, report.revision, list(changes.values()))
+
+
+@contextmanager
+def mending(
+    catalog: Catalog, history: RevisionHistory, settings: Settings, changes: list[Change], name: str
+) -> Iterator[Run]:
+    """A run that leaves the database at its revision. `name` is for the log."""
     observe = partial(ObservedState, settings=settings, catalog=catalog)
-    state = observe(Route.of(history, catalog.revisions(), [move]), purpose=Purpose.START)
-    mended, failures = [], []
-    with closing(OnlineExecutor(catalog, project, settings)) as executor:
-        run = Run(state, executor, observe)
+    route = Route.of(history, catalog.revisions(), [Move(REPAIR, name, changes)])
+    with closing(OnlineExecutor(catalog, history.project, settings)) as executor:
+        run = Run(observe(route, purpose=Purpose.START), executor, observe)
         with run.going():
             for _ in run.moves():
-                for batch in _batches(list(changes)):
-                    try:
-                        with run.all_or_nothing():
-                            run.carry_out([changes[each] for each in batch])
-                        mended += batch
-                    except DeployError as error:
-                        log.warning("%s", error)
-                        failures.append(error)
-                if failures:
-                    run.fail(f"failed: {failures[0]}")
-    return mended, check(catalog, history, settings)
+                yield run
 
 
 def _batches(broken: list[Definition]) -> list[list[Definition]]:

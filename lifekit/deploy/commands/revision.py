@@ -30,6 +30,8 @@ def write_revision(
     folder = history.folder / identifier
     if not identifier.replace("_", "").isalnum() or len(identifier) > 32:
         raise DeployError("Give a revision's id as up to 32 letters, digits and underscores.")
+    if identifier in ("base", "head", "heads", "current"):
+        raise DeployError(f"To Alembic, {identifier} has a meaning of its own. Choose another id.")
     if folder.exists() or any(s.revision == identifier for s in history.leading_to("heads")):
         raise DeployError(f"There is a revision {identifier} already. Choose another id.")
     refuse_many_databases(history.project.migrations)

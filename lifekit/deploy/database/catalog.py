@@ -26,6 +26,11 @@ from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number
 from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
 
 _READ_ONLY = ("super_read_only", "read_only", "innodb_read_only", "transaction_read_only")
+# Asking for one setting takes the server as long as asking for many.
+_OFTEN_ASKED = (
+    *_READ_ONLY,
+    *("partial_revokes", "automatic_sp_privileges", "log_bin", "binlog_format"),
+)
 _AT_ONCE = 250
 _FEW_NAMES = 50  # past this, listing all objects of a kind is quicker than naming them
 
@@ -112,8 +117,10 @@ class Catalog:
     def variable(self, name: str) -> str | None:
         """A server setting, or None where this server has no such thing."""
         if name not in self._variables:
-            rows = self.session.rows("SHOW VARIABLES WHERE Variable_name = %s", name)
-            self._variables[name] = str(rows[0][1]) if rows else None
+            names = [each for each in (name, *_OFTEN_ASKED) if each not in self._variables]
+            query = f"SHOW VARIABLES WHERE Variable_name IN ({', '.join(map(literal, names))})"
+            found = {each: str(value) for each, value in self.session.rows(query)}
+            self._variables |= dict.fromkeys(names) | found
         return self._variables[name]
 
     def spelled_out(self, sql_mode: str) -> str:

@@ -25,9 +25,12 @@ def pin(session: Session, settings: Settings) -> None:
     (getattr(driver, "set_character_set", None) or driver.set_charset_collation)("utf8mb4")
     for statement in statements.pin_session(settings.lock_timeout):
         session.run(statement)
+    shows_keys = f"/*!80030 , {_SHOW_GENERATED_KEYS} = ON */"
+    session.run(f"SET SESSION wait_timeout = {_LONGEST_IDLE} {shows_keys}")
+
+
+def stay_connected(session: Session) -> None:
     session.run(f"SET SESSION wait_timeout = {_LONGEST_IDLE}")
-    if session.rows(f"SHOW VARIABLES WHERE Variable_name = '{_SHOW_GENERATED_KEYS}'"):
-        session.run(f"SET SESSION {_SHOW_GENERATED_KEYS} = ON")
 
 
 @contextmanager

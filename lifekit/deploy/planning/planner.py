@@ -6,6 +6,7 @@ from functools import cached_property
 from lifekit.deploy.database.kinds import KINDS, Difference
 from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced
 from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.planning import other_databases
 from lifekit.deploy.planning.callers import check_callers
 from lifekit.deploy.planning.plan import Operation, Plan, Stage, Step, Verb
 from lifekit.deploy.planning.state import Findings, State
@@ -29,6 +30,7 @@ def plan(route: Route, state: State) -> Plan:
         return Plan(tuple(Stage(move, (), {}) for move in route.moves), (refusal,))
     if route.is_whole:
         check_callers(route, state, stages, found)
+        found.warnings += other_databases.warnings(stages, state)
     state.examine(Plan(stages).operations, found)
     notes = (tuple(found.refusals), tuple(found.warnings), tuple(found.assumptions))
     return Plan(stages, *notes, tuple(steps.half_done))

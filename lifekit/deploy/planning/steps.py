@@ -40,7 +40,7 @@ class StepPlanner:
 
     def _steps(self, move: Move, phase: str) -> Iterator[Step]:
         for path in self._history.steps(move.revision, phase):
-            name, file = f"{phase}/{path.name}", StepFile(path)
+            name, file = f"{phase}/{path.name}", self._history.step_file(path)
             progress = self._progress(move, name)
             self._check_file(move, file, progress)
             is_skipped = move.revision in self._settings.skip_steps

@@ -35,6 +35,7 @@ class Pending(MigrateOperation):
 
 def pending(history: RevisionHistory, procedures: Path, *, merging: bool = False) -> list[Pending]:
     """What the next revision has to do. One that is `merging` settles all the heads."""
+    history = history.written
     newest = {key: path for key, path in history.paths_at("heads").items() if key[0] != Kind.TABLE}
     unsettled = (
         history.conflicts_at("heads") if merging or len(history.scripts.get_heads()) == 1 else {}

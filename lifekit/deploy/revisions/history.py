@@ -2,20 +2,26 @@
 
 import json
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 from alembic.script import Script, ScriptDirectory
 from alembic.util import to_tuple
 
+from lifekit.deploy.config import Site
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import Group, expected_order
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
+from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.file_text import read_bytes
-from lifekit.deploy.sql.sources import key_in, read_definition, read_text
+from lifekit.deploy.sql.schemas import mapped
+from lifekit.deploy.sql.sources import key_in, read_definition, read_folder, read_text
+from lifekit.deploy.sql.step_file import StepFile
 from lifekit.errors import DeployError
 
 MANIFEST = "changes.json"
@@ -39,12 +45,15 @@ class RevisionHistory:
     def __init__(self, scripts: ScriptDirectory, project: Project) -> None:
         self.scripts, self.project = scripts, project
         self.folder = Path(scripts.dir).absolute() / "sql"
+        self.written, self.site = self, Site()
         self.forget()
 
     def forget(self) -> None:
         """After a revision has been written."""
         self._read: dict[str, Definition] = {}
+        self._views: list[RevisionHistory] = []
         self._contents: dict[str, bytes] = {}
+        self._files: dict[Key, Definition] = {}
         self._keys: dict[str, Key] = {}
         self._changes: dict[str, list[Change]] = {}
         self._lines: dict[Revisions, list[Script]] = {}
@@ -52,11 +61,35 @@ class RevisionHistory:
 
     def __getitem__(self, path: str) -> Definition:
         if path not in self._read:
-            definition = read_definition(self.folder / path, self.content(path))
-            if self.project.is_rehearsal and definition.kind in KINDS:
-                definition = KINDS[definition.kind].disabled(definition)
-            self._read[path] = definition
+            self._read[path] = (
+                read_definition(self.folder / path, self.content(path))
+                if self.written is self
+                else self.adapted(self.written[path])
+            )
         return self._read[path]
+
+    def under(self, settings: Settings) -> "RevisionHistory":
+        """As it reads in the chosen environment. `written` is as the files have it."""
+        if (site := self.project.site(settings)) == self.site:
+            return self
+        if not (view := next((each for each in self._views if each.site == site), None)):
+            self._views.append(view := copy(self.written))
+            view.site, view._read = site, {}
+        return view
+
+    def adapted(self, definition: Definition) -> Definition:
+        if self.site.disables_events and definition.kind in KINDS:
+            definition = KINDS[definition.kind].disabled(definition)
+        rest = mapped(definition.rest, self.site.schemas, definition.context.sql_mode)
+        return definition if rest == definition.rest else replace(definition, rest=rest)
+
+    def working_files(self) -> dict[Key, Definition]:
+        """As they were when first asked for."""
+        self._files |= {} if self._files else read_folder(self.project.procedures)
+        return self._files
+
+    def step_file(self, path: Path) -> StepFile:
+        return StepFile(path, None, self.site.schemas)
 
     def content(self, path: str) -> bytes:
         if path not in self._contents:

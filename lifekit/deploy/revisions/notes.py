@@ -60,7 +60,8 @@ def write_note(folder: Path, changed: Iterable[Definition]) -> None:
     pulled = read(folder.parent / PULLED)
     names = (str(each).lower() for each in changed)
     folder.mkdir(parents=True, exist_ok=True)
-    _write(folder / NOTE, {"settles": [pulled[name] for name in names if name in pulled]})
+    settled = read(folder / NOTE).get("settles", [])  # of a revision that is amended
+    _write(folder / NOTE, {"settles": settled + [pulled[n] for n in names if n in pulled]})
 
 
 def read(file: Path) -> dict[str, Any]:

@@ -57,6 +57,7 @@ class Place(NamedTuple):
     start: int
     end: int
     end_line: int
+    database: str | None = None  # the one that stands before the object's name
 
     def __str__(self) -> str:
         return f"{self.path}, line {self.line}"

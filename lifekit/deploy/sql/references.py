@@ -20,8 +20,8 @@ _MODIFIERS = {
 }
 _CLOSE_A_LIST = {"where", "set", "group", "having", "order", "limit", "window", "union", "select"}
 _CLOSE_A_LIST |= {"into", "for", "values", "with", "except", "intersect", ";"}
-_NO_ALIAS = {"", ",", ")", "on", "using", "inner", "left", "right", "cross", "natural"}
-_NO_ALIAS |= _OPEN_A_LIST | _CLOSE_A_LIST
+NO_ALIAS = {"", ",", ")", "on", "using", "inner", "left", "right", "cross", "natural"}
+NO_ALIAS |= _OPEN_A_LIST | _CLOSE_A_LIST
 _TAKE_FROM = {"extract", "trim", "substring", "substr", "mid"}
 
 
@@ -158,7 +158,7 @@ def _renaming_ctes(tokens: Sequence[Token], hidden: set[str]) -> Iterator[tuple[
         yield from ((*tokens[at].span(), quote(new)) for at in own)
         for at in tables:
             if names[at] == name and spelled[at + 1] != "." and any(at in s for s in own.values()):
-                alias = f" {tokens[at][0]}" if spelled[at + 1] in _NO_ALIAS else ""
+                alias = f" {tokens[at][0]}" if spelled[at + 1] in NO_ALIAS else ""
                 yield *tokens[at].span(), quote(new) + alias
 
 

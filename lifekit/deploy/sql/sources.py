@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -49,7 +49,11 @@ def read_folder(folder: Path) -> dict[Key, Definition]:
     }
 
 
-def scan_folder(folder: Path, known: Mapping[bytes, Key]) -> dict[Key, Definition | Path]:
+def scan_folder(
+    folder: Path,
+    known: Mapping[bytes, Key],
+    parse: Callable[[bytes, Path], list[Definition]] | None = None,
+) -> dict[Key, Definition | Path]:
     """A file whose content is `known` is not parsed, and stands for its one object."""
     if not folder.is_dir():
         raise DeployError(f"The folder {folder} is missing. Restore it.")
@@ -60,7 +64,7 @@ def scan_folder(folder: Path, known: Mapping[bytes, Key]) -> dict[Key, Definitio
         if data in known and b"\r" not in data:
             listed = [(known[data], file)]
         else:
-            listed = [(each.key, each) for each in _definitions(data, file)]
+            listed = [(each.key, each) for each in (parse or definitions_of)(data, file)]
         for key, each in listed:
             if key[0] is Kind.TABLE:
                 raise DeployError(
@@ -87,10 +91,10 @@ def key_in(data: bytes) -> Key | None:
 
 
 def read_definitions(path: Path) -> list[Definition]:
-    return _definitions(read_bytes(path), path)
+    return definitions_of(read_bytes(path), path)
 
 
-def _definitions(data: bytes, path: Path) -> list[Definition]:
+def definitions_of(data: bytes, path: Path) -> list[Definition]:
     file = decoded(data, path)
     if file.is_guessed:
         log.warning("Warning: %s is not UTF-8, and was read as %s.", path, CODE_PAGE)
@@ -272,18 +276,18 @@ class _Reader:
             definition = replace(definition, fills=tuple(map(self._statement, pieces)))
         if definition.key in self.found and not Cursor(statement).accept("CREATE OR REPLACE"):
             raise ValueError(f"the {definition} is created a second time")
-        self.found[definition.key] = replace(definition, place=self._place(piece))
+        self.found[definition.key] = replace(definition, place=self._place(piece, database))
 
     def _grant(self, statement: str, piece: Piece) -> None:
         database, grants = read_grants(statement)
         if database:
             self._name_database(database)
         for definition in (grant.definition for grant in grants):
-            self.found[definition.key] = replace(definition, place=self._place(piece))
+            self.found[definition.key] = replace(definition, place=self._place(piece, database))
 
-    def _place(self, piece: Piece) -> Place:
+    def _place(self, piece: Piece, database: str | None) -> Place:
         end_line = self.line + self._text.count("\n", piece.start, piece.end)
-        return Place(self._path, self.line, piece.start, piece.end, end_line)
+        return Place(self._path, self.line, piece.start, piece.end, end_line, database)
 
     def _name_database(self, database: str) -> None:
         if self._database and self._database.lower() != database.lower():

@@ -3,11 +3,12 @@
 import hashlib
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from lifekit.deploy.sql.file_text import decoded, read_bytes
 from lifekit.deploy.sql.lexer import Splitter
+from lifekit.deploy.sql.schemas import mapped
 from lifekit.deploy.sql.statement import Effect, Statement
 from lifekit.encoding import encoding_of_own
 from lifekit.errors import DeployError
@@ -34,8 +35,10 @@ def digest_of(path: Path) -> str:
 class StepFile:
     """It keeps the text once, byte for byte, and cuts out each statement when it is asked for."""
 
-    def __init__(self, path: Path, data: bytes | None = None) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, data: bytes | None = None, schemas: Mapping[str, str] | None = None
+    ) -> None:
+        self.path, self._schemas = path, schemas
         data = (read_bytes(path) if data is None else data).removeprefix(b"\xef\xbb\xbf")
         self.text = text = data.replace(b"\r\n", b"\n").decode("ascii", "surrogateescape")
         del data
@@ -54,7 +57,11 @@ class StepFile:
 
     def __getitem__(self, number: int) -> Statement:
         start, end, line = self._places[3 * number : 3 * number + 3]
-        return Statement(self.text[start:end].encode("ascii", "surrogateescape"), line)
+        data = self.text[start:end].encode("ascii", "surrogateescape")
+        if self._schemas:
+            text = mapped(data.decode(errors="surrogateescape"), self._schemas)
+            data = text.encode(errors="surrogateescape")
+        return Statement(data, line)
 
     def __iter__(self) -> Iterator[Statement]:
         return self.statements()

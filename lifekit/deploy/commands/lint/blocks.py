@@ -1,11 +1,13 @@
 """Walk a program's blocks, down to its plain statements and expressions."""
 
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from lifekit.deploy.sql.lexer import Token, unquote, value_of
 
 _CLOSERS = ("", "END", "ELSE", "ELSEIF", "WHEN", "UNTIL")
+STATEMENT, DECLARE, HANDLER = "STATEMENT", "DECLARE", "HANDLER"
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,7 @@ class Scope:
     cursors: dict[str, "Fragment"] = field(default_factory=dict)
     conditions: dict[str, str] = field(default_factory=dict)  # a number or an SQLSTATE, by name
     expected_errors: frozenset[str] = frozenset()  # those that a handler names
+    rows: frozenset[str] = frozenset()  # the variables that have fields, on MariaDB
 
 
 @dataclass(frozen=True)
@@ -21,24 +24,65 @@ class Fragment:
     tokens: list[Token]
     scope: Scope
     is_expression: bool = False
+    offset: int = 0  # of the string that it stands in, if it is dynamic SQL
 
-    @property
+    @cached_property
     def words(self) -> list[str]:
         return [token[0].upper() for token in self.tokens]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [unquote(token[0]).lower() for token in self.tokens]
+
+    def position(self, at: int = 0) -> int:
+        """Of a token, in the definition's `rest`."""
+        return self.offset + self.tokens[at].start()
 
     def part(
         self, start: int, end: int | None = None, *, is_expression: bool = False
     ) -> "Fragment":
-        return Fragment(self.tokens[start:end], self.scope, is_expression)
+        return Fragment(self.tokens[start:end], self.scope, is_expression, self.offset)
+
+
+@dataclass
+class Node:
+    """A statement. The kind of a compound one is its first word."""
+
+    kind: str
+    first: Token
+    last: Token
+    label: str = ""
+    own: list[Fragment] = field(default_factory=list)  # a plain one's text, or the conditions
+    arms: list[list["Node"]] = field(default_factory=list)
+    has_else: bool = False
+    closer: Token | None = None  # its END
+    variables: list[Token] = field(default_factory=list)  # those that it declares
+    exits: bool = False  # a handler that leaves its block
+
+
+def parse(tokens: list[Token], scope: Scope) -> list[Node]:
+    """Raises ValueError for a structure that it does not know."""
+    walker = _Walker(tokens)
+    nodes = walker.statements(scope)
+    if walker.peek():
+        raise ValueError(f"{walker.peek()} was not expected")
+    return nodes
+
+
+def walk(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
+        yield node
+        for arm in node.arms:
+            yield from walk(arm)
+
+
+def fragments_in(nodes: Iterable[Node]) -> list[Fragment]:
+    found = (each for node in walk(nodes) for each in node.own if each.tokens)
+    return sorted(found, key=Fragment.position)
 
 
 def fragments(tokens: list[Token], parameters: Collection[str]) -> list[Fragment]:
-    """Raises ValueError for a structure that it does not know."""
-    walker = _Walker(tokens)
-    found = list(walker.statements(Scope(frozenset(parameters))))
-    if walker.peek():
-        raise ValueError(f"{walker.peek()} was not expected")
-    return found
+    return fragments_in(parse(tokens, Scope(frozenset(parameters))))
 
 
 def split(fragment: Fragment, start: int = 0, end: int | None = None) -> list[Fragment]:
@@ -72,70 +116,104 @@ class _Walker:
         at = self._at + distance
         return self._words[at] if at < len(self._words) else ""
 
-    def statements(self, scope: Scope) -> Iterator[Fragment]:
+    def statements(self, scope: Scope) -> list[Node]:
+        nodes = []
         while self.peek() not in _CLOSERS or self.peek(1) == ":":
-            if self._accept("DECLARE"):
-                scope = yield from self._declaration(scope)
+            if self.peek() == DECLARE:
+                nodes.append(node := self._open(DECLARE))
+                scope = self._declaration(node, scope)
+                node.last = self._tokens[self._at - 1]
             else:
-                yield from self._statement(scope)
+                nodes.append(self._statement(scope))
             self._accept(";")
+        return nodes
 
-    def _statement(self, scope: Scope) -> Iterator[Fragment]:
+    def _open(self, kind: str) -> Node:
+        if not self.peek():
+            raise ValueError("a statement is missing")
+        return Node(kind, self._tokens[self._at], self._tokens[self._at])
+
+    def _statement(self, scope: Scope) -> Node:
+        node = self._open(STATEMENT)
         if self.peek(1) == ":" and self.peek(2) != "=":
-            self._at += 2
-        if self._accept("BEGIN"):
-            self._accept("NOT", "ATOMIC")
-            yield from self.statements(scope)
-        elif self._accept("IF") or self._accept("CASE"):
-            yield from self._branches(scope)
-        elif self._accept("WHILE"):
-            yield self._until(scope, "DO")
-            self._expect("DO")
-            yield from self.statements(scope)
-        elif self._accept("LOOP") or self._accept("REPEAT"):
-            yield from self.statements(scope)
-            if self._accept("UNTIL"):
-                yield self._until(scope, "END")
-        else:
-            yield replace(self._until(scope, ";"), is_expression=False)
-            return
-        self._expect("END")
-        while self.peek() not in ("", ";"):  # IF, LOOP and so on, and a label
+            node.label = self._name()
             self._at += 1
+        if self.peek() in ("BEGIN", "IF", "CASE", "WHILE", "LOOP", "REPEAT", "FOR"):
+            node.kind = self._name().upper()
+            self._inside(node, scope)
+            self._expect("END")
+            node.closer = self._tokens[self._at - 1]
+            while self.peek() not in ("", ";"):  # IF, LOOP and so on, and a label
+                self._at += 1
+        else:
+            node.own.append(replace(self._until(scope, ";"), is_expression=False))
+        node.last = self._tokens[self._at - 1]
+        return node
 
-    def _branches(self, scope: Scope) -> Iterator[Fragment]:
+    def _inside(self, node: Node, scope: Scope) -> None:
+        if node.kind in ("IF", "CASE"):
+            self._branches(node, scope)
+            return
+        if node.kind == "WHILE":
+            node.own.append(self._until(scope, "DO"))
+            self._expect("DO")
+        elif node.kind == "FOR":
+            scope = self._range(node, scope)
+        self._accept("NOT", "ATOMIC")
+        node.arms.append(self.statements(scope))
+        if self._accept("UNTIL"):
+            node.own.append(self._until(scope, "END"))
+
+    def _range(self, node: Node, scope: Scope) -> Scope:
+        """MariaDB's FOR goes through numbers, a cursor or a query."""
+        name = self._name()
+        self._expect("IN")
+        over = self._until(scope, "DO")
+        self._expect("DO")
+        if over.words[:2] in (["(", "SELECT"], ["(", "WITH"]):
+            node.own.append(over.part(1, -1))
+        return replace(scope, variables=scope.variables | {name}, rows=scope.rows | {name})
+
+    def _branches(self, node: Node, scope: Scope) -> None:
         while self.peek() != "END":
-            if not self._accept("ELSE"):
+            node.has_else = self._accept("ELSE")
+            if not node.has_else:
                 _ = self._accept("WHEN") or self._accept("ELSEIF")
-                yield self._until(scope, "THEN", "WHEN")
+                node.own.append(self._until(scope, "THEN", "WHEN"))
                 if self.peek() == "WHEN":
                     continue  # that was what CASE compares
                 self._expect("THEN")
-            yield from self.statements(scope)
+            node.arms.append(self.statements(scope))
             if self.peek() in ("", "UNTIL"):
                 raise ValueError("a branch never ends")
 
-    def _declaration(self, scope: Scope) -> Generator[Fragment, None, Scope]:
-        if self.peek(1) == "HANDLER":
+    def _declaration(self, node: Node, scope: Scope) -> Scope:
+        self._expect(DECLARE)
+        if self.peek(1) == HANDLER:
+            node.kind, node.exits = HANDLER, self.peek() != "CONTINUE"
             self._at += 3
             errors = {self._condition(scope)}
             while self._accept(","):
                 errors.add(self._condition(scope))
-            yield from self._statement(scope)
+            node.arms.append([self._statement(scope)])
             return replace(scope, expected_errors=scope.expected_errors | errors)
-        names = [self._name()]
+        start, names = self._at, [self._name()]
         if self._accept("CONDITION", "FOR"):
             return replace(scope, conditions=scope.conditions | {names[0]: self._condition(scope)})
-        if self._accept("CURSOR", "FOR"):
-            query = replace(self._until(scope, ";"), is_expression=False)
-            yield query
-            return replace(scope, cursors=scope.cursors | {names[0]: query})
+        if self._accept("CURSOR"):
+            parameters = {part.names[0] for part in split(self._until(scope, "FOR"), 1, -1)}
+            self._expect("FOR")
+            inner = replace(scope, variables=scope.variables | parameters)
+            node.own.append(replace(self._until(inner, ";"), is_expression=False))
+            return replace(scope, cursors=scope.cursors | {names[0]: node.own[0]})
         while self._accept(","):
             names.append(self._name())
+        node.variables = self._tokens[start : self._at : 2]
+        rows = scope.rows | set(names) if self.peek() == "ROW" else scope.rows - set(names)
         self._until(scope, "DEFAULT", ";")
-        scope = replace(scope, variables=scope.variables | set(names))
+        scope = replace(scope, variables=scope.variables | set(names), rows=rows)
         if self._accept("DEFAULT"):
-            yield self._until(scope, ";")
+            node.own.append(self._until(scope, ";"))
         return scope
 
     def _condition(self, scope: Scope) -> str:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
-from lifekit.deploy.commands.lint.stand_ins import select_list
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.lexer import unquote
+from lifekit.deploy.sql.lexer import words as words_of
 from lifekit.deploy.sql.references import table_positions
 
 _Fault = tuple[int, str]
@@ -25,6 +25,10 @@ class Counting:
         # Read now, while the session still has lifekit's own sql_mode.
         self._required = self._required_columns()
         self._parameter_counts = self._count_parameters() if catalog.is_mariadb else {}
+        self.built_in: set[str] = set()  # such a function takes the calls of its name
+        if catalog.is_mariadb:
+            listed = self._rows("SELECT LOWER(`FUNCTION`) FROM information_schema.SQL_FUNCTIONS")
+            self.built_in = {name for (name,) in listed}
 
     def faults(
         self, fragment: Fragment, program: Definition, is_stand_in: Callable[[str], bool]
@@ -41,14 +45,13 @@ class Counting:
             is_call = (
                 words[at + 1] == "(" and at not in tables and words[at - 1] not in (".", "CALL")
             )
-            if is_call and (Kind.FUNCTION, unquote(word).lower()) in self._parameter_counts:
+            name = unquote(word).lower()
+            is_stored = (
+                Kind.FUNCTION,
+                name,
+            ) in self._parameter_counts and name not in self.built_in
+            if is_call and is_stored:
                 yield from self._call(Kind.FUNCTION, fragment, at)
-        if words[0] == "SELECT" and (into := outermost(words, ["INTO"])) < len(words):
-            end = outermost(words, ["FROM", "WHERE", "FOR", "LOCK", "LIMIT"], into)
-            items = select_list(fragment)
-            is_file = words[into + 1] in ("OUTFILE", "DUMPFILE")
-            if items and not is_file and len(items) != len(split(fragment, into + 1, end)):
-                yield 1222, "The used SELECT statements have a different number of columns"
 
     def _call(self, kind: Kind, fragment: Fragment, at: int) -> Iterator[_Fault]:
         name = unquote(fragment.tokens[at][0])
@@ -57,11 +60,16 @@ class Counting:
         expected = self._parameter_counts.get((kind, name.lower()))
         if expected is None:
             yield 1305, f"{full_name} does not exist"
-        elif expected != given:
+        elif given > expected or (given < expected and not self._has_defaults(kind, name)):
             yield (
                 1318,
                 f"Incorrect number of arguments for {full_name}; expected {expected}, got {given}",
             )
+
+    def _has_defaults(self, kind: Kind, name: str) -> bool:
+        live = self._catalog.find(kind, name)
+        parameters = live.definition.routine.parameters if live and live.definition else "DEFAULT"
+        return not {"default", ":"}.isdisjoint(words_of(parameters))
 
     def _omitted_columns(
         self, fragment: Fragment, is_stand_in: Callable[[str], bool]

@@ -11,7 +11,7 @@ TARGET = "@lk_target"
 _CLAUSES = {"SELECT", "FROM", "WHERE", "ON", "HAVING", "GROUP", "ORDER", "LIMIT", "INTO", "SET"}
 _CLAUSES |= {"VALUES", "VALUE", "UPDATE", "UNION", "WITH", "CALL", "WINDOW", "INSERT", "REPLACE"}
 # An operand follows these. After any other word, a name is an alias or a keyword such as DAY.
-_BEFORE_AN_OPERAND = {
+BEFORE_AN_OPERAND = {
     *("SELECT", "DISTINCT", "ALL", "WHERE", "ON", "HAVING", "BY", "LIMIT", "OFFSET", "INTO", "DO"),
     *("AND", "OR", "XOR", "NOT", "LIKE", "RLIKE", "REGEXP", "BETWEEN", "DIV", "MOD", "ESCAPE"),
     *("CASE", "WHEN", "THEN", "ELSE", "INTERVAL", "BINARY", "FROM", "FOR", "IN", "SEPARATOR"),
@@ -43,7 +43,12 @@ def standalone(fragment: Fragment, *, in_trigger: bool) -> str:
     """In an expression a variable wins over a column of its name. Elsewhere it does not."""
     tokens, words = fragment.tokens, [*fragment.words, "", "", ""]
     tables = table_positions(tokens)
-    rows = set(row_references(fragment)) if in_trigger else set()
+    rows = set(row_references(fragment)) if in_trigger and not fragment.offset else set()
+    rows |= {
+        at
+        for at, name in enumerate(fragment.names)
+        if name in fragment.scope.rows and words[at + 1] == "." and words[at - 1] != "."
+    }
     levels, pieces, at = [_Level()], [], 0
     while at < len(tokens):
         word, before, level = words[at], words[at - 1], levels[-1]
@@ -107,4 +112,4 @@ def _is_variable(
     if after in (".", "(") or at in tables or level.lists_columns:
         return False
     is_assigned = level.clause in ("SET", "UPDATE") and before in (level.clause, ",")
-    return not is_assigned and (not at or before in _BEFORE_AN_OPERAND)
+    return not is_assigned and (not at or before in BEFORE_AN_OPERAND)

@@ -1,39 +1,30 @@
 """Ask the server about one fragment of a program."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import replace
 
 from lifekit.connection import quote
 from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
 from lifekit.deploy.commands.lint.counting import Counting
+from lifekit.deploy.commands.lint.excuses import culprit_in
 from lifekit.deploy.commands.lint.harmless import Harmless
-from lifekit.deploy.commands.lint.placeholders import TARGET, row_references, standalone
+from lifekit.deploy.commands.lint.placeholders import row_references, standalone
 from lifekit.deploy.commands.lint.stand_ins import StandIns, query_start, select_list, text_of
+from lifekit.deploy.commands.lint.verdicts import FAULTS
+from lifekit.deploy.commands.lint.verdicts import Doubt as Doubt
+from lifekit.deploy.commands.lint.verdicts import Verdict as Verdict
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import PINNED, TRIAL
 from lifekit.deploy.sql.anatomy import Cursor
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.lexer import literal, unquote
-from lifekit.deploy.sql.references import names_used
+from lifekit.deploy.sql.references import names_used, table_positions
 from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number, server_message
 from lifekit.errors import AccessDeniedError
 
-# What no placeholder can cause, each with its SQLSTATE, by which a handler may expect it.
-_FAULTS = {
-    "42S02": (1051, 1109, 1146),
-    "42S22": (1054, 1247),
-    "42S21": (1060,),
-    "23000": (1052,),
-    "21S01": (1136,),
-    "21000": (1222, 1241),
-    "42000": (1049, 1055, 1066, 1110, 1140, 1176, 1305, 1318, 1414, 1582, 1583, 1630),
-    "HY000": (1093, 1111, 1288, 1328, 1353, 1356, 1364, 1449, 1471, 3065, 3105, 3579),
-}
-_NO_SUCH_DATABASE, _NO_SUCH_COLUMN, _COUNTS_DIFFER = 1049, 1054, 1222
-_READ_ONLY = 1792
+_NO_SUCH_DATABASE, _NO_SUCH_KEY, _COUNTS_DIFFER, _REOPENED = 1049, 1176, 1222, 1137
+_READ_ONLY, _SYNTAX, _ARGUMENTS_DIFFER = 1792, 1064, 1318
 CALLS_A_WRITER = "preparing it could write, through a view that calls a function"
-_STATES = {number: state for state, numbers in _FAULTS.items() for number in numbers}
 _PREPARABLE = {
     "SELECT",
     "WITH",
@@ -47,52 +38,51 @@ _PREPARABLE = {
     "TABLE",
 }
 _NAMES_NOTHING = {"OPEN", "CLOSE", "LEAVE", "ITERATE", "GET", "START", "COMMIT", "ROLLBACK"}
-_NAMES_NOTHING |= {"SAVEPOINT", "RELEASE", "DEALLOCATE", "PREPARE", "UNLOCK"}
-
-
-class Doubt(Enum):
-    UNCHECKED = auto()
-    DENIED = auto()
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """A fault with the server's number for it, or a doubt."""
-
-    fragment: Fragment
-    message: str
-    outcome: int | Doubt
+_NAMES_NOTHING |= {"SAVEPOINT", "RELEASE", "DEALLOCATE", "PREPARE", "EXECUTE", "UNLOCK"}
 
 
 class Resolver:
     def __init__(self, catalog: Catalog, stand_ins: StandIns, harmless: Harmless) -> None:
         self._sender, self._stand_ins, self._harmless = catalog.sender, stand_ins, harmless
-        self._counting = Counting(catalog)
+        self._counting, self._is_mariadb = Counting(catalog), catalog.is_mariadb
         self._databases = {name.lower() for (name,) in catalog.session.rows("SHOW DATABASES")}
 
     def verdicts(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
         """Nothing, for a fragment that is sound."""
         for verdict in (*self._row_columns(fragment, program), *self._examine(fragment, program)):
-            if isinstance(verdict.outcome, int):
-                names = {str(verdict.outcome), _STATES[verdict.outcome]}
-                if names & fragment.scope.expected_errors:
-                    verdict = Verdict(fragment, "a handler expects its error", Doubt.UNCHECKED)
-            yield verdict
+            yield verdict.unless_expected()
 
     def prepare(self, text: str, sql_mode: str | None) -> tuple[int | Doubt, str] | None:
+        if not (error := self._refusal(text, sql_mode)):
+            return None
+        number, message = error_number(error), server_message(error.__cause__ or error)
+        if number == _READ_ONLY:
+            return Doubt.UNCHECKED, CALLS_A_WRITER
+        if number in FAULTS:
+            return number, message
+        return Doubt.DENIED if isinstance(error, AccessDeniedError) else Doubt.UNCHECKED, message
+
+    def syntax(self, dynamic: Fragment, sql_mode: str | None) -> Iterator[Verdict]:
+        """Nobody has parsed a string yet."""
+        if (error := self._refusal(text_of(dynamic), sql_mode)) and error_number(error) == _SYNTAX:
+            near = server_message(error.__cause__ or error).partition(" near ")[2]
+            message = f"Its dynamic SQL has a syntax error near {near}"
+            yield Verdict(dynamic, message, _SYNTAX, "dynamic-syntax", "syntax").unless_expected()
+
+    def is_stored(self, function: str) -> bool:
+        """Whether no built-in function takes the calls of that name."""
+        if self._is_mariadb:
+            return function not in self._counting.built_in
+        error = self._refusal(f"DO {quote(function)}({', '.join(['0'] * 200)})", None)
+        return error is not None and error_number(error) == _ARGUMENTS_DIFFER
+
+    def _refusal(self, text: str, sql_mode: str | None) -> Exception | None:
         context = PINNED if sql_mode is None else PINNED._replace(sql_mode=sql_mode)
         text = self._harmless.to_prepare(text, context.sql_mode)
         try:
             self._sender.run(f"PREPARE {TRIAL} FROM {literal(text, context.sql_mode)}", context)
         except REFUSALS as error:
-            number, message = error_number(error), server_message(error.__cause__ or error)
-            if number == _READ_ONLY:
-                return Doubt.UNCHECKED, CALLS_A_WRITER
-            if number in _STATES:
-                return number, message
-            return Doubt.DENIED if isinstance(
-                error, AccessDeniedError
-            ) else Doubt.UNCHECKED, message
+            return error
         return None
 
     def _examine(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
@@ -115,8 +105,7 @@ class Resolver:
         elif first in ("TRUNCATE", "DROP") or words[:2] == ["ALTER", "TABLE"]:
             yield from self._table_exists(fragment, program)
         elif first not in _NAMES_NOTHING:
-            reason = "dynamic SQL" if first == "EXECUTE" else f"the server cannot prepare {first}"
-            yield Verdict(fragment, reason, Doubt.UNCHECKED)
+            yield Verdict(fragment, f"the server cannot prepare {first}", Doubt.UNCHECKED)
 
     def _resolve(
         self, fragment: Fragment, program: Definition, text: str = ""
@@ -127,7 +116,7 @@ class Resolver:
             return  # only numbers and placeholders
         mode = program.context.sql_mode
         faults: list[tuple[int | Doubt, str]] = []
-        for is_in_place in self._stand_ins.settings(names_used(text, mode)[0]):
+        for is_in_place in self._stand_ins.settings(tables := names_used(text, mode)[0]):
             if not is_in_place:
                 faults.append((Doubt.UNCHECKED, "only running would tell a table's columns"))
             elif fault := self.prepare(text, mode):
@@ -135,25 +124,70 @@ class Resolver:
             else:
                 return
         outcome, message = next((f for f in faults if isinstance(f[0], Doubt)), faults[0])
-        if excuse := self._excuse(fragment, outcome, message):
+        if excuse := self._excuse(tables, outcome, message):
             outcome, message = Doubt.UNCHECKED, f"{message}, but {excuse}"
         yield Verdict(fragment, message, outcome)
 
-    def _excuse(self, fragment: Fragment, outcome: int | Doubt, message: str) -> str | None:
-        named = message.partition("'")[2].partition("'")[0].lower()
+    def _excuse(self, tables: set[str], outcome: int | Doubt, message: str) -> str | None:
+        named = culprit_in(message)
         is_about_a_table = outcome in (NO_SUCH_TABLE, _NO_SUCH_DATABASE)
         if is_about_a_table and named.partition(".")[0] not in self._databases:
             return "that database may be on another server"
         if outcome == NO_SUCH_TABLE and self._stand_ins.may_be_created_dynamically:
             return "dynamic SQL may create it"
-        sets_columns = fragment.words[0] in ("INSERT", "REPLACE", "UPDATE")
-        if outcome == _NO_SUCH_COLUMN and named in fragment.scope.variables and not sets_columns:
-            return "it may be the variable"
+        if outcome == _NO_SUCH_KEY and self._stand_ins.creates_index(named):
+            return "a program creates that key"
+        if outcome == _REOPENED and not self._stand_ins.are_temporary(tables):
+            return "only its stand-in is temporary"
         return None
 
     def _count(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
         for number, message in self._counting.faults(fragment, program, self._stand_ins.covers):
             yield Verdict(fragment, message, number)
+        if self._is_mariadb and fragment.words[0] in ("INSERT", "REPLACE"):
+            yield from self._filling(fragment, program)
+        elif self._is_mariadb and fragment.words[0] in ("SELECT", "WITH"):
+            yield from self._into(fragment, program)
+
+    def _filling(self, insert: Fragment, program: Definition) -> Iterator[Verdict]:
+        """MariaDB's PREPARE looks into neither half of an INSERT ... SELECT."""
+        words, table = [*insert.words, "", ""], min(table_positions(insert.tokens), default=0)
+        start = after = table + 1 + 2 * (words[table + 1] == ".")
+        if words[after] == "(" and words[after + 1] not in ("SELECT", "WITH"):
+            start = outermost(words, [], after + 1) + 1
+        if words[start] not in ("SELECT", "WITH", "("):
+            return
+        tail = (at for at in range(start, len(words)) if words[at : at + 2] == ["DUPLICATE", "KEY"])
+        end = min(next(tail, len(words)) - 1, outermost(words, ["RETURNING"], start))
+        columns = text_of(insert.part(after + 1, start - 1)) or "*"
+        target = f"SELECT {columns} FROM {text_of(insert.part(table, after))}"
+        query = insert.part(start, end)
+        faults = [*self._resolve(insert, program, target), *self._resolve(query, program)]
+        yield from (replace(each, fragment=insert) for each in faults)
+        if not faults and self._differ(target, query, program):
+            yield Verdict(insert, "Column count doesn't match value count", 1136)
+
+    def _into(self, select: Fragment, program: Definition) -> Iterator[Verdict]:
+        words = select.words
+        into = outermost(words, ["INTO"])
+        if into == len(words) or words[into + 1] in ("OUTFILE", "DUMPFILE"):
+            return
+        end = outermost(words, ["FROM", "WHERE", "FOR", "LOCK", "LIMIT"], into)
+        query = replace(select, tokens=[*select.tokens[:into], *select.tokens[end:]])
+        if self._has_other_width(query, len(split(select, into + 1, end)), program):
+            message = "The used SELECT statements have a different number of columns"
+            yield Verdict(select, message, _COUNTS_DIFFER)
+
+    def _has_other_width(self, query: Fragment, count: int, program: Definition) -> bool:
+        if items := select_list(query):
+            return len(items) != count
+        return self._differ(f"SELECT {', '.join(['NULL'] * count)}", query, program)
+
+    def _differ(self, first: str, query: Fragment, program: Definition) -> bool:
+        """In their numbers of columns, which both servers check of a UNION."""
+        second = standalone(query, in_trigger=program.kind is Kind.TRIGGER)
+        verdicts = self._resolve(query, program, f"{first} UNION ALL ({second})")
+        return any(each.outcome == _COUNTS_DIFFER for each in verdicts)
 
     def _row_columns(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
         for at in row_references(fragment) if program.kind is Kind.TRIGGER else ():
@@ -165,18 +199,7 @@ class Resolver:
     def _fetch(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
         into = outermost(fragment.words, ["INTO"])
         query = fragment.scope.cursors.get(unquote(fragment.words[into - 1]).lower())
-        count = len(split(fragment, into + 1))
-        if not query:
-            return
-        if items := select_list(query):
-            is_wrong = len(items) != count
-        else:
-            text = standalone(query, in_trigger=program.kind is Kind.TRIGGER)
-            text += f" INTO {', '.join([TARGET] * count)}"
-            is_wrong = any(
-                each.outcome == _COUNTS_DIFFER for each in self._resolve(query, program, text)
-            )
-        if is_wrong:
+        if query and self._has_other_width(query, len(split(fragment, into + 1)), program):
             yield Verdict(fragment, "Incorrect number of FETCH variables", 1328)
 
     def _create(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:

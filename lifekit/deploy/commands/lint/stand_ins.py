@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
 from lifekit.connection import quote
 from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
+from lifekit.deploy.commands.lint.placeholders import BEFORE_AN_OPERAND
 from lifekit.deploy.sql.anatomy import Cursor
 from lifekit.deploy.sql.definition import Key, Kind
 from lifekit.deploy.sql.lexer import unquote
@@ -15,6 +16,7 @@ from lifekit.deploy.sql.references import table_positions
 from lifekit.diagnosis import REFUSALS
 
 _MOST_COMBINATIONS = 8
+_LONGEST_NAME = 64
 _QUERY_STARTS = ("SELECT", "WITH", "TABLE", "VALUES")
 _ENDS_A_SELECT_LIST = ("FROM", "UNION", "INTO", "WHERE", "LIMIT", "ORDER", "FOR", "EXCEPT")
 _CREATES = re.compile(r"(?i)\bcreate\b")
@@ -28,6 +30,7 @@ class Shape:
     body: str | None
     sql_mode: str | None = None
     like: str | None = None
+    is_temporary: bool = True
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Habits:
     shapes: list[Shape] = field(default_factory=list)
     calls: set[Key] = field(default_factory=set)
     creates_dynamically: bool = False
+    indexes: set[str] = field(default_factory=set)
 
 
 def text_of(fragment: Fragment) -> str:
@@ -75,12 +79,14 @@ def habits_of(fragments: list[Fragment], sql_mode: str | None) -> Habits:
             habits.calls.add((Kind.PROCEDURE, cursor.name()[1].lower()))
         elif cursor.accept("CREATE OR REPLACE", "CREATE"):
             cursor.skip_to(["TABLE", "VIEW", "INDEX"])
-            kind = cursor.accept("TABLE", "VIEW")
+            kind = cursor.accept("TABLE", "VIEW", "INDEX")
             cursor.accept("IF NOT EXISTS")
             name = cursor.name()[1]
-            if kind:
-                shape = _shape(name, cursor, fragment) if kind == "TABLE" else None
-                habits.shapes.append(shape or Shape(name, None))
+            if kind == "INDEX":
+                habits.indexes.add(name.lower())
+            elif kind:
+                shape = (kind == "TABLE" and _shape(name, cursor, fragment)) or Shape(name, None)
+                habits.shapes.append(replace(shape, is_temporary="TEMPORARY" in words[:4]))
         elif words[0] in ("ALTER", "RENAME") and {"COLUMN", "ADD", "CHANGE", "TO"} & set(words):
             named = table_positions(fragment.tokens) | {
                 n + 1 for n, w in enumerate(words[:-1]) if w == "TO"
@@ -105,12 +111,18 @@ def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
         source = query.tokens[3][0] if is_copy and not columns else None
         return Shape(name, f"LIKE {source}", mode, unquote(source)) if source else None
     declared = {word.lower() for word in re.findall(r"\w+", columns)}
-    last_words = (item.tokens[-1][0].strip("'") for item in items)
-    names = [
-        unquote(word) if word and word != ")" else f"lk_{n}" for n, word in enumerate(last_words)
-    ]
+    names = [_column_name(item) or f"lk_{n}" for n, item in enumerate(items)]
     added = [f"{quote(each)} TEXT" for each in names if each.lower() not in declared]
     return Shape(name, f"({', '.join(filter(None, [columns, *added]))})", mode)
+
+
+def _column_name(item: Fragment) -> str:
+    """With no alias, an expression's own text is its name."""
+    *_, before, last = ["", *item.words]
+    is_expression = last in (")", "END", "NULL") or before in {"@", "IS", *BEFORE_AN_OPERAND}
+    is_expression |= last.isdecimal()
+    name = text_of(item) if is_expression else unquote(item.tokens[-1][0].strip("'") or "``")
+    return name if len(name) <= _LONGEST_NAME else ""
 
 
 class StandIns:
@@ -155,6 +167,13 @@ class StandIns:
 
     def covers(self, table: str) -> bool:
         return bool(self._choices(table.lower()))
+
+    def are_temporary(self, tables: set[str]) -> bool:
+        """Whether no stand-in among them is for a lasting table."""
+        return all(shape.is_temporary for name in tables for shape in self._choices(name))
+
+    def creates_index(self, name: str) -> bool:
+        return any(name in each.indexes for each in self._habits.values())
 
     def clear(self) -> None:
         for name in list(self._installed):

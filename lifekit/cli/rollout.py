@@ -1,0 +1,145 @@
+"""Change many targets: plan all, try one, and then do the rest."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import click
+from sqlalchemy import URL
+
+from lifekit.cli.fleet import Fleet, fleet, worst
+from lifekit.cli.output import EXIT_ERROR, Outcome, counted, note
+from lifekit.cli.review import print_report, status_of
+from lifekit.cli.whereabouts import holds_only_a_project, is_in_a_project
+from lifekit.deploy import runner
+from lifekit.deploy.bridge import driving
+from lifekit.deploy.commands import ahead
+from lifekit.deploy.commands import check as checking
+from lifekit.deploy.commands import repair as repairing
+from lifekit.deploy.commands.targets import Target
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.route import REPAIR, UP
+from lifekit.deploy.settings import Settings
+from lifekit.errors import DeployError
+
+_UNTOUCHED, _DONE, _ALREADY = Outcome("untouched"), Outcome("done"), Outcome("done already")
+
+
+def roll_out(
+    action: str,
+    revision: str,
+    project: Project,
+    settings: Settings,
+    urls: Sequence[URL],
+    *,
+    jobs: int,
+    keep_going: bool,
+) -> int:
+    """Gives the worst exit status."""
+    if re.fullmatch(r"(.*@)?[-+]\d+", revision):
+        raise click.UsageError(
+            f"With many targets, {revision} would move those again that an earlier run has done. "
+            "Name the revision to go to; `lifekit status` shows where each is."
+        )
+    with runner.frozen_sql(project) as history:
+        if action == UP:
+            driving.steps_to(history, (), revision)  # a wrong name is told once
+    with fleet(project, settings, urls, jobs) as many:
+        rollout = _Rollout(many, action, revision, keep_going=keep_going)
+        try:
+            rollout.run()
+        except KeyboardInterrupt:
+            rollout.note_interruption()
+            raise
+        finally:
+            many.print_table(rollout.outcomes)
+    if _UNTOUCHED in rollout.outcomes.values():
+        note("Mend that and run this again, which does the rest. Or add --keep-going.")
+        return worst(rollout.outcomes.values()) or EXIT_ERROR
+    return worst(rollout.outcomes.values())
+
+
+class _Rollout:
+    def __init__(self, many: Fleet, action: str, revision: str, *, keep_going: bool) -> None:
+        self._many, self._work = many, (action, revision)
+        self._keep_going, self._has_failure, self._is_changing = keep_going, False, False
+        self.outcomes = {each.name: _UNTOUCHED for each in many.targets}
+
+    def run(self) -> None:
+        many = self._many
+        note(f"Planning {counted(len(many.targets), 'target')}.")
+        job = partial(_plan, *self._work, is_outside=not is_in_a_project())
+        for one, outcome in many.each("Planning", job, many.targets):
+            summary = "unreachable" if outcome.summary == "unreachable" else "refused"
+            self._note(one, outcome, f"untouched, {summary}")
+        due = [each for each in many.targets if self.outcomes[each.name] == _UNTOUCHED]
+        self._is_changing = True
+        while due and self._may_go_on():
+            note(f"{due[0].name} goes first, and is checked.")
+            self._change([canary := due.pop(0)], is_canary=True)
+            if not self.outcomes[canary.name].status:
+                self._change(due, is_canary=False)
+                return
+
+    def note_interruption(self) -> None:
+        for each in self._many.pool.running.values() if self._is_changing else ():
+            self.outcomes[each.name] = Outcome("interrupted")
+
+    def _change(self, targets: list[Target], *, is_canary: bool) -> None:
+        job = partial(_change, *self._work, is_checked=is_canary)
+        for one, outcome in self._many.each("Deploying", job, targets, self._may_go_on):
+            self._note(one, outcome, "failed")
+
+    def _note(self, one: Target, outcome: Outcome, if_it_failed: str) -> None:
+        if outcome.status:
+            self._has_failure, outcome = True, replace(outcome, summary=if_it_failed)
+        elif not self._is_changing:  # the run itself gives any warning
+            outcome = replace(outcome, said="")
+        self.outcomes[one.name] = outcome
+
+    def _may_go_on(self) -> bool:
+        return self._keep_going or not self._has_failure
+
+
+def _plan(
+    action: str, revision: str, project: Project, settings: Settings, *, is_outside: bool
+) -> Outcome:
+    def look(catalog: Catalog, history: RevisionHistory, settings: Settings) -> bool:
+        if is_outside and holds_only_a_project(catalog.session):
+            raise DeployError(
+                "This database holds a lifekit project, and you are outside any. Run this in the "
+                "project's folder."
+            )
+        return ahead.has_work(catalog, history, settings, action, revision)
+
+    return _UNTOUCHED if runner.inspect(settings, project, look) else _ALREADY
+
+
+def _change(
+    action: str, revision: str, project: Project, settings: Settings, *, is_checked: bool
+) -> Outcome:
+    report = None
+    if action == REPAIR:
+        mended, report = runner.inspect(settings, project, repairing.repair)
+        for definition in mended:
+            note(f"Redeployed the {definition}.")
+    elif action == UP:
+        driving.upgrade(project, settings, revision, creates=False)
+    else:
+        driving.downgrade(project, settings, revision)
+    if is_checked and not report:
+        report = runner.inspect(settings, project, _check_unless_empty)
+    if report and (report.differences or (action == REPAIR and report.findings)):
+        note(f"After the {action}, its check found:")
+        print_report(report)
+        return Outcome("failed", status_of(report))
+    return _DONE
+
+
+def _check_unless_empty(
+    catalog: Catalog, history: RevisionHistory, settings: Settings
+) -> checking.Report | None:
+    return checking.check(catalog, history, settings) if catalog.revisions() else None

@@ -1,0 +1,1 @@
+"""Tests of routines, written in SQL or Python, and run by pytest."""

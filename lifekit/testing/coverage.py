@@ -1,0 +1,85 @@
+"""Report the statements and branches that tests reached."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lifekit.files import write_whole
+from lifekit.text import printable
+
+
+class Point(NamedTuple):
+    """A statement, or one way out of an IF or CASE."""
+
+    file: str
+    name: str  # of the routine or trigger
+    line: int
+    position: int  # within it
+    branch: int | None
+    is_reached: bool
+
+
+def merged(points: Iterable[Sequence[Any]]) -> list[Point]:
+    """Of several workers."""
+    reached: dict[tuple[Any, ...], bool] = defaultdict(bool)
+    for *place, is_reached in points:
+        reached[tuple(place)] |= is_reached
+    found = (Point._make((*place, is_reached)) for place, is_reached in reached.items())
+    return sorted(found, key=lambda point: point[:4])
+
+
+def table(points: list[Point]) -> str:
+    rows = [("", "statements", "branches", "missed")]
+    for own in _grouped(points, lambda point: point[:2]):
+        missed = _missed(own)
+        rows.append(
+            (own[0].name, *_shares(own), missed and f"{os.path.relpath(own[0].file)}: {missed}")
+        )
+    rows.append(("all", *_shares(points), ""))
+    width = max(len(row[0]) for row in rows)
+    lines = (f"{a:{width}}  {b:>16}  {c:>16}  {d}".rstrip() for a, b, c, d in rows)
+    return printable("\n".join(lines))
+
+
+def write_lcov(points: list[Point], file: Path) -> None:
+    records = (_record(own) for own in _grouped(points, lambda point: point.file))
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(file, (f"{line}\n".encode() for record in records for line in record))
+
+
+def _record(points: list[Point]) -> Iterator[str]:
+    lines: dict[int, bool] = defaultdict(bool)
+    branches = [point for point in points if point.branch is not None]
+    for point in (point for point in points if point.branch is None):
+        lines[point.line] |= point.is_reached
+    yield f"SF:{os.path.relpath(points[0].file)}"
+    yield from (f"BRDA:{p.line},{p.position},{p.branch},{p.is_reached:d}" for p in branches)
+    yield from (f"BRF:{len(branches)}", f"BRH:{sum(point.is_reached for point in branches)}")
+    yield from (f"DA:{line},{is_reached:d}" for line, is_reached in sorted(lines.items()))
+    yield from (f"LF:{len(lines)}", f"LH:{sum(lines.values())}", "end_of_record")
+
+
+def _grouped(points: list[Point], key: Callable[[Point], object]) -> Iterator[list[Point]]:
+    return (list(group) for _, group in groupby(points, key))
+
+
+def _shares(points: list[Point]) -> tuple[str, str]:
+    def share(of_branches: bool) -> str:
+        marks = [p.is_reached for p in points if (p.branch is not None) == of_branches]
+        return f"{sum(marks)}/{len(marks)} {100 * sum(marks) // len(marks):3}%" if marks else "-"
+
+    return share(False), share(True)
+
+
+def _missed(points: list[Point]) -> str:
+    """Runs of statements, and then each IF or CASE that went only some of its ways."""
+    runs = _grouped([p for p in points if p.branch is None], lambda point: point.is_reached)
+    spans = ((run[0].line, run[-1].line) for run in runs if not run[0].is_reached)
+    missed = [f"{first}-{last}" if first < last else str(first) for first, last in spans]
+    for own in _grouped(points, lambda point: point.position):
+        if own[0].is_reached and not all(point.is_reached for point in own):
+            missed.append(f"a branch of {own[0].line}")
+    return ", ".join(missed)

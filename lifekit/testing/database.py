@@ -1,0 +1,146 @@
+"""Lend a project's test database to one test after another."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from mysql.connector import Error as DriverError
+from sqlalchemy import URL
+
+from lifekit import driver, target
+from lifekit.connection import quote
+from lifekit.deploy.bridge.connecting import open_catalog
+from lifekit.deploy.commands.throwaway import Throwaway
+from lifekit.deploy.commands.workbench.benches import Bench, for_tests
+from lifekit.deploy.commands.workbench.building import MARKER
+from lifekit.deploy.defaults import at_folder
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.schemas import mapped
+from lifekit.diagnosis import REFUSALS
+from lifekit.errors import DeployError, LifekitError
+from lifekit.testing.coverage import Point
+from lifekit.testing.judging import complaint
+from lifekit.testing.notation import Statement
+from lifekit.testing.probes import Probes
+from lifekit.testing.restoring import Restorer, Suspicion
+
+_DDL_COUNTS = "SHOW SESSION STATUS WHERE Value > 0 AND Variable_name REGEXP %s"
+_DDL = "^Com_(create|alter|drop|rename)_"
+_PERHAPS_TEMPORARY = {"Com_create_table", "Com_drop_table"}
+
+
+@dataclass(frozen=True)
+class TestDatabase:
+    """What the fixture `lifekit_db` gives."""
+
+    __test__ = False
+    connection: Any = field(repr=False)  # of mysql-connector, with autocommit
+    url: URL  # for SQLAlchemy or `Board`; printing it hides the password
+    _database: Throwaway = field(repr=False)
+
+    def complaint(self, statement: Statement) -> str | None:
+        """Runs it, on the stand-ins of any databases that it names. None if it does as it says."""
+        text = mapped(statement.text, self._database.project.schemas)
+        try:
+            self._database.refuse_escape(text)
+        except DeployError as error:
+            return str(error)
+        return complaint(self.connection, replace(statement, text=text))
+
+
+class Databases:
+    """One for each project whose tests run, made when the first of them does."""
+
+    def __init__(self, server: str | URL | None, *, has_probes: bool) -> None:
+        self._server, self._has_probes, self._stack = server, has_probes, ExitStack()
+        self._lenders: dict[Path, Lender] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(LifekitError):
+            self._stack.close()
+
+    @property
+    def points(self) -> list[Point]:
+        return [point for lender in self._lenders.values() for point in lender.probes.points()]
+
+    def of(self, root: Path) -> "Lender":
+        if root not in self._lenders:
+            bench = self._stack.enter_context(for_tests(at_folder(root), self._server))
+            probes = Probes(bench.syncer.program_of)
+            if errors := bench.syncer.sync(probes.put_into if self._has_probes else None).errors:
+                raise DeployError("\n".join(errors))
+            self._lenders[root] = Lender(bench, probes, self._stack)
+        return self._lenders[root]
+
+
+class Lender:
+    def __init__(self, bench: Bench, probes: Probes, stack: ExitStack) -> None:
+        self._bench, self._database, self.probes = bench, bench.database, probes
+        ours = {*bench.database.project.bookkeeping, MARKER}
+        self._catalogs = [bench.syncer.catalog]
+        for name in bench.database.stand_ins.values():
+            settings = Settings(bench.database.url.set(database=name))
+            self._catalogs.append(
+                stack.enter_context(open_catalog(settings, bench.database.project))
+            )
+        self._restorers = [Restorer(catalog, ours) for catalog in self._catalogs]
+        self._connection: Any = None
+        self._is_whole = True
+        bench.set_in_use(True)
+        stack.callback(lambda: bench.set_in_use(not self._is_whole))
+        stack.callback(self._disconnect)
+
+    @contextmanager
+    def lent(self, *, is_for_sql: bool) -> Iterator[TestDatabase]:
+        if not self._is_whole:
+            self._restore(Suspicion.OBJECTS)
+        if not self._connection:
+            arguments = target.connect_arguments(self._database.url) | {"autocommit": True}
+            self._connection = driver.connect(arguments)
+        self._is_whole, suspicion = False, Suspicion.OBJECTS
+        yield TestDatabase(self._connection, self._database.url, self._database)
+        try:
+            self._connection.consume_results()
+            self.probes.read(self._connection)
+            suspicion = self._by_the_counters() if is_for_sql else suspicion
+            self._connection.cmd_reset_connection()
+            self._connection.cmd_query(f"USE {quote(self._database.name)}")
+        except DriverError:
+            self._disconnect()
+        if not is_for_sql:  # which may have changed the driver's own settings
+            self._disconnect()
+        self._restore(suspicion)
+
+    def _by_the_counters(self) -> Suspicion:
+        """A reset sets them to zero."""
+        with self._connection.cursor() as cursor:
+            cursor.execute(_DDL_COUNTS, [_DDL])
+            counted = {name for name, _ in cursor.fetchall() if "temporary" not in name}
+        if counted - _PERHAPS_TEMPORARY:
+            return Suspicion.OBJECTS
+        return Suspicion.TABLES if counted else Suspicion.ROWS
+
+    def _restore(self, suspicion: Suspicion) -> None:
+        if not self._connection:
+            self._end_other_connections()
+        for restorer in self._restorers:
+            restorer.restore(suspicion)
+        self._is_whole = True
+
+    def _end_other_connections(self) -> None:
+        """One that a test left open may hold locks, or rows that it has not committed."""
+        session, ours = self._catalogs[0].session, {each.session.id for each in self._catalogs}
+        for number, name in session.rows("SELECT ID, DB FROM information_schema.PROCESSLIST"):
+            if name in self._database.databases and number not in ours:
+                with suppress(*REFUSALS):
+                    session.run(f"KILL {number:d}")
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        with suppress(DriverError):
+            _ = connection and connection.close()

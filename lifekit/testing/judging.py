@@ -1,0 +1,112 @@
+"""Run a test's statements, and compare what they give with what is written."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from difflib import unified_diff
+from itertools import chain, islice, repeat, zip_longest
+from typing import Any, TypeAlias
+
+from mysql.connector import Error as DriverError
+
+from lifekit.testing.notation import ResultSet, Statement
+
+Row: TypeAlias = tuple[str | None, ...]
+_VALUE = re.compile(r"'(?:[^']|'')*+'(?!\S)|\S++")
+_CODE = re.compile(r"(?=\D*\d)[0-9A-Z]{4,5}\b")
+_ESCAPES = str.maketrans({"'": "''", "\\": "\\\\", "\n": "\\n", "\t": "\\t"})
+_MOST_SHOWN = 60
+
+
+def complaint(connection: Any, statement: Statement) -> str | None:
+    """None if it does what its markers say."""
+    results: list[list[Row]] = []
+    try:
+        results.extend(_results(connection, statement.text))
+    except DriverError as error:
+        got = f"{error.errno} ({error.sqlstate}) {error.msg}"
+        if statement.fails is None:
+            return f"It failed: {got}"
+        if not _is_expected(error, statement.fails):
+            return f"--- expected\n+++ got\n- fails: {statement.fails}\n+ fails: {got}"
+    else:
+        if statement.fails is not None:
+            return f"It succeeded, and was to fail with {statement.fails}."
+    if statement.gives is None:
+        return None
+    pairs = list(zip_longest(statement.gives, results))
+    expected = [line for written, _ in pairs if written for line in _listed(written.rows)]
+    got_lines = [line for written, rows in pairs if rows for line in _listed(_as(written, rows))]
+    if got_lines == expected:
+        return None
+    lines = unified_diff(expected, got_lines, "expected", "got", lineterm="")
+    return "\n".join(islice((line for line in lines if not line.startswith("@@")), _MOST_SHOWN))
+
+
+def _listed(rows: list[str]) -> list[str]:
+    return [" gives:", *(f" > {row}" for row in rows)]
+
+
+def _results(connection: Any, statement: str) -> Iterator[list[Row]]:
+    """Each result set that has rows, as the server spells the values."""
+    with connection.cursor(raw=True) as cursor:
+        cursor.execute(statement.encode())
+        while True:
+            if cursor.description and (rows := cursor.fetchall()):
+                yield [tuple(map(_text, row)) for row in rows]
+            if not cursor.nextset():
+                return
+
+
+def _text(value: bytes | None) -> str | None:
+    if value is None:
+        return None
+    with suppress(UnicodeError):
+        if not re.search(rb"[\0-\x08\x0b-\x1f\x7f]", value):
+            return value.decode()
+    return f"0x{value.hex().upper()}"
+
+
+def _is_expected(error: DriverError, fails: str) -> bool:
+    code = found[0] if (found := _CODE.match(fails)) else ""
+    words = fails[len(code) :].lstrip(" :")
+    words = words[1:-1] if len(words) > 2 and words[0] == words[-1] in "'\"" else words
+    return code in ("", str(error.errno), error.sqlstate) and words in (error.msg or "")
+
+
+def _as(written: ResultSet | None, rows: list[Row]) -> list[str]:
+    """The rows as lines: those that match as they are written, so that only a difference shows."""
+    lines = written.rows if written else []
+    if written and written.is_in_any_order:
+        left, matched = list(rows), []
+        for line in lines:
+            if (row := next((each for each in left if _matches(line, each)), None)) is not None:
+                left.remove(row)
+                matched.append(line)
+        return matched + list(map(_spelled, left))
+    pairs = zip(rows, chain(lines, repeat("")), strict=False)
+    return [line if _matches(line, row) else _spelled(row) for row, line in pairs]
+
+
+def _matches(line: str, row: Sequence[str | None]) -> bool:
+    values = _VALUE.findall(line)
+    for cell in row:
+        bare = ["NULL"] if cell is None else [] if cell == "NULL" else _VALUE.findall(cell)
+        if cell is not None and values[:1] == [_quoted(cell)]:
+            del values[0]
+        elif bare and values[: len(bare)] == bare:
+            del values[: len(bare)]
+        else:
+            return False
+    return not values
+
+
+def _spelled(row: Sequence[str | None]) -> str:
+    def spell(cell: str) -> str:
+        return cell if re.fullmatch(r"[^\s']\S*", cell) and cell != "NULL" else _quoted(cell)
+
+    return " ".join("NULL" if cell is None else spell(cell) for cell in row)
+
+
+def _quoted(cell: str) -> str:
+    return f"'{cell.translate(_ESCAPES)}'"

@@ -1,0 +1,119 @@
+"""One project, and places that differ in their databases' names and their events."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lifekit.deploy.commands.throwaway import digest
+from lifekit.deploy.sql.schemas import OWN, mapped
+from tests.support.sandbox import LIFEKIT, as_text, finish, spawn
+from tests.support.schemas import load
+
+PRODUCTION = """
+CREATE TABLE t (n INT);
+CREATE TRIGGER logs AFTER INSERT ON t FOR EACH ROW INSERT INTO {audit}.log VALUES ('{audit}.log');
+CREATE PROCEDURE counts() SELECT COUNT(*) FROM {shop}.t;
+CREATE VIEW seen AS SELECT what FROM {audit}.log;
+CREATE EVENT purge_it ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO DELETE FROM t;
+"""
+
+
+@pytest.fixture
+def places(project, tenants, monkeypatch):
+    """Production, its audit, staging and its audit. The project is pulled from the first."""
+    shop, audit, stage, stage_audit, _ = tenants
+    for each in (audit, stage_audit):
+        each.sql("CREATE TABLE log (what TEXT)")
+    said = project.ok("pull", on=load(shop, PRODUCTION.format(shop=shop.name, audit=audit.name)))
+    assert f"names the database {audit.name}" in said
+    monkeypatch.setenv("MYSQL_PWD", stage.url.password or "")
+    project.configure(f"""
+[tool.lifekit.schemas]
+{shop.name} = "DATABASE()"
+[tool.lifekit.environments.staging]
+targets = ["{as_text(stage.url._replace(password=None))}"]
+events = "disabled"
+schemas = {{ {audit.name} = "{stage_audit.name}" }}
+[tool.lifekit.environments.careless]
+""")
+    return tenants[:4]
+
+
+def test_staging_never_reaches_production(project, places, monkeypatch):
+    shop, audit, stage, stage_audit = places
+    monkeypatch.setenv("LIFEKIT_URL", str(shop))
+    said = project.run("upgrade", "--env", "staging").err
+    assert stage.name in said.splitlines()[0]
+    assert f"Warning: The trigger logs has {audit.name} in a string" in said
+    stage.sql("INSERT INTO t VALUES (1)")
+    assert (audit.sql("SELECT * FROM log"), stage.sql("SELECT * FROM seen")) == (
+        [],
+        [(f"{audit.name}.log",)],
+    )
+    assert stage.tool("mysql", "-N", stdin="CALL counts()") == "1\n"
+    assert stage.sql("SHOW EVENTS")[0][10] == "DISABLED"
+    assert "as the environment staging" in project.ok("check", on=stage)
+    assert "nothing new" in project.ok("pull", "--env", "staging")
+
+    stage.sql("ALTER EVENT purge_it ENABLE")
+    project.refused("check", "--env", "staging", status=1)
+    project.ok("repair", "--env", "staging")
+    assert stage.sql("SHOW EVENTS")[0][10] == "DISABLED"
+
+    stage.sql(f"CREATE PROCEDURE hotfix() DELETE FROM {stage_audit.name}.log")
+    project.ok("pull", "--env", "staging")
+    assert f"`{audit.name}`.log" in project.file("hotfix").read_text()
+    project.steps("tidy", after=f"DELETE FROM {audit.name}.log WHERE TRUE")
+    audit.sql("INSERT INTO log VALUES ('kept')")
+    project.ok("upgrade", "--env", "staging")
+    assert (audit.sql("SELECT * FROM log"), stage_audit.sql("SELECT * FROM log")) == (
+        [("kept",)],
+        [],
+    )
+
+
+def test_what_is_not_mapped_is_named(project, places, tenants):
+    assert f"reach the database {places[1].name}, which" in project.ok(
+        "diff", "--env", "careless", on=tenants[4]
+    )
+    project.write(far="CREATE PROCEDURE elsewhere.far() DO 1")
+    assert "into the target's database instead" in project.ok("revision")
+    project.configure('targets = ["mysql://deploy:secret@127.0.0.1/shop"]')
+    said = project.refused("check", "--env", "careless")
+    assert ("MYSQL_PWD" in said, "secret" in said) == (True, False)
+
+
+def test_throwaway_databases_get_a_stand_in(project, places):
+    shop, audit, *_ = places
+    assert "[tool.lifekit.stand_ins]" in project.refused("rehearse", on=shop, status=1)
+    (project.path / "audit.sql").write_text(f"USE {audit.name};\nCREATE TABLE log (what TEXT);")
+    project.configure(f'[tool.lifekit.stand_ins]\n{audit.name} = "audit.sql"')
+    assert "passed" in project.ok("rehearse", on=shop)
+    (project.path / "tests").mkdir()
+    test = f"INSERT INTO t VALUES (1);\nSELECT COUNT(*) FROM {audit.name}.log;  -- gives: 1\n"
+    (project.path / "tests" / "test_log.sql").write_text(f"-- test: a\n{test}-- test: b\n{test}")
+    outcome = finish(spawn(*LIFEKIT, "test", "--url", shop, cwd=project.path))
+    for (name,) in shop.sql("SHOW DATABASES LIKE %s", f"%{digest(project.path.resolve())}%"):
+        shop.sql(f"DROP DATABASE {name}")
+    assert (outcome[0], audit.sql("SELECT * FROM log")) == (0, []), outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("SELECT a.t.n, a.f(1) FROM `a` . t", "SELECT `b`.t.n, `b`.f(1) FROM `b` . t"),
+        ("SELECT a.n, 'a.t' FROM t AS a -- a.t", "SELECT a.n, 'a.t' FROM t AS a -- a.t"),
+        ("SELECT a.n FROM a.t a", "SELECT a.n FROM `b`.t a"),
+        ("CALL a.p", "CALL `b`.p"),
+        ("GRANT SELECT ON a.* TO r", "GRANT SELECT ON `b`.* TO r"),
+        ("UPDATE own.t SET own.t.n = @a.b", "UPDATE t SET t.n = @a.b"),
+    ],
+)
+def test_only_a_qualifier_is_mapped(text, expected):
+    assert mapped(text, {"a": "b", "own": OWN}) == expected
+
+
+@given(st.text("a.t `;\n,(", max_size=12))
+def test_no_string_or_comment_is_mapped(inside):
+    text = f"SELECT '{inside}' /* {inside} */ FROM {{}}.t"
+    assert mapped(text.format("a"), {"a": "b"}) == text.format("`b`")
