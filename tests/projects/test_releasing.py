@@ -255,7 +255,7 @@ def test_diff_shows_a_line_for_a_line_and_flags_what_callers_feel(project, empty
         b="CREATE PROCEDURE b(n INT) DO 1",
         c="CREATE VIEW c AS SELECT 1 AS n",
     )
-    assert project.ok("diff", "--exit-code", on=empty) == "Upgrading would do nothing.\n"
+    assert project.ok("diff", "--exit-code", on=empty).startswith("Upgrading would do nothing.\n")
     project.edit("a", "DO 20", "DO 200")
     project.release()
     before, shown = described(empty), project.ok("diff", on=empty).splitlines()

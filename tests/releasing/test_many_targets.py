@@ -128,6 +128,7 @@ def test_no_worker_outlives_a_run_and_another_finishes(shop, tenants, ending):
     assert [each.sql("SELECT n FROM t") for each in tenants[1:]] == [[(2,)]] * 4
 
 
+@pytest.mark.slow
 def test_a_server_that_dies_midway_holds_up_only_its_own(shop, tenants, tmp_path):
     shop.steps("two", before="INSERT INTO t SELECT SLEEP(n) FROM t")
     with servers.embedded(tmp_path / "second") as second, ExitStack() as stack:
