@@ -8,6 +8,7 @@ import logging
 import re
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain, pairwise
 
 from lifekit.connection import Session, quote
 from lifekit.deploy.database.catalog import Catalog
@@ -61,8 +62,10 @@ class StepRun:
         self._digest, self._committed = file.digest(number), number
         try:
             self._restore(number)
-            for number in range(self._committed, len(file)):
-                self._do(number, file[number])
+            statements = pairwise(chain(file.statements(number), [None]))
+            for number, (statement, following) in enumerate(statements, self._committed):
+                assert statement
+                self._do(number, statement, following)
             if self._has_work and not self._is_ours_open:
                 raise DeployError("The file ends within a transaction. Add COMMIT.")
             self._checkpoint(len(file))
@@ -90,7 +93,7 @@ class StepRun:
             for text in self._catalog.texts_with_variables():
                 state.watch(text)
 
-    def _do(self, number: int, statement: Statement) -> None:
+    def _do(self, number: int, statement: Statement, following: Statement | None) -> None:
         state, saved, meant = self._state, self._state.saved, self._state.meant_by(statement)
         effect, data = self._effect_of(meant), state.with_counters(statement)
         sets_autocommit = statement.verb == "SET" and "autocommit" in statement.text.lower()
@@ -112,14 +115,14 @@ class StepRun:
 
         self._run(self._with_records(statement) if effect is Effect.LOCK else data, meant, effect)
 
-        following = self._file[number + 1] if number + 1 < len(self._file) else None
         state.follow(number, statement, following)
         self._digest.update(statement.data + b"\0")
         self._note(number, meant, effect, sets_autocommit)
         # A temporary table ends with the connection, so its statements are one piece of work.
         is_whole = self._is_ours_open and not saved.temporary
         if is_whole or effect in (Effect.SCHEMA, Effect.OPAQUE):
-            self._checkpoint(number + 1)
+            goes_on = is_whole and following and self._effect_of(following) is Effect.ROWS
+            self._checkpoint(number + 1, chained=bool(goes_on) and saved.lock is None)
 
     def _note(self, number: int, meant: Statement, effect: Effect, sets_autocommit: bool) -> None:
         saved = self._state.saved
@@ -145,21 +148,23 @@ class StepRun:
         subject = f"{first.kind.lower()} {first.name}"
         self._locks.send(text, subject, first.name, tables if stays else (), label=label)
 
-    def _checkpoint(self, done: int, started: str | None = None, *, commit: bool = True) -> None:
-        """It has to read alike in any sql_mode and character set."""
+    def _checkpoint(
+        self, done: int, started: str | None = None, *, commit: bool = True, chained: bool = False
+    ) -> None:
+        """It has to read alike in any sql_mode and character set. Chaining saves a round trip."""
         record = (
             f"UPDATE {self._table} SET done = {done}, done_sha256 = '{self._digest.hexdigest()}', "
             f"started = {f'{started!r}' if started else 'NULL'}, "
             f"session = X'{self._state.stored().hex()}' WHERE id = {self._progress.id}"
         )
         is_open = self._is_ours_open or self._is_in_theirs
-        ending = ["COMMIT"] * (commit and is_open)
+        ending = ["COMMIT"] * (commit and is_open) + ["START TRANSACTION"] * chained
         ending += ["SET autocommit = 1"] * (
             self._is_ours_open and self._state.saved.lock is not None
         )
         list(self._session.probe_each([record, *ending]))
         if commit:
-            self._is_ours_open = self._is_theirs_open = self._has_work = False
+            self._is_ours_open, self._is_theirs_open, self._has_work = chained, False, False
             self._committed, self._kept = done, list(self._state.saved.temporary)
 
     def _failure(self, error: LifekitError, statement: Statement) -> LifekitError:

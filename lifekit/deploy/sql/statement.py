@@ -121,7 +121,7 @@ class Statement:
             found.append(Name(kind, *cursor.name()))
         return found
 
-    @property
+    @cached_property
     def temporary_table(self) -> str | None:
         """The one that it creates."""
         cursor = Cursor(self.text)
