@@ -19,7 +19,7 @@ SUITES = {
 
 if unknown := set(sys.argv[1:]) - SUITES.keys():
     sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(SUITES)}.")
-logging.disable(logging.INFO)
+logging.disable(logging.WARNING)
 with default_server() as server:
     for name in sys.argv[1:] or SUITES:
         print(f"\n## {name}\n")

@@ -18,6 +18,7 @@ CREATE PROCEDURE relays() CALL commits();
 CREATE PROCEDURE prepares() PREPARE s FROM 'DO 1';
 CREATE PROCEDURE touches() UPDATE u SET n = 1;
 CREATE PROCEDURE may_touch(wanted INT) UPDATE t SET n = 1 WHERE wanted;
+CREATE FUNCTION twice(a INT) RETURNS INT DETERMINISTIC RETURN 2 * a;
 DELIMITER $$
 """
 PROCEDURE = "CREATE PROCEDURE {}() BEGIN {}; END $$\n"
@@ -37,6 +38,9 @@ MISTAKES = [
     ("own-table", TRIGGER, "DELETE FROM u"),
     ("own-table", TRIGGER, "CALL touches()"),
     ("unopened-cursor", PROCEDURE, "DECLARE a INT; DECLARE c CURSOR FOR SELECT 1; FETCH c INTO a"),
+    ("unknown-routine", PROCEDURE, "CALL OURS.gone()"),
+    ("wrong-count", PROCEDURE, "CALL `OURS`.shows(1)"),
+    ("wrong-count", PROCEDURE, "SELECT OURS.twice(1, 2)"),
     ("unknown-column", PROCEDURE, "PREPARE s FROM 'SELECT gone FROM t WHERE id = ?'"),
     ("unknown-table", PROCEDURE, "SET @q = 'DELETE FROM gone'; PREPARE s FROM @q; EXECUTE s"),
     ("dynamic-syntax", PROCEDURE, "PREPARE s FROM 'SELECT FROM t'"),
@@ -60,6 +64,7 @@ VALID = [
     (PROCEDURE, "DECLARE a INT; CALL gives(a); CALL gives(@a); SELECT * INTO @a, @b FROM u LIMIT 1"),
     (PROCEDURE, "SET @q = 'SELECT n FROM t'; SET @q = CONCAT(@q, ' LIMIT 1'); PREPARE s FROM @q; EXECUTE s"),
     (PROCEDURE, "DECLARE id, n INT DEFAULT 1; UPDATE t SET n = n WHERE t.id = id; INSERT INTO u (id, n) VALUES (id, n)"),
+    (PROCEDURE, "CALL OURS.gives(@a); CALL OURS.shows; DO OURS.twice(1), sys.format_time(1)"),
     (FUNCTION, "WHILE TRUE DO RETURN 1; END WHILE"),
     (FUNCTION, "CASE 1 WHEN 1 THEN RETURN 1; WHEN 2 THEN SIGNAL SQLSTATE '45000'; END CASE"),
     (FUNCTION, "DECLARE a INT; DECLARE c CURSOR FOR SELECT 1; DECLARE EXIT HANDLER FOR NOT FOUND RETURN a; OPEN c; LOOP FETCH c INTO a; END LOOP"),
@@ -81,7 +86,7 @@ def run(sandbox, template, name):
 def test_each_mistake_is_found_and_does_fail(project, empty):
     mistakes = MISTAKES + ONLY_ON_MYSQL * (not empty.is_mariadb)
     texts = (t.format(f"m{n}", b.replace("SELF", f"m{n}")) for n, (_, t, b) in enumerate(mistakes))
-    load(empty, SCHEMA + "".join(texts))
+    load(empty, SCHEMA + "".join(texts).replace("OURS", empty.name))
     found = sorted((f["name"], f["rule"]) for f in linted(project, empty, 1)["findings"])
     assert found == sorted((f"m{n}", rule) for n, (rule, *_) in enumerate(mistakes))
     for n, (_, template, _) in enumerate(mistakes):
@@ -92,7 +97,8 @@ def test_each_mistake_is_found_and_does_fail(project, empty):
 
 def test_tricky_routines_that_do_run_raise_no_alarm(project, empty):
     valid = VALID + VALID_ON_MARIADB * empty.is_mariadb
-    load(empty, SCHEMA + "".join(t.format(f"v{n}", body) for n, (t, body) in enumerate(valid)))
+    texts = (t.format(f"v{n}", body) for n, (t, body) in enumerate(valid))
+    load(empty, SCHEMA + "".join(texts).replace("OURS", empty.name))
     load(empty, "CREATE FUNCTION pi(a INT) RETURNS INT DETERMINISTIC RETURN pi() + a")
     if empty.is_mariadb:
         oracle = "CREATE PROCEDURE o(a IN INT) AS v INT := 1; BEGIN SELECT v + a; END $$"

@@ -38,19 +38,18 @@ class Counting:
             yield from self._omitted_columns(fragment, is_stand_in)
         if not self._catalog.is_mariadb:
             return
-        if words[0] == "CALL" and words[2:3] != ["."]:
-            yield from self._call(Kind.PROCEDURE, fragment, 1)
         tables = table_positions(fragment.tokens)
-        for at, word in enumerate(words[:-1]):
-            is_call = (
-                words[at + 1] == "(" and at not in tables and words[at - 1] not in (".", "CALL")
+        for at in (at for at in range(len(words)) if words[at + 1 : at + 2] != ["."]):
+            first = at - 2 if at > 1 and words[at - 1] == "." else at
+            if first < at and unquote(fragment.tokens[first][0]) != self._catalog.database:
+                continue
+            name = unquote(words[at]).lower()
+            is_stored = (Kind.FUNCTION, name) in self._parameter_counts and (
+                first < at or name not in self.built_in
             )
-            name = unquote(word).lower()
-            is_stored = (
-                Kind.FUNCTION,
-                name,
-            ) in self._parameter_counts and name not in self.built_in
-            if is_call and is_stored:
+            if (first, words[0]) == (1, "CALL"):
+                yield from self._call(Kind.PROCEDURE, fragment, at)
+            elif is_stored and words[at + 1 : at + 2] == ["("] and first not in tables:
                 yield from self._call(Kind.FUNCTION, fragment, at)
 
     def _call(self, kind: Kind, fragment: Fragment, at: int) -> Iterator[_Fault]:
