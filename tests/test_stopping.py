@@ -123,3 +123,21 @@ def test_a_long_still_animation_keeps_its_length(db, lifekit, tmp_path):
     with Image.open(tmp_path / "b.gif") as gif:
         delays = [gif.seek(n) or gif.info["duration"] for n in range(gif.n_frames)]
     assert sum(delays) == 700_000
+
+
+CUT_WHILE_CLOSING = """
+from sqlalchemy.engine.default import DefaultDialect
+from lifekit.__main__ import main
+
+def close(self, connection):
+    raise KeyboardInterrupt
+
+DefaultDialect.do_close = close
+main()
+"""
+
+
+def test_ctrl_c_as_a_connection_closes_shows_no_traceback(db):
+    process = spawn(sys.executable, "-c", CUT_WHILE_CLOSING, "check", "--url", db)
+    status, _, err = finish(process)
+    assert (status, err.endswith("Interrupted.\n")) == (130, True)

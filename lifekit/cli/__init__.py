@@ -1,6 +1,7 @@
 """The `lifekit` command."""
 
 import io
+import logging
 import os
 import sys
 from importlib import import_module
@@ -78,6 +79,8 @@ def main() -> NoReturn:
             setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # The pool logs a traceback for a Ctrl-C that comes as it closes a connection.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
     with signals.as_interrupts():
         sys.exit(run(sys.argv[1:]))
 

@@ -107,6 +107,8 @@ def test_a_watch_goes_on_past_a_broken_file(shop, mine, empty):
         until("procedure caller: Incorrect number of arguments")
         shop.steps("fee", before="ALTER TABLE leases ADD fee INT")
         wait_for(lambda: empty.sql(f"SHOW COLUMNS FROM {mine.database}.leases LIKE 'fee'"))
+        until("Running before/")
+        until("unchecked")
     finally:
         watch.send_signal(signal.SIGINT)
     assert finish(watch)[0] == 0
