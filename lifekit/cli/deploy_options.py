@@ -91,20 +91,26 @@ def one_or_survey(
 
 
 def _environment_of(urls: list[URL], project: Project) -> str:
-    """A forgotten --env must not send production's names to a target of staging."""
+    """A forgotten --env must not send production's names to staging, nor the reverse."""
 
-    def is_listed(url: URL, listed: URL) -> bool:
-        is_there = (url.host, url.port or 3306) == (listed.host, listed.port or 3306)
-        return is_there and target.matches(listed.database or "", url.database or "")
+    def covers(wide: URL, narrow: URL) -> bool:
+        is_there = (wide.host, wide.port or 3306) == (narrow.host, narrow.port or 3306)
+        return is_there and target.matches(wide.database or "", narrow.database or "")
 
+    listed = {name: list(map(target.resolve, site.targets)) for name, site in project.sites.items()}
     names = [
         name
-        for name, site in project.sites.items()
-        if any(is_listed(url, each) for each in map(target.resolve, site.targets) for url in urls)
+        for name, theirs in listed.items()
+        if any(covers(each, url) or covers(url, each) for each in theirs for url in urls)
     ]
     if len(names) > 1:
         raise click.UsageError(
             f"The environments {' and '.join(names)} list this. Choose with --env."
+        )
+    if names and not all(any(covers(each, url) for each in listed[names[0]]) for url in urls):
+        raise click.UsageError(
+            f"The environment {names[0]} lists only a part of this. Run that part alone, or "
+            "choose one environment for all with --env."
         )
     return "".join(names)
 

@@ -20,7 +20,7 @@ def run_pytest(root: Path, arguments: list[str]) -> int:
         raise watcher.interruption
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise InvalidInputError(
-            f"No test was found. They stand in {root / 'tests' / 'test_*.sql'}."
+            f"No test was found or selected. They stand in {root / 'tests' / 'test_*.sql'}."
         )
     if watcher.has_error:
         return 2

@@ -187,8 +187,9 @@ def test_a_failure_is_named_everywhere_and_resumes_with_its_session(project, sho
     assert all(
         part in said for part in ("1_before.sql, line 5: UPDATE leases JOIN", "wsa", "half done")
     )
-    assert "half done" in project.refused("check", on=shop, status=1)
-    for command in ("status", "diff", "log"):
+    said = project.refused("check", on=shop, status=1)
+    assert ("half done" in said, "outside any revision" in said) == (True, False)
+    for command in ("status", "diff", "log", "pull"):
         assert "half done" in project.ok(command, on=shop), command
     assert "half done" in project.refused("downgrade", "base", on=shop)
     with pytest.raises(AssertionError, match="half done"):

@@ -54,6 +54,9 @@ def test_staging_never_reaches_production(project, places, monkeypatch):
     assert stage.sql("SHOW EVENTS")[0][10] == "DISABLED"
     assert "as the environment staging" in project.ok("check", on=stage)
     assert "nothing new" in project.ok("pull", "--env", "staging")
+    wider = str(stage).replace(stage.name, f"{stage.name}*")
+    for mixed in (("--target", stage, "--target", shop), ("--target", wider)):
+        assert "staging lists only a part" in project.refused("upgrade", *mixed)
 
     stage.sql("ALTER EVENT purge_it ENABLE")
     project.refused("check", "--env", "staging", status=1)

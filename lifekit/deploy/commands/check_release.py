@@ -67,6 +67,7 @@ def of_tables(catalog: Catalog, history: RevisionHistory) -> tuple[list[Finding]
     except AccessDeniedError:
         return [], []
     findings, sees_all = [], catalog.privileges.holds("SELECT", catalog.database)
+    is_midway = recorded != live and bool(unfinished(catalog, history))
     for name, shape in sorted(recorded.items()):
         table, now = Subject(Kind.TABLE, name), live.get(name)
         if name not in live and sees_all:
@@ -74,7 +75,8 @@ def of_tables(catalog: Catalog, history: RevisionHistory) -> tuple[list[Finding]
         elif now is None:
             findings.append(Finding(table, Status.CANNOT_SEE, "reading it needs SELECT"))
         elif now != shape:
-            detail = "it was changed outside any revision"
+            cause = "by or since a half-done" if is_midway else "outside any"
+            detail = f"it was changed {cause} revision"
             findings.append(Finding(table, Status.DIFFERS, detail, text_diff(shape, now)))
     return findings, sorted(live.keys() - recorded.keys())
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lifekit.deploy.commands import omissions, rows
 from lifekit.deploy.commands.check import failure_to_open
-from lifekit.deploy.commands.check_release import Status, of_tables
+from lifekit.deploy.commands.check_release import Status, of_tables, unfinished
 from lifekit.deploy.commands.init import set_option
 from lifekit.deploy.commands.revision import write_revision
 from lifekit.deploy.database.accounts import unreadable
@@ -196,7 +196,9 @@ class _Pull:
     def _name_tables(self) -> None:
         findings, new = of_tables(self._catalog, self._history)
         changed = [each.subject.name for each in findings if each.status is not Status.CANNOT_SEE]
-        if changed or new:
+        if halves := unfinished(self._catalog, self._history):
+            self._warn(f"The tables were not compared, as {halves[0]}. Finish that first.")
+        elif changed or new:
             self._warn(
                 f"The table {some([*changed, *new], 10)} was changed outside any revision, and no "
                 "file holds that. Write it as SQL, and freeze it with `lifekit revision --before "
