@@ -248,6 +248,18 @@ def test_merged_branches_that_both_changed_an_object_need_settling(project, empt
     assert result() == "0"
 
 
+def test_an_unsettled_git_conflict_is_not_frozen(project):
+    conflict = "<<<<<<< HEAD\nDO 1;\n=======\nDO 2;\n>>>>>>> theirs\n"
+    for rest in ("END", "DO 3; END"):
+        project.write(p=f"CREATE PROCEDURE p() BEGIN\n{conflict}{rest}")
+        assert "p.sql, line 2: a git conflict" in project.refused("revision")
+    project.write(p=f"CREATE PROCEDURE p() SELECT '\n{conflict}' /*\n{conflict}*/")
+    (step := project.path / "step.sql").write_text(f"DO 0;\n{conflict}")
+    assert "step.sql, line 2: a git conflict" in project.refused("revision", "--before", step)
+    assert list(project.path.glob("migrations/*/*.py")) == []
+    project.ok("revision")
+
+
 def test_the_binary_log_is_named_where_it_forbids_a_function_or_trigger(project, private, role):
     private.sql("CREATE TABLE t (trail TEXT)")
     deployer = role(private, "deployer")

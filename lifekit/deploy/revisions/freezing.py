@@ -14,6 +14,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.file_text import decoded, read_bytes
 from lifekit.deploy.sql.grants import Grant
+from lifekit.deploy.sql.merging import refuse_conflict_marks
 from lifekit.deploy.sql.ordering import used_first
 from lifekit.deploy.sql.sources import file_stem, freezes_as, scan_folder, script_for
 from lifekit.errors import DeployError
@@ -82,6 +83,8 @@ def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> lis
     changes: list[Change] = []
     stems: set[str] = set()
     sharing = Counter(item.file for item in found)
+    for file in (each for each in sharing if each and each.is_file()):
+        refuse_conflict_marks(read_bytes(file).decode(errors="replace"), file)
     for item in found:
         path = None
         if item.file:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lifekit.deploy.sql.definition import Definition, Key
+from lifekit.deploy.sql.merging import refuse_conflict_marks
 from lifekit.deploy.sql.references import comparable
 from lifekit.deploy.sql.sources import file_stem, read_text
 from lifekit.deploy.sql.step_file import StepFile, to_freeze
@@ -27,7 +28,9 @@ def freeze_steps(folder: Path, steps: Mapping[str, Sequence[Path]], managed: Ite
     for phase, paths in steps.items():
         for number, path in enumerate(paths, 1):
             data = to_freeze(path)
-            (file := StepFile(path, data)).check()
+            file = StepFile(path, data)
+            refuse_conflict_marks(file.text, path)
+            file.check()
             refuse_managed_objects(file, managed)
             (folder / phase).mkdir(parents=True, exist_ok=True)
             place = str(number).zfill(len(str(len(paths))))

@@ -1,7 +1,22 @@
-"""Merge two edits of one text."""
+"""Merge two edits of one text, and notice a merge that was left unfinished."""
 
+import re
 from difflib import SequenceMatcher
 from itertools import pairwise
+from pathlib import Path
+
+from lifekit.deploy.sql.lexer import each_token
+from lifekit.errors import DeployError
+
+_CONFLICT_MARK = re.compile(r"(?m)^(?:<{7}|>{7}) ")
+
+
+def refuse_conflict_marks(text: str, path: Path) -> None:
+    marks = {found.start() for found in _CONFLICT_MARK.finditer(text)}
+    for token in each_token(text) if marks else ():
+        if token.start() in marks:
+            line = 1 + text.count("\n", 0, token.start())
+            raise DeployError(f"{path}, line {line}: a git conflict is unsettled. Settle it first.")
 
 
 def merged(base: str, ours: str, theirs: str) -> str | None:

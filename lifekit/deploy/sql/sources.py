@@ -15,6 +15,7 @@ from lifekit.deploy.sql.file_text import FileText, decoded, read_bytes
 from lifekit.deploy.sql.file_text import read_text as read_text
 from lifekit.deploy.sql.grants import read_grants
 from lifekit.deploy.sql.lexer import Piece, Splitter, each_token, for_client, literal, unwrap
+from lifekit.deploy.sql.merging import refuse_conflict_marks
 from lifekit.deploy.sql.references import unqualified
 from lifekit.deploy.sql.session_script import SessionScript
 from lifekit.encoding import CODE_PAGE
@@ -183,6 +184,7 @@ class _Reader:
                     )
                 self._obey(self._statement(piece), piece)
         except (ValueError, RecursionError) as error:
+            refuse_conflict_marks(self._text, self._path)
             where = f"{self._path}, line {self.line}"
             is_dump = any(kind is Kind.TABLE for kind, _ in self.found)
             remedy = _FOR_A_DUMP if is_dump else _REMEDY
