@@ -238,6 +238,21 @@ def test_the_advice_for_a_hotfix_under_a_pending_revision_ends(project, empty, o
         assert each.value("SELECT f()") == sum(fix) + 1
 
 
+@pytest.mark.parametrize("fix", [(0, 2), (5, 0)], ids=["held", "overruled"])
+def test_a_pending_text_may_settle_a_hotfix_as_it_stands(project, empty, fix):
+    project.release(empty, f=BODY.format(0, 0))
+    project.write(f=BODY.format(1, 2))
+    project.freeze("pending")
+    load(empty, "DROP FUNCTION f")
+    empty.sql(BODY.format(*fix))
+    if project.run("pull", on=empty).status:
+        project.ok("pull", "--overwrite", on=empty)
+    project.write(f=BODY.format(1, 2))
+    project.release(empty)
+    assert empty.value("SELECT f()") == 3
+    assert "Nothing to freeze" in project.ok("revision")
+
+
 def test_git_hides_frozen_copies_and_keeps_their_bytes(project):
     project.write(p="CREATE PROCEDURE p() DO 1")
     project.steps("one", before="DO 1")

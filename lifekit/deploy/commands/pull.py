@@ -131,7 +131,14 @@ class _Pull:
             self._write_baseline([*pulled.values(), *grants])
         else:
             self._name_tables()
-        notes.note_pulled(self._history.folder, hotfixes)
+        newest = self._history.paths_at("heads")
+        blocking = (
+            key
+            for key in (each.key for each in hotfixes)
+            if newest.get(key) != self._deployed[key]
+            and not self._is_as(self._history[self._deployed[key]], lives[key])
+        )
+        notes.note_pulled(self._history.folder, hotfixes, blocking)
         self._write_grants(grants)
         for path, changes in edits.items():
             rewrite(path, changes)

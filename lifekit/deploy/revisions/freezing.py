@@ -38,9 +38,9 @@ def pending(history: RevisionHistory, procedures: Path, *, merging: bool = False
     """What the next revision has to do. One that is `merging` settles all the heads."""
     history = history.written
     newest = {key: path for key, path in history.paths_at("heads").items() if key[0] != Kind.TABLE}
-    unsettled = (
-        history.conflicts_at("heads") if merging or len(history.scripts.get_heads()) == 1 else {}
-    )
+    unsettled = set(notes.blocking_hotfixes(history.folder))
+    if merging or len(history.scripts.get_heads()) == 1:
+        unsettled |= history.conflicts_at("heads").keys()
     # Only the files that differ from their frozen copies are parsed, and those of triggers.
     settled = (
         key for key in newest if key[0] not in (Kind.TRIGGER, Kind.GRANT) and key not in unsettled

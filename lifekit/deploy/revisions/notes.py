@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lifekit.deploy.sql.definition import Definition, Key
+from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.merging import refuse_conflict_marks
 from lifekit.deploy.sql.references import comparable
 from lifekit.deploy.sql.sources import file_stem, read_text
@@ -53,10 +53,16 @@ def fingerprint(definition: Definition) -> str:
     return hashlib.sha256(json.dumps([*definition.key, words]).encode()).hexdigest()
 
 
-def note_pulled(sql_folder: Path, hotfixes: Iterable[Definition]) -> None:
-    """The next revision of each of these may replace that very text."""
+def note_pulled(sql_folder: Path, hotfixes: Iterable[Definition], blocking: Iterable[Key]) -> None:
+    """The next revision of each hotfix may replace that very text."""
     if new := {str(each).lower(): fingerprint(each) for each in hotfixes}:
-        _write(sql_folder / PULLED, read(sql_folder / PULLED) | new)
+        keys = sorted({*blocking_hotfixes(sql_folder), *blocking})
+        _write(sql_folder / PULLED, read(sql_folder / PULLED) | new | {"blocking": keys})
+
+
+def blocking_hotfixes(sql_folder: Path) -> list[Key]:
+    """They hold up a pending revision, so a further one must settle them, even with its text."""
+    return [(Kind(kind), name) for kind, name in read(sql_folder / PULLED).get("blocking", ())]
 
 
 def write_note(folder: Path, changed: Iterable[Definition]) -> None:
