@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import heading, row
-from benchmarks.shop import CHECKOUT, Shop, code_of
+from benchmarks.harness import heading, row, timed
+from benchmarks.shop import CHECKOUT, Shop, code_of, piped
 from lifekit.deploy import runner
 from lifekit.deploy.commands.revision import write_revision
 from lifekit.deploy.project import Project
@@ -16,6 +16,7 @@ from lifekit.server import LocalServer
 
 _BASELINE = "d2a6895"
 _CASES = ((500, 1, 3), (500, 300, 3), (5000, 1, 1))  # procedures, revisions, and turns
+_GROWTH = (1, 2, 4)
 
 
 def run(server: LocalServer) -> None:
@@ -36,6 +37,40 @@ def run(server: LocalServer) -> None:
                 heading("procedures", "revisions", *times)
             medians = ((median(ours), median(theirs)) for ours, theirs in times.values())
             row(f"{size:,}", revisions, *(f"{a:.2f} ({b / a:.1f}x)" for a, b in medians))
+        _growth(server, Path(name))
+
+
+def _growth(server: LocalServer, folder: Path) -> None:
+    print()
+    heading("work", *(f"{n}x the size" for n in _GROWTH))
+    chains = (_lint_a_chain(Shop(server, folder / f"chain{n}"), 300 * n) for n in _GROWTH)
+    row("`lint`, a chain of 300 calls", *(f"{seconds:.2f}" for seconds in chains))
+    hotfixes = (_check_a_hotfix(Shop(server, folder / f"long{n}"), 2000 * n) for n in _GROWTH)
+    row("`check`, a hotfix in 2,000 lines", *(f"{seconds:.2f}" for seconds in hotfixes))
+
+
+def _lint_a_chain(shop: Shop, length: int) -> float:
+    for n in range(length):
+        body = f"CALL p{n - 1}()" if n else "CREATE TEMPORARY TABLE work (a INT)"
+        (shop.folder / "procedures" / f"p{n}.sql").write_text(f"CREATE PROCEDURE p{n}() {body}")
+    shop.run("revision", "upgrade")
+    return shop.run("lint")
+
+
+def _check_a_hotfix(shop: Shop, lines: int) -> float:
+    def text(step: int) -> str:
+        body = "".join(f"SET @a = {n % 50 if n % 100 else step};\n" for n in range(lines))
+        return (
+            f"DELIMITER $$\nDROP PROCEDURE IF EXISTS p$$\nCREATE PROCEDURE p() BEGIN\n{body}END$$"
+        )
+
+    (shop.folder / "procedures" / "p.sql").write_text(text(1))
+    shop.run("revision", "upgrade")
+    piped(shop.server, shop.folder.name, text(2))
+    process = shop.start("check")
+    seconds = timed(process.communicate)
+    assert process.returncode == 1
+    return seconds
 
 
 def _jobs(shop: Shop, size: int, revisions: int, turns: int) -> Iterator[tuple[str, float]]:

@@ -56,7 +56,7 @@ class Shop:
     """Its database is named as its folder."""
 
     def __init__(self, server: LocalServer, folder: Path, code: Path = CHECKOUT) -> None:
-        self.folder, self.url, self._server = folder, server.url(folder.name), server
+        self.folder, self.url, self.server = folder, server.url(folder.name), server
         self._environment = os.environ | {"PYTHONPATH": str(code), "LIFEKIT_URL": str(self.url)}
         self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
         self.output = ""  # of the last command
@@ -66,7 +66,7 @@ class Shop:
 
     def empty(self, name: str = "") -> None:
         name = name or self.folder.name
-        with session_on(self._server) as session:
+        with session_on(self.server) as session:
             session.run(f"DROP DATABASE IF EXISTS {name}")
             session.run(f"CREATE DATABASE {name}")
             session.run(f"CREATE TABLE {name}.rents (id INT PRIMARY KEY, amount INT)")

@@ -149,6 +149,8 @@ class _Reader:
 
 
 def _is_near_miss(comment: str) -> bool:
+    if comment.startswith("/*"):
+        return bool(re.match(r"(?i)/\*\s*+(gives|fails)( in any order)?:", comment))
     if not (found := _NEAR_MISS.match(comment)):
         return False
     word = (found["word"] or "").lower()

@@ -159,6 +159,7 @@ def test_outside_a_project_the_plugin_collects_and_loads_nothing(tmp_path):
         *(f"DO 1; -- gives nothing\nDO 2; {marker}" for marker in (
             "-- gves: 1", "-- gives 1", "--gives: 1", "# gives: 1", "-- fail: 1", "-- returns: 1", "-- -> 1",
             "---> 1", "-- tset: a", "-- gives:", "-- fails:", "-- gives nothing\n--> 1", "-- gives in any order",
+            "/* gives: 1 */", "/*fails:45000*/",
         )),
         "DO 1; -- gives nothing\nSELECT 1 -- gives: 2\nFROM t;",
         "DO 1; -- gives nothing\nSELECT 1\n--> 2\nSELECT 3;",
