@@ -1,6 +1,7 @@
 """Connections that raise lifekit's errors and leave nothing running when they are abandoned."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +12,7 @@ from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, eve
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from lifekit import driver, target
+from lifekit.cursors import each_result, without_ping
 from lifekit.diagnosis import (
     TOO_MANY_CONNECTIONS,
     Diagnoser,
@@ -76,20 +78,13 @@ class Session:
             return
         with self._cursor() as cursor:
             cursor.execute(script)
-            while True:
-                yield list(cursor.fetchall()) if cursor.description else []
-                if not cursor.nextset():
-                    return
+            yield from each_result(cursor)
 
     def drain(self, statement: bytes) -> None:
         """Execute a statement, and pass over whatever it returns."""
         with self._cursor(**{"raw": True} if hasattr(self.driver, "cmd_query") else {}) as cursor:
             cursor.execute(statement)
-            while True:
-                if cursor.description:
-                    cursor.fetchall()
-                if not cursor.nextset():
-                    return
+            deque(each_result(cursor), maxlen=0)
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -124,9 +119,8 @@ class Session:
         def fetch() -> None:
             with self._cursor() as cursor:
                 cursor.execute(sql, values)
-                rows.extend(cursor.fetchall())
-                while cursor.nextset():
-                    pass
+                first, *_ = each_result(cursor)
+                rows.extend(first)
 
         self.waiting_for(fetch)
         return rows
@@ -193,7 +187,9 @@ class Session:
     def _cursor(self, **options: bool) -> Iterator[Any]:
         """The driver's own."""
         try:
-            with closing(self._live_connection().connection.cursor(**options)) as cursor:
+            with without_ping(self.driver):
+                cursor = self._live_connection().connection.cursor(**options)
+            with closing(cursor):
                 yield cursor
         except self.connection.dialect.loaded_dbapi.Error as error:
             raise self.diagnose(error) from error

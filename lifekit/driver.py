@@ -18,6 +18,7 @@ from mysql.connector.errors import InterfaceError, get_exception
 from mysql.connector.plugins.caching_sha2_password import MySQLCachingSHA2PasswordAuthPlugin
 
 from lifekit import tls
+from lifekit.cursors import without_ping
 from lifekit.errors import CannotConnectError
 
 _OURS = {*tls.DETAILS, "ssl_verify_cert", "ssl_verify_identity", "require_tls", "use_pure"}
@@ -54,8 +55,6 @@ def connect(arguments: Mapping[str, Any]) -> Any:
 
 
 class MySQLConnection(pure.MySQLConnection):
-    _is_taken_for_alive = False
-
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__()
         _require(pure.MySQLConnection, "_get_connection", "_do_handshake")
@@ -66,15 +65,8 @@ class MySQLConnection(pure.MySQLConnection):
         self._authenticator = _Authenticator("unix_socket" in options, options.get(_SERVER_KEY))
 
     def cursor(self, *arguments: Any, **named: Any) -> Any:
-        """Without the driver's ping, which doubles the round trips of every statement."""
-        self._is_taken_for_alive = True
-        try:
+        with without_ping(self):
             return super().cursor(*arguments, **named)
-        finally:
-            self._is_taken_for_alive = False
-
-    def is_connected(self) -> bool:
-        return self._is_taken_for_alive or super().is_connected()
 
     def _get_connection(self) -> Any:
         socket: Any = super()._get_connection()

@@ -6,13 +6,12 @@ Arguments choose rows, and those after `--` go to pytest: python -m tests.matrix
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import mysql.connector
 
 from lifekit.server import binaries
 from lifekit.server.local import default_home
-from tests.support.servers import mariadbd
+from tests.support.servers import WITH_C_DRIVER, mariadbd
 
 SERVERS = ["8.0", "8.4", "9.6", "mariadb", "lower-case"]
 
@@ -24,8 +23,7 @@ def environment(server, driver):
     program = mariadbd() if server == "mariadb" else binaries.install(default_home(), server)
     chosen["LIFEKIT_MYSQLD"] = str(program)
     if driver == "c" and not mysql.connector.HAVE_CEXT:
-        # The system's OpenSSL is too old for the C driver, whose wheel brings a newer one.
-        chosen["LD_LIBRARY_PATH"] = str(Path(mysql.connector.__file__).parents[1] / "vendor")
+        chosen |= WITH_C_DRIVER
     return {key: value for key, value in os.environ.items() if key != "LIFEKIT_TEST_URL"} | chosen
 
 

@@ -17,11 +17,10 @@ from lifekit.server.binaries import find_tool
 from tests.support import servers
 from tests.support.relay import recording
 from tests.support.sandbox import LIFEKIT, Sandbox, as_text, finish, spawn, wait_for
+from tests.support.servers import WITH_C_DRIVER
 from tests.test_connecting import ask
 
 PASSWORD = "a-password-longer-than-the-servers-nonce"
-# The system's OpenSSL may be too old for the C driver, whose wheel brings a newer one.
-WITH_C_DRIVER = {"LD_LIBRARY_PATH": str(Path(mysql.connector.__file__).parents[1] / "vendor")}
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from mysql.connector import Error as DriverError
 
+from lifekit.cursors import each_result, without_ping
 from lifekit.testing.notation import ResultSet, Statement
 
 Row: TypeAlias = tuple[str | None, ...]
@@ -49,13 +50,10 @@ def _listed(rows: list[str]) -> list[str]:
 
 def _results(connection: Any, statement: str) -> Iterator[list[Row]]:
     """Each result set that has rows, as the server spells the values."""
-    with connection.cursor(raw=True) as cursor:
+    with without_ping(connection), connection.cursor(raw=True) as cursor:
         cursor.execute(statement.encode())
-        while True:
-            if cursor.description and (rows := cursor.fetchall()):
-                yield [tuple(map(_text, row)) for row in rows]
-            if not cursor.nextset():
-                return
+        for rows in filter(None, each_result(cursor)):
+            yield [tuple(map(_text, row)) for row in rows]
 
 
 def _text(value: bytes | None) -> str | None:

@@ -46,6 +46,8 @@ def test_each_drift_is_seen_and_mended(project, empty):
     before = described(empty)
     restore = f"ALTER DATABASE COLLATE {empty.value('SELECT @@collation_database')}"
     for shown, damage in DRIFT.items():
+        if "Long_Gone" in shown and empty.value("SELECT @@lower_case_table_names"):
+            continue  # there it is the same table
         load(empty, damage.replace("{restore}", restore))
         assert shown in project.refused("check", on=empty, status=1), shown
         project.ok("repair", on=empty)

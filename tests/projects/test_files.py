@@ -180,7 +180,7 @@ def test_changing_only_a_names_letter_case_leaves_one_object(project, empty):
 
     project.release(empty, a="CREATE VIEW sides AS SELECT 1 n; CREATE PROCEDURE go() DO 1")
     project.release(empty, a="CREATE VIEW Sides AS SELECT 1 n; CREATE PROCEDURE Go() DO 1")
-    assert names() == ["Go", "Sides"]
+    assert names() == ["Go", "sides" if empty.value("SELECT @@lower_case_table_names") else "Sides"]
     project.ok("check", on=empty)
     project.ok("downgrade", "-1", on=empty)
     assert names() == ["go", "sides"]

@@ -1,6 +1,7 @@
 """Table changes in plain SQL, which run once, in their place, and resume."""
 
 import json
+import os
 import signal
 from itertools import count
 
@@ -14,6 +15,7 @@ from tests.deploy.conftest import Cut
 from tests.projects.test_joining import join, plain_url
 from tests.support.sandbox import LIFEKIT, Sandbox, finish, spawn
 from tests.support.schemas import described, load
+from tests.support.servers import WITH_C_DRIVER
 
 LEASES = "CREATE TABLE leases (id INT PRIMARY KEY AUTO_INCREMENT, rent INT); INSERT INTO leases VALUES (1, 100), (2, 200);"
 SPLIT = {
@@ -376,3 +378,23 @@ def test_a_preview_lets_a_revision_reach_no_server(project, shop):
     before = described(shop)
     assert "needs a server" in project.ok("diff", on=shop)
     assert (described(shop), shop.value("SELECT Rent(1)")) == (before, 100)
+
+
+@pytest.mark.parametrize("driver", [{}, WITH_C_DRIVER], ids=["default", "c"])
+def test_counts_and_late_errors_reach_us_on_either_driver(project, shop, driver):
+    def run(*command):
+        return finish(spawn(*LIFEKIT, *command, "--url", shop, env=os.environ | driver))
+
+    project.write(late="CREATE PROCEDURE late() BEGIN SELECT 1; SIGNAL SQLSTATE '45000'; END")
+    (project.path / "tests").mkdir()
+    (project.path / "tests" / "test_a.sql").write_text(
+        "INSERT INTO leases (id) VALUES (8), (9);\nSELECT ROW_COUNT(); -- gives: 2\n"
+        "CALL late(); -- fails: 45000"
+    )
+    status, out, _ = run("test")
+    assert status == 0, out
+    counting = "UPDATE leases SET rent = 0; UPDATE leases SET rent = ROW_COUNT() WHERE id = 1"
+    project.steps("t1", before=counting, after="CALL late()")
+    status, _, err = run("upgrade")
+    assert (status, "line 1: CALL late()" in err) == (2, True)
+    assert shop.sql("SELECT rent FROM leases") == [(2,), (0,)]

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import docker
+import mysql.connector
 from sqlalchemy import make_url
 
 from lifekit import target
@@ -21,6 +22,8 @@ TEST_URL = os.environ.get("LIFEKIT_TEST_URL")
 DRIVER = os.environ.get("LIFEKIT_TEST_DRIVER")
 NAMED_MYSQLD = os.environ.get("LIFEKIT_MYSQLD")
 HOME = default_home()
+# The system's OpenSSL may be too old for the C driver, whose wheel brings a newer one.
+WITH_C_DRIVER = {"LD_LIBRARY_PATH": str(Path(mysql.connector.__file__).parents[1] / "vendor")}
 # Durability is not under test. The binary log stays on, as in production.
 _OPTIONS = [
     "--innodb-flush-log-at-trx-commit=0",

@@ -1,0 +1,36 @@
+"""Cursors that act alike on every driver."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mysql.connector.abstracts import MySQLConnectionAbstract
+from mysql.connector.errors import Error, get_mysql_exception
+
+
+@contextmanager
+def without_ping(connection: Any) -> Iterator[None]:
+    """mysql-connector pings for each new cursor, which costs a round trip and ROW_COUNT()."""
+    if not isinstance(connection, MySQLConnectionAbstract) or "is_connected" in vars(connection):
+        yield
+        return
+    vars(connection)["is_connected"] = lambda: True
+    try:
+        yield
+    finally:
+        del vars(connection)["is_connected"]
+
+
+def each_result(cursor: Any) -> Iterator[list[Any]]:
+    """The rows of each result of the last statement. One that is only a status has none."""
+    while True:
+        yield list(cursor.fetchall()) if cursor.description else []
+        try:
+            if not cursor.nextset():
+                return
+        except Exception as error:
+            # The C driver lets its inner error through when a later result fails.
+            if isinstance(error, Error) or not hasattr(error, "sqlstate"):
+                raise
+            told = vars(error)
+            raise get_mysql_exception(told["errno"], told["msg"], told["sqlstate"]) from None
