@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 
-from lifekit.connection import Session
+from lifekit.deploy.execution import steps
 from lifekit.deploy.execution.step_session import StepSession
 from lifekit.deploy.sql.destruction import Destruction
 from lifekit.deploy.sql.statement import Statement
@@ -141,7 +141,7 @@ def test_a_file_gives_what_the_client_gives_wherever_it_is_cut(
 ):
     project.steps("all", before=EVERYTHING)
     expected = contents(load(other, LEASES + EVERYTHING))
-    left, send, batch = 0, StepSession.send, Session.probe_each
+    left, send, batch = 0, StepSession.send, steps.send_together
 
     def cut():
         nonlocal left
@@ -153,14 +153,12 @@ def test_a_file_gives_what_the_client_gives_wherever_it_is_cut(
         send(self, statement)
         cut()
 
-    def recording(self, queries):
-        rows = list(batch(self, queries))
-        if queries[0].startswith("UPDATE"):
-            cut()
-        return rows
+    def recording(session, statements):
+        batch(session, statements)
+        cut()
 
     monkeypatch.setattr(StepSession, "send", sending)
-    monkeypatch.setattr(Session, "probe_each", recording)
+    monkeypatch.setattr(steps, "send_together", recording)
     for point in count(1, stride if stride == 1 else 7):
         with Sandbox(server_url) as sandbox:
             load(sandbox, LEASES)

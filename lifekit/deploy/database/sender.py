@@ -1,8 +1,9 @@
 """Send statements under the session settings that each is to keep."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from mysql.connector import Error as DriverError
+from mysql.connector.connection import MySQLConnection as PureConnection
 
 from lifekit.connection import Session
 from lifekit.deploy.database import statements
@@ -32,10 +33,25 @@ class Sender:
 def send_and_drain(session: Session, statement: str | bytes) -> None:
     """As `execute`, for any bytes, and for a statement that may give rows. They are dropped."""
     data = statement.encode() if isinstance(statement, str) else statement
-    if data[:6].upper() in _GIVE_NO_ROWS and hasattr(session.driver, "cmd_query"):
+    verb = data[:6].upper()
+    gives_no_rows = verb in _GIVE_NO_ROWS or (
+        verb == b"INSERT" and b"RETURNING" not in data.upper()
+    )
+    if gives_no_rows and hasattr(session.driver, "cmd_query"):
         _send_bytes(session, data)
     else:
         session.drain(data)
+
+
+def send_together(session: Session, statements: Sequence[str]) -> None:
+    """In one round trip, where the driver can. None of them may give rows."""
+    if not isinstance(session.driver, PureConnection):
+        list(session.probe_each(statements))
+        return
+    try:  # its cursor would cost as much as the server's work
+        list(session.driver.cmd_query_iter(";".join(statements)))
+    except DriverError as error:
+        raise session.diagnose(error) from error
 
 
 def execute(session: Session, statement: str) -> None:

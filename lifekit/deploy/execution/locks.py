@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection
 from concurrent import futures
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, partial
 
 from lifekit.connection import Session
 from lifekit.deploy.database import blockers
@@ -63,10 +63,16 @@ class Locks:
 
     def send_plainly(self, statement: str, label: str) -> None:
         """For a statement that waits for no metadata lock, or must not be cancelled."""
+        self.watch(partial(self.send_watched, statement, label))
+
+    def watch(self, work: Callable[[], None]) -> None:
+        """Run it in the connection's thread, where it sends by `send_watched`."""
+        started = self._main.start_work(work)
+        self._watching(started, lambda work: futures.wait([work], _PAUSE)).result()
+
+    def send_watched(self, statement: str, label: str) -> None:
         self._label = label
-        self._watching(
-            self._main.start(statement), lambda work: futures.wait([work], _PAUSE)
-        ).result()
+        self._main.sender.send(statement)
 
     def persist(
         self, attempt: Callable[[float], bool], subject: str, name: str, seconds: float = 0

@@ -6,13 +6,15 @@ is recorded as started, with the shape of its objects, which afterwards tells wh
 
 import logging
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
-from itertools import chain, pairwise
+from functools import cached_property, partial
+from itertools import chain, groupby, islice, tee
+from typing import TypeAlias
 
 from lifekit.connection import Session, quote
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.sender import Sender
+from lifekit.deploy.database.sender import Sender, send_together
 from lifekit.deploy.database.step_records import UNKNOWABLE, Progress
 from lifekit.deploy.execution import resuming
 from lifekit.deploy.execution.locks import Locks
@@ -27,6 +29,7 @@ from lifekit.deploy.sql.statement import Effect, Statement
 from lifekit.deploy.sql.step_file import StepFile
 from lifekit.errors import BusyError, CannotConnectError, DeployError, LifekitError
 
+_Pair: TypeAlias = tuple[Statement, Statement | None]
 log = logging.getLogger("lifekit.deploy")
 
 
@@ -51,21 +54,22 @@ class StepRun:
         self._is_ours_open = self._is_theirs_open = self._has_work = False
         self._autocommits = True
         self._digest = file.digest(0)
+        self._number = 0  # of the statement that is running
         self._committed, self._kept = 0, list[str]()  # and the temporary tables at that point
 
     def run(self) -> str:
         """Returns the hash of the file's statements."""
-        file, number = (
-            self._file,
-            resuming.first_to_run(self._catalog, self._file, self._progress, self._settings),
-        )
-        self._digest, self._committed = file.digest(number), number
+        file = self._file
+        first = resuming.first_to_run(self._catalog, file, self._progress, self._settings)
+        self._digest, self._committed, self._number = file.digest(first), first, first
         try:
-            self._restore(number)
-            statements = pairwise(chain(file.statements(number), [None]))
-            for number, (statement, following) in enumerate(statements, self._committed):
-                assert statement
-                self._do(number, statement, following)
+            self._restore(first)
+            pairs = _with_following(file.statements(first))
+            for is_insert, stretch in groupby(pairs, lambda pair: self._is_insert(pair[0])):
+                if is_insert:  # handing each to the thread would cost half as much as running it
+                    self._locks.watch(partial(self._do_each, stretch))
+                else:
+                    self._do_each(stretch)
             if self._has_work and not self._is_ours_open:
                 raise DeployError("The file ends within a transaction. Add COMMIT.")
             self._checkpoint(len(file))
@@ -73,7 +77,7 @@ class StepRun:
             raise
         except LifekitError as error:
             cause = None if isinstance(error, BusyError) else error  # its advice is given already
-            raise self._failure(error, file[min(number, len(file) - 1)]) from cause
+            raise self._failure(error, file[min(self._number, len(file) - 1)]) from cause
         finally:
             self._worker.close()
         return self._digest.hexdigest()
@@ -92,6 +96,11 @@ class StepRun:
         if self._file.mentions("CALL", 0):  # a routine may leave a variable for a trigger
             for text in self._catalog.texts_with_variables():
                 state.watch(text)
+
+    def _do_each(self, pairs: Iterable[_Pair]) -> None:
+        for statement, following in pairs:
+            self._do(self._number, statement, following)
+            self._number += 1
 
     def _do(self, number: int, statement: Statement, following: Statement | None) -> None:
         state, saved, meant = self._state, self._state.saved, self._state.meant_by(statement)
@@ -113,7 +122,8 @@ class StepRun:
         elif self._ends_a_transaction(effect, sets_autocommit):
             self._checkpoint(number)
 
-        self._run(self._with_records(statement) if effect is Effect.LOCK else data, meant, effect)
+        data = self._with_records(statement) if effect is Effect.LOCK else data
+        self._run(data, meant, effect, is_watched=self._is_insert(statement))
 
         state.follow(number, statement, following)
         self._digest.update(statement.data + b"\0")
@@ -136,10 +146,13 @@ class StepRun:
         names = dict.fromkeys(filter(None, [*saved.temporary, meant.temporary_table]))
         saved.temporary = [name for name in names if self._file.mentions(name, number + 1)]
 
-    def _run(self, data: bytes, meant: Statement, effect: Effect) -> None:
+    def _run(self, data: bytes, meant: Statement, effect: Effect, *, is_watched: bool) -> None:
         text = data.decode("ascii", "surrogateescape")
         label = f"{self._file.path.name}, line {meant.line}"
         tables = [each.name for each in meant.objects if each.kind in (Kind.TABLE, Kind.VIEW)]
+        if is_watched:
+            self._locks.send_watched(text, label)
+            return
         if effect is Effect.ROWS or not meant.objects or self._state.saved.lock is not None:
             self._locks.send_plainly(text, label)
             return
@@ -162,7 +175,7 @@ class StepRun:
         ending += ["SET autocommit = 1"] * (
             self._is_ours_open and self._state.saved.lock is not None
         )
-        list(self._session.probe_each([record, *ending]))
+        send_together(self._session, [record, *ending])
         if commit:
             self._is_ours_open, self._is_theirs_open, self._has_work = chained, False, False
             self._committed, self._kept = done, list(self._state.saved.temporary)
@@ -194,6 +207,10 @@ class StepRun:
         words = set(re.findall(r"[\w$]+", statement.text.lower())) if self._plain_tables else set()
         is_uncovered = words & self._plain_tables and not self._is_in_theirs
         return Effect.OPAQUE if is_uncovered else Effect.ROWS
+
+    def _is_insert(self, statement: Statement) -> bool:
+        """One that leaves the catalog's connection to whoever watches it."""
+        return statement.verb in ("INSERT", "REPLACE") and not self._plain_tables
 
     def _ends_a_transaction(self, effect: Effect, sets_autocommit: bool) -> bool:
         is_open = self._is_ours_open or self._is_in_theirs
@@ -229,3 +246,8 @@ class StepRun:
 
     def _send(self, text: str) -> None:
         self._state.send(text.encode("ascii", "surrogateescape"))
+
+
+def _with_following(statements: Iterator[Statement]) -> Iterator[_Pair]:
+    current, ahead = tee(statements)
+    return zip(current, chain(islice(ahead, 1, None), [None]), strict=False)

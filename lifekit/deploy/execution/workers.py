@@ -27,7 +27,10 @@ class Worker:
         self._started: list[Future[None]] = []
 
     def start(self, statement: str) -> Future[None]:
-        self._started = [self._thread.submit(self.sender.send, statement)]
+        return self.start_work(partial(self.sender.send, statement))
+
+    def start_work(self, work: Callable[[], None]) -> Future[None]:
+        self._started = [self._thread.submit(work)]
         return self._started[0]
 
     def wait(self) -> None:
