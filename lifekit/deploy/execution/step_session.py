@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from lifekit.connection import Session, quote
 from lifekit.deploy.database.sender import send_and_drain
@@ -55,10 +55,11 @@ class StepSession:
 
     def meant_by(self, statement: Statement) -> Statement:
         """What an EXECUTE runs, as far as that is known."""
+        if statement.verb != "EXECUTE":
+            return statement
         cursor = Cursor(statement.text)
-        text = (
-            self.saved.prepared.get(cursor.name()[1].lower()) if cursor.accept("EXECUTE") else None
-        )
+        cursor.take()
+        text = self.saved.prepared.get(cursor.name()[1].lower())
         return statement if text is None else Statement(text.encode(), statement.line)
 
     def with_counters(self, statement: Statement) -> bytes:
@@ -117,7 +118,7 @@ class StepSession:
             row = self._session.probe(f"SELECT {listed} LIMIT 1")[0]
             self.saved.values = dict(zip(self._names, map(_as_text, row), strict=True))
         self._is_stale = False
-        return json.dumps(asdict(self.saved)).encode()
+        return json.dumps(vars(self.saved)).encode()
 
     def _text_of(self, expression: str) -> str:
         query = f"SELECT HEX(CONVERT({expression}\n USING utf8mb4)) LIMIT 1"

@@ -24,6 +24,7 @@ _SESSION_VERBS = {
 }
 _REPEATABLE_VERBS = {"TRUNCATE", "ANALYZE", "OPTIMIZE", "CHECK", "CHECKSUM", "FLUSH", "GRANT"}
 _SECRET = re.compile(r"(?is)\b(IDENTIFIED|\w*PASSWORD|AES_\w+)\b.*?(?=['\"]).*")
+_PLAIN_VERB = re.compile(r"[A-Za-z]++(?=\s)")
 _SHOWN = 200
 
 
@@ -71,12 +72,15 @@ class Statement:
 
     @cached_property
     def verb(self) -> str:
-        return Cursor(self.text).peek()
+        plain = _PLAIN_VERB.match(self.text)  # a file of rows asks this of thousands
+        return plain[0].upper() if plain else Cursor(self.text).peek()
 
     @cached_property
     def effect(self) -> Effect:
-        cursor, verb = Cursor(self.text), self.verb
-        if verb in _ROW_VERBS or self.temporary_table or cursor.accept("DROP TEMPORARY"):
+        if (verb := self.verb) in _ROW_VERBS:
+            return Effect.ROWS
+        cursor = Cursor(self.text)
+        if self.temporary_table or cursor.accept("DROP TEMPORARY"):
             return Effect.ROWS
         if cursor.accept("START TRANSACTION") or (verb == "BEGIN" and cursor.peek(1) != "NOT"):
             return Effect.BEGIN
@@ -101,6 +105,8 @@ class Statement:
     @cached_property
     def objects(self) -> list[Name]:
         """Those that it creates, alters, renames or drops."""
+        if self.verb in _ROW_VERBS:
+            return []
         cursor = Cursor(self.text)
         if cursor.accept("TRUNCATE TABLE", "TRUNCATE"):
             return [Name(Kind.TABLE, *cursor.name())]
@@ -124,6 +130,8 @@ class Statement:
     @cached_property
     def temporary_table(self) -> str | None:
         """The one that it creates."""
+        if self.verb != "CREATE":
+            return None
         cursor = Cursor(self.text)
         if not cursor.accept("CREATE TEMPORARY TABLE", "CREATE OR REPLACE TEMPORARY TABLE"):
             return None
