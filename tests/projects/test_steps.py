@@ -30,7 +30,7 @@ CREATE TABLE trail (id INT PRIMARY KEY AUTO_INCREMENT, what VARCHAR(99), lease I
 INSERT INTO leases (rent) VALUES (300);
 SET @most = (SELECT MAX(rent) FROM leases);
 UPDATE leases SET rent = rent + 1;
-INSERT INTO trail (what, lease) VALUES (CONCAT(ROW_COUNT(), ' rows, id ', LAST_INSERT_ID()), 99);
+INSERT INTO trail (what, lease) VALUES (CONCAT(ROW_COUNT(), ' rows, id ', LAST_INSERT_ID() = (SELECT MAX(id) FROM leases)), 99);
 SET @sql = IF(@most = 300, 'ALTER TABLE leases ADD INDEX (rent)', 'DO 0');
 PREPARE s FROM @sql;
 PREPARE note FROM 'INSERT INTO trail (what) VALUES (?)';
