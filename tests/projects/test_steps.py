@@ -31,6 +31,8 @@ INSERT INTO leases (rent) VALUES (300);
 SET @most = (SELECT MAX(rent) FROM leases);
 UPDATE leases SET rent = rent + 1;
 INSERT INTO trail (what, lease) VALUES (CONCAT(ROW_COUNT(), ' rows, id ', LAST_INSERT_ID() = (SELECT MAX(id) FROM leases)), 99);
+INSERT INTO trail (what) VALUES ('a;'), ('b');
+INSERT INTO trail (what) VALUES (ROW_COUNT());
 SET @sql = IF(@most = 300, 'ALTER TABLE leases ADD INDEX (rent)', 'DO 0');
 PREPARE s FROM @sql;
 PREPARE note FROM 'INSERT INTO trail (what) VALUES (?)';
@@ -153,8 +155,8 @@ def test_a_file_gives_what_the_client_gives_wherever_it_is_cut(
         send(self, statement)
         cut()
 
-    def recording(session, statements):
-        batch(session, statements)
+    def recording(*arguments):
+        batch(*arguments)
         cut()
 
     monkeypatch.setattr(StepSession, "send", sending)
@@ -396,3 +398,14 @@ def test_counts_and_late_errors_reach_us_on_either_driver(project, shop, driver)
     status, _, err = run("upgrade")
     assert (status, "line 1: CALL late()" in err) == (2, True)
     assert shop.sql("SELECT rent FROM leases") == [(2,), (0,)]
+
+
+def test_a_run_of_inserts_stops_at_the_one_that_fails(project, shop):
+    ids = (3, 4, 5, 1, 6)
+    project.steps("t1", before="".join(f"INSERT INTO leases VALUES ({n}, 0);\n" for n in ids))
+    said = project.refused("upgrade", on=shop)
+    assert ("1_before.sql, line 4:" in said, "goes on from line 4" in said) == (True, True)
+    assert shop.value("SELECT COUNT(*) FROM leases") == 5
+    shop.sql("DELETE FROM leases WHERE id = 1")
+    project.ok("upgrade", on=shop)
+    assert shop.sql("SELECT id FROM leases WHERE rent = 0") == [(n,) for n in sorted(ids)]

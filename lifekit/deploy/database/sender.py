@@ -11,6 +11,7 @@ from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.sql.definition import SessionSettings
 
 _GIVE_NO_ROWS = (b"CREATE", b"ALTER ", b"UPDATE")
+_SMALL = 10_000  # bytes, far from any max_allowed_packet
 
 
 class Sender:
@@ -33,25 +34,31 @@ class Sender:
 def send_and_drain(session: Session, statement: str | bytes) -> None:
     """As `execute`, for any bytes, and for a statement that may give rows. They are dropped."""
     data = statement.encode() if isinstance(statement, str) else statement
-    verb = data[:6].upper()
-    gives_no_rows = verb in _GIVE_NO_ROWS or (
-        verb == b"INSERT" and b"RETURNING" not in data.upper()
-    )
-    if gives_no_rows and hasattr(session.driver, "cmd_query"):
+    if _gives_no_rows(data) and hasattr(session.driver, "cmd_query"):
         _send_bytes(session, data)
     else:
         session.drain(data)
 
 
-def send_together(session: Session, statements: Sequence[str]) -> None:
-    """In one round trip, where the driver can. None of them may give rows."""
+def send_together(session: Session, ours: Sequence[str], theirs: bytes = b"") -> None:
+    """In one round trip, where the driver can. Only `theirs` may be any statement."""
     if not isinstance(session.driver, PureConnection):
-        list(session.probe_each(statements))
-        return
-    try:  # its cursor would cost as much as the server's work
-        list(session.driver.cmd_query_iter(";".join(statements)))
-    except DriverError as error:
-        raise session.diagnose(error) from error
+        list(session.probe_each(ours))
+    else:
+        script = ";".join(ours).encode()
+        if len(theirs) < _SMALL and _gives_no_rows(theirs):
+            script, theirs = b";".join([script, theirs]), b""
+        try:  # its cursor would cost as much as the server's work
+            list(session.driver.cmd_query_iter(script))
+        except DriverError as error:
+            raise session.diagnose(error) from error
+    if theirs:
+        send_and_drain(session, theirs)
+
+
+def _gives_no_rows(data: bytes) -> bool:
+    verb = data[:6].upper()
+    return verb in _GIVE_NO_ROWS or (verb == b"INSERT" and b"RETURNING" not in data.upper())
 
 
 def execute(session: Session, statement: str) -> None:

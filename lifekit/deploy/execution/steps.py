@@ -54,6 +54,7 @@ class StepRun:
         self._is_ours_open = self._is_theirs_open = self._has_work = False
         self._autocommits = True
         self._digest = file.digest(0)
+        self._unsent: list[str] = []
         self._number = 0  # of the statement that is running
         self._committed, self._kept = 0, list[str]()  # and the temporary tables at that point
 
@@ -131,8 +132,8 @@ class StepRun:
         # A temporary table ends with the connection, so its statements are one piece of work.
         is_whole = self._is_ours_open and not saved.temporary
         if is_whole or effect in (Effect.SCHEMA, Effect.OPAQUE):
-            goes_on = is_whole and following and self._effect_of(following) is Effect.ROWS
-            self._checkpoint(number + 1, chained=bool(goes_on) and saved.lock is None)
+            goes_on = is_whole and saved.lock is None and following and self._is_insert(following)
+            self._checkpoint(number + 1, chained=bool(goes_on))
 
     def _note(self, number: int, meant: Statement, effect: Effect, sets_autocommit: bool) -> None:
         saved = self._state.saved
@@ -164,7 +165,10 @@ class StepRun:
     def _checkpoint(
         self, done: int, started: str | None = None, *, commit: bool = True, chained: bool = False
     ) -> None:
-        """It has to read alike in any sql_mode and character set. Chaining saves a round trip."""
+        """It has to read alike in any sql_mode and character set.
+
+        A `chained` one travels with the next statement, which saves a round trip.
+        """
         record = (
             f"UPDATE {self._table} SET done = {done}, done_sha256 = '{self._digest.hexdigest()}', "
             f"started = {f'{started!r}' if started else 'NULL'}, "
@@ -175,7 +179,10 @@ class StepRun:
         ending += ["SET autocommit = 1"] * (
             self._is_ours_open and self._state.saved.lock is not None
         )
-        send_together(self._session, [record, *ending])
+        if chained:
+            self._unsent = [record, *ending]
+        else:
+            send_together(self._session, [record, *ending])
         if commit:
             self._is_ours_open, self._is_theirs_open, self._has_work = chained, False, False
             self._committed, self._kept = done, list(self._state.saved.temporary)
@@ -245,7 +252,11 @@ class StepRun:
         return bool(self._session.probe("SELECT @@autocommit + 0 LIMIT 1")[0][0])
 
     def _send(self, text: str) -> None:
-        self._state.send(text.encode("ascii", "surrogateescape"))
+        data, checkpoint, self._unsent = text.encode("ascii", "surrogateescape"), self._unsent, []
+        if checkpoint:
+            send_together(self._session, checkpoint, data)
+        else:
+            self._state.send(data)
 
 
 def _with_following(statements: Iterator[Statement]) -> Iterator[_Pair]:
