@@ -221,6 +221,19 @@ def test_a_routine_of_two_megabytes_is_replaced(project, empty):
     assert (empty.sql("CALL p()"), empty.value("SELECT @n")) == (None, 2)
 
 
+@pytest.mark.slow
+def test_a_text_that_parses_for_too_long_blames_no_connection(project, empty, monkeypatch):
+    monkeypatch.setattr("lifekit.deploy.execution.swap._LONGEST_PARSE", 0.5)
+    project.release(empty, p="CREATE PROCEDURE p() SET @n = 1")
+    body = "".join(f"IF @a = {n} THEN SET @b = CONCAT('x', @a); END IF;\n" for n in range(12_000))
+    project.release(p=f"CREATE PROCEDURE p() BEGIN {body} SET @n = 2; END")
+    if not empty.is_mariadb:  # which replaces it in one statement
+        assert "to parse" in project.refused("upgrade", "--lock-timeout", 1, on=empty)
+        assert (empty.sql("CALL p()"), empty.value("SELECT @n")) == (None, 1)
+    project.ok("upgrade", "--lock-timeout", 300, on=empty)
+    assert (empty.sql("CALL p()"), empty.value("SELECT @n")) == (None, 2)
+
+
 def test_a_proxy_with_connection_ids_of_its_own(project, empty):
     with recording(empty.url, own_ids=True) as (url, _):
         for n in (1, 2):

@@ -204,7 +204,12 @@ class OnlineExecutor(Executor):
         self.sender.enter()
         wanted, parking = operation.wanted, Parking(self._catalog, operation.wanted)
         sees_locks = operation.keeps_grants and self._locks.are_seen
-        swap = Swap(self._catalog.session, *self._helping(2), sees_locks=sees_locks)
+        swap = Swap(
+            self._catalog.session,
+            *self._helping(2),
+            sees_locks=sees_locks,
+            timeout=self.settings.lock_timeout,
+        )
         grants = parking.held() if operation.has_grants else []
 
         def is_still_parked(is_current: Callable[[], bool]) -> bool:

@@ -17,7 +17,7 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.execution.workers import Worker, was_blocked
 from lifekit.deploy.sql.definition import Definition
 from lifekit.diagnosis import error_number
-from lifekit.errors import LifekitError
+from lifekit.errors import DeployError, LifekitError
 
 Watch: TypeAlias = Callable[[Callable[[], bool]], bool]
 _EXISTS_ALREADY = 1304
@@ -27,9 +27,15 @@ _HEAD_START = 0.0002  # for the other thread to send its statement, which saves 
 
 class Swap:
     def __init__(
-        self, gate: Session, dropper: Worker, creator: Worker, *, sees_locks: bool = False
+        self,
+        gate: Session,
+        dropper: Worker,
+        creator: Worker,
+        *,
+        sees_locks: bool = False,
+        timeout: int = 0,
     ) -> None:
-        self._sees_locks = sees_locks
+        self._sees_locks, self._longest_parse = sees_locks, max(_LONGEST_PARSE, timeout)
         self._gate, self._dropper, self._creator = gate, dropper, creator
 
     def attempt(
@@ -58,6 +64,7 @@ class Swap:
             if self._is_queued(self._dropper, dropping):
                 creating = self._creator.start(wanted.statement())
             is_ready = creating and self._is_queued(self._creator, creating)
+            is_parsing = creating and not (is_ready or creating.done())
             deadline = time.monotonic() + patience
             if not (is_ready and self._drains(wanted, deadline) and may_go_on(lambda: True)):
                 self._dropper.cancel(dropping, gate)
@@ -72,7 +79,14 @@ class Swap:
         if creating and was_blocked(failure):
             self._creator.cancel(creating, gate)
         if failure:
-            return self._after_failed_drop(failure, creating)
+            is_swapped = self._after_failed_drop(failure, creating)
+            if is_parsing and not is_swapped:
+                raise DeployError(
+                    f"The server takes over {self._longest_parse} s to parse the new {wanted}, and "
+                    "callers wait meanwhile. The old one stays. Split it, or allow more with "
+                    "--lock-timeout (alembic: -x lock_timeout=SECONDS)."
+                )
+            return is_swapped
         (creating or self._creator.start(wanted.statement())).result()
         return True
 
@@ -86,7 +100,7 @@ class Swap:
 
     def _is_queued(self, worker: Worker, work: Future[None]) -> bool:
         """A long text is parsed first, which is no waiting for anyone."""
-        pause, deadline = _HEAD_START, time.monotonic() + _LONGEST_PARSE
+        pause, deadline = _HEAD_START, time.monotonic() + self._longest_parse
         while not work.done() and time.monotonic() < deadline:
             time.sleep(pause)
             if worker.is_waiting(self._gate):
