@@ -201,11 +201,12 @@ class _Pull:
             self._result.changes.append(f"Wrote the grants to {self._shown(file)}")
 
     def _name_tables(self) -> None:
-        findings, new = of_tables(self._catalog, self._history)
-        changed = [each.subject.name for each in findings if each.status is not Status.CANNOT_SEE]
         if halves := unfinished(self._catalog, self._history):
             self._warn(f"The tables were not compared, as {halves[0]}. Finish that first.")
-        elif changed or new:
+            return
+        findings, new = of_tables(self._catalog, self._history)
+        changed = [each.subject.name for each in findings if each.status is not Status.CANNOT_SEE]
+        if changed or new:
             self._warn(
                 f"The table {some([*changed, *new], 10)} was changed outside any revision, and no "
                 "file holds that. Write it as SQL, and freeze it with `lifekit revision --before "

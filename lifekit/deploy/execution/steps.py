@@ -6,11 +6,11 @@ is recorded as started, with the shape of its objects, which afterwards tells wh
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import chain, groupby, islice, tee
-from typing import TypeAlias
+from itertools import chain, groupby, pairwise
+from typing import TypeAlias, cast
 
 from lifekit.connection import Session, quote
 from lifekit.deploy.database.catalog import Catalog
@@ -65,7 +65,7 @@ class StepRun:
         self._digest, self._committed, self._number = file.digest(first), first, first
         try:
             self._restore(first)
-            pairs = _with_following(file.statements(first))
+            pairs = cast(Iterable[_Pair], pairwise(chain(file.statements(first), [None])))
             for is_insert, stretch in groupby(pairs, lambda pair: self._is_insert(pair[0])):
                 if is_insert:  # handing each to the thread would cost half as much as running it
                     self._locks.watch(partial(self._do_each, stretch))
@@ -257,8 +257,3 @@ class StepRun:
             send_together(self._session, checkpoint, data)
         else:
             self._state.send(data)
-
-
-def _with_following(statements: Iterator[Statement]) -> Iterator[_Pair]:
-    current, ahead = tee(statements)
-    return zip(current, chain(islice(ahead, 1, None), [None]), strict=False)

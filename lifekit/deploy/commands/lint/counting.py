@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
+from lifekit.deploy.commands.lint.usage import Schema
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.lexer import unquote
@@ -20,7 +21,7 @@ _REQUIRED_COLUMNS = """
 
 class Counting:
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+        self._catalog, self._schema = catalog, Schema(catalog)
         self._rows = catalog.session.rows
         # Read now, while the session still has lifekit's own sql_mode.
         self._required = self._required_columns()
@@ -38,19 +39,16 @@ class Counting:
             yield from self._omitted_columns(fragment, is_stand_in)
         if not self._catalog.is_mariadb:
             return
-        tables = table_positions(fragment.tokens)
-        for at in (at for at in range(len(words)) if words[at + 1 : at + 2] != ["."]):
-            first = at - 2 if at > 1 and words[at - 1] == "." else at
-            if first < at and unquote(fragment.tokens[first][0]) != self._catalog.database:
-                continue
-            name = unquote(words[at]).lower()
-            is_stored = (Kind.FUNCTION, name) in self._parameter_counts and (
-                first < at or name not in self.built_in
-            )
-            if (first, words[0]) == (1, "CALL"):
-                yield from self._call(Kind.PROCEDURE, fragment, at)
-            elif is_stored and words[at + 1 : at + 2] == ["("] and first not in tables:
-                yield from self._call(Kind.FUNCTION, fragment, at)
+        for (kind, name), is_qualified, at in self._schema.calls_in(fragment):
+            if is_qualified and unquote(fragment.tokens[at - 2][0]) != self._catalog.database:
+                continue  # a database's name may differ only in its case
+            if kind is Kind.PROCEDURE:
+                is_call = (words[0], at) == ("CALL", 3 if is_qualified else 1)
+            else:
+                is_stored = (kind, name) in self._parameter_counts
+                is_call = is_stored and (is_qualified or name not in self.built_in)
+            if is_call:
+                yield from self._call(kind, fragment, at)
 
     def _call(self, kind: Kind, fragment: Fragment, at: int) -> Iterator[_Fault]:
         name = unquote(fragment.tokens[at][0])
