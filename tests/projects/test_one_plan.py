@@ -72,8 +72,9 @@ def test_the_printed_plan_is_what_is_done(project, empty, other, cut_after, seed
     if refusals := plan(project, empty, goal)["refusals"]:
         assert refusals[0] in project.refused("upgrade", goal, on=empty)
     planned = plan(project, empty, goal, "--overwrite")
-    touched = {row[1] for row in described(empty) ^ before} - {"lk_trial"}  # which a cut may leave
-    assert (planned["refusals"], touched) == ([], set())
+    tidied = {row for row in before if row[1] != "lk_trial"}  # which a cut may have left
+    assert planned["refusals"] == []
+    assert described(empty) in (before, tidied)
     project.ok("upgrade", goal, "--overwrite", on=empty)
     assert logged(project, empty)[entries:] == steps_of(planned)
 

@@ -255,7 +255,9 @@ def test_diff_shows_a_line_for_a_line_and_flags_what_callers_feel(project, empty
         b="CREATE PROCEDURE b(n INT) DO 1",
         c="CREATE VIEW c AS SELECT 1 AS n",
     )
-    assert project.ok("diff", "--exit-code", on=empty).startswith("Upgrading would do nothing.\n")
+    idle = project.run("diff", "--exit-code", on=empty)
+    assert (idle.status, idle.out) == (0, "Upgrading would do nothing.\n")
+    assert [line.split()[0] for line in idle.err.splitlines()] == ["Target:"]
     project.edit("a", "DO 20", "DO 200")
     project.release()
     before, shown = described(empty), project.ok("diff", on=empty).splitlines()

@@ -52,7 +52,9 @@ def test_life_is_not_added_to_a_projects_database_unasked(project, empty, tmp_pa
     assert spawn(*command, cwd=tmp_path, stdin=theirs, stderr=theirs).wait() == 2
     assert (b"Add Life" in os.read(ours, 9999), empty.objects()) == (True, before)
     status, _, err = finish(spawn(*command, cwd=tmp_path))
-    assert (status, "\nWarning: this database holds a lifekit project" in err) == (0, True)
+    after_target = err.partition("\n")[2]
+    assert status == 0
+    assert after_target.startswith("Warning: this database holds a lifekit project")
 
 
 def test_the_alembic_table_of_pyproject_counts(project, empty, monkeypatch):
