@@ -8,7 +8,7 @@ from lifekit.deploy.planning.plan import Operation, Stage, Verb
 from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.revisions.route import UP, Route
 from lifekit.deploy.settings import flag
-from lifekit.deploy.sql.calls import calls_in, signature_of
+from lifekit.deploy.sql.calls import calls_in, keeps_signature, signature_of
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.errors import DeployError
 from lifekit.text import some
@@ -59,7 +59,7 @@ def _breaks(route: Route, stages: Sequence[Stage]) -> Iterator[_Break]:
         if live and operation.verb in (Verb.DROP, Verb.REPLACE):
             old = live.definition or first[key].source
             new = operation.source if operation.verb is Verb.REPLACE else None
-            if not (new and signature_of(old).fits(signature_of(new))):
+            if not (new and keeps_signature(old, new)):
                 is_strict = stage.move.action == UP and route.history.is_strict(stage.move.revision)
                 yield _Break(old, new, is_strict)
 

@@ -83,15 +83,16 @@ def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> lis
     changes: list[Change] = []
     stems: set[str] = set()
     sharing = Counter(item.file for item in found)
-    for file in (each for each in sharing if each and each.is_file()):
-        refuse_conflict_marks(read_bytes(file).decode(errors="replace"), file)
+    contents = {file: read_bytes(file) for file in sharing if file and file.is_file()}
+    for file, data in contents.items():
+        refuse_conflict_marks(data.decode(errors="replace"), file)
+    (history.folder / revision).mkdir(parents=True, exist_ok=True)
     for item in found:
         path = None
         if item.file:
             path = f"{revision}/{file_stem(item.definition.name, stems)}.sql"
-            (history.folder / revision).mkdir(parents=True, exist_ok=True)
-            text = _frozen_text(item.definition, item.file if sharing[item.file] == 1 else None)
-            (history.folder / path).write_bytes(text.encode())
+            data = contents.get(item.file, b"") if sharing[item.file] == 1 else b""
+            (history.folder / path).write_bytes(_frozen_text(item.definition, data).encode())
         changes.append(Change(item.frozen_path, path))
     notes.write_note(history.folder / revision, (item.definition for item in found))
     (history.folder / notes.PULLED).unlink(missing_ok=True)
@@ -121,10 +122,11 @@ def _check_grants(files: dict[Key, Definition], managed: Set[Key]) -> None:
             )
 
 
-def _frozen_text(definition: Definition, file: Path | None) -> str:
+def _frozen_text(definition: Definition, data: bytes) -> str:
     """The author's own file, with its comments, where that says this and nothing else."""
-    data = read_bytes(file) if file and file.is_file() else b""
-    text = decoded(data, file or Path(), is_frozen=b"\r" not in data).text
+    text = decoded(
+        data, definition.place.path if definition.place else Path(), is_frozen=b"\r" not in data
+    ).text
     return text if freezes_as(text, definition) else script_for(definition)
 
 

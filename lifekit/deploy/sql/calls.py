@@ -51,6 +51,12 @@ def signature_of(routine: Definition) -> Signature:
     return Signature(tuple(parameters), _SPELLINGS.get(returns, returns))
 
 
+def keeps_signature(old: Definition, new: Definition) -> bool:
+    ours, theirs = old.routine, new.routine
+    is_same = (ours.parameters, ours.returns) == (theirs.parameters, theirs.returns)
+    return is_same or signature_of(old).fits(signature_of(new))
+
+
 def calls_in(definition: Definition) -> Iterator[Call]:
     """Any name before a parenthesis counts as a function, so built-in ones do too."""
     tokens = scan(definition.rest, definition.context.sql_mode)

@@ -1,6 +1,7 @@
 """One table, view, routine, trigger or event, as a CREATE statement defines it."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -35,6 +36,11 @@ class Kind(StrEnum):
 
 KIND_WORDS = tuple(kind.value for kind in Kind if kind is not Kind.GRANT)
 Key: TypeAlias = tuple[Kind, str]
+# How nearly every routine begins, in a file and in SHOW CREATE. Reading it needs no tokens.
+PLAIN_HEAD = re.compile(
+    r"""(?aix) CREATE \s++ (?P<options> DEFINER=`[\w.-]++`@`[\w%.-]++` | ) \s*+
+    (?P<kind> PROCEDURE | FUNCTION ) \s++ (?P<name> \w++ | `\w++` ) (?= \s*+ \( )"""
+)
 
 
 class SessionSettings(NamedTuple):
@@ -197,6 +203,9 @@ def parse(statement: str, fills: tuple[str, ...] = ()) -> Definition:
 
 def parse_qualified(statement: str, context: SessionSettings) -> tuple[str | None, Definition]:
     """The database that the name includes, if any, and the definition without it."""
+    if head := PLAIN_HEAD.match(statement):
+        parts = (head["name"].strip("`"), head["options"], statement[head.end() :])
+        return None, Definition(Kind(head["kind"].upper()), *parts, context=context)
     cursor = Cursor(statement, context.sql_mode)
     if not cursor.accept("CREATE OR REPLACE", "CREATE"):
         raise ValueError(f"{excerpt(statement)} creates nothing")

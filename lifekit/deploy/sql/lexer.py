@@ -56,7 +56,8 @@ def _has_dollar_quotes(text: str) -> bool:
 
 @cache
 def _token_pattern(sql_mode: str | None, has_dollar_quotes: bool) -> re.Pattern[str]:
-    word = r"[\w$\u0080-\u009f\u00a1-\uffff]++"
+    # Naming what is left out, since a range up to U+FFFF takes 10 ms to compile.
+    word = r"(?: [\w$]++ | [^\0-\x7f\xa0\U00010000-\U0010ffff] )++"
     atoms = _atoms(sql_mode, has_dollar_quotes)
     return re.compile(rf"(?P<skip>\s++ | {_COMMENT}) | {atoms} | {word} | .", _FLAGS)
 

@@ -9,7 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from lifekit.deploy.sql.anatomy import Cursor, Options
-from lifekit.deploy.sql.definition import KIND_WORDS, Definition, Key, Kind, Place, parse_qualified
+from lifekit.deploy.sql.definition import (
+    KIND_WORDS,
+    PLAIN_HEAD,
+    Definition,
+    Key,
+    Kind,
+    Place,
+    parse_qualified,
+)
 from lifekit.deploy.sql.file_text import MAX_FILE_BYTES as MAX_FILE_BYTES
 from lifekit.deploy.sql.file_text import FileText, decoded, read_bytes
 from lifekit.deploy.sql.file_text import read_text as read_text
@@ -34,11 +42,7 @@ _FRAMES = (
     *("START TRANSACTION", "COMMIT", "LOCK TABLES", "UNLOCK TABLES", "SHOW WARNINGS"),
     *(f"{verb} {noun}" for verb in ("CREATE", "ALTER", "DROP") for noun in ("DATABASE", "SCHEMA")),
 )
-_PLAIN_HEAD = re.compile(
-    rb"""(?ix) (?: \s++ | (?:--\ | DELIMITER\ | SET\ ) [^\n]*+ )*+
-    CREATE \s++ (?: DEFINER \s*+ = \s*+ [\w`'@%.-]++ \s++ )?
-    (?P<kind> PROCEDURE | FUNCTION ) \s++ (?P<name> \w++ | `\w++` ) \s*+ \("""
-)
+_PREAMBLE = re.compile(r"(?ai)(?:\s++|(?:-- |DELIMITER |SET )[^\n]*+)*+")
 _LIQUIBASE_DELIMITER = re.compile(r"(?im)^-- ?changeset .*?\bendDelimiter:\"?([^\s\"]++)")
 log = logging.getLogger("lifekit.deploy")
 
@@ -86,9 +90,10 @@ def _place_of(found: Definition | Path) -> str:
 
 def key_in(data: bytes) -> Key | None:
     """What a frozen file creates, if a glance tells for sure."""
-    if data.lower().count(b"create") != 1 or not (head := _PLAIN_HEAD.match(data)):
+    text = _PREAMBLE.sub("", data.decode("ascii", "replace"), count=1)
+    if data.lower().count(b"create") != 1 or not (head := PLAIN_HEAD.match(text)):
         return None
-    return Kind(head["kind"].decode().upper()), head["name"].strip(b"`").decode().lower()
+    return Kind(head["kind"].upper()), head["name"].strip("`").lower()
 
 
 def read_definitions(path: Path) -> list[Definition]:
@@ -182,7 +187,7 @@ class _Reader:
                     piece = self._with_semicolon(
                         self._whole_program(piece) if kind in _PROGRAMS else piece
                     )
-                self._obey(self._statement(piece), piece)
+                (self._create if kind else self._obey)(self._statement(piece), piece)
         except (ValueError, RecursionError) as error:
             refuse_conflict_marks(self._text, self._path)
             where = f"{self._path}, line {self.line}"
@@ -300,6 +305,8 @@ class _Reader:
 def _created_kind(statement: str) -> str:
     if statement[:6].upper() != "CREATE":
         return ""
+    if head := PLAIN_HEAD.match(statement):
+        return head["kind"].upper()
     if not (cursor := Cursor(statement)).accept("CREATE OR REPLACE", "CREATE"):
         return ""
     Options.read(cursor)

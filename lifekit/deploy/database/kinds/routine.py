@@ -45,9 +45,6 @@ class Routine(ObjectKind):
     def body(self, definition: Definition) -> str:
         return definition.routine.body
 
-    def rewritten(self, definition: Definition) -> str:
-        return definition.routine.returns
-
     def differences(self, pair: Pair) -> Iterator[Difference]:
         if pair.expected.rest == pair.found.rest:
             return
@@ -63,12 +60,11 @@ class Routine(ObjectKind):
         yield from comment(expected.comment, found.comment)
 
     def in_one_statement(self, wanted: Definition, old: Pair | None, server: Server) -> str | None:
-        new = wanted.routine
         if (
             old
             and old.has_context
             and (old.expected.name, old.expected.code) == (old.found.name, old.found.code)
-            and new.determinism == old.found.routine.determinism
+            and (new := wanted.routine).determinism == old.found.routine.determinism
             and new.libraries == old.found.routine.libraries
             and _returns_the_same(old)
             and (new.comment or not old.found.routine.comment)  # MySQL ignores an empty one
@@ -110,6 +106,9 @@ class Function(Routine):
         "rendering": "CONCAT_WS(' ', CONVERT(DTD_IDENTIFIER USING utf8mb4), "
         "CONVERT(COLLATION_NAME USING utf8mb4))"
     }
+
+    def rewritten(self, definition: Definition) -> str:
+        return definition.routine.returns
 
     def trial(self, definition: Definition, name: str) -> str:
         returns = definition.routine.returns
