@@ -1,20 +1,21 @@
 """From a file's bytes to its text."""
 
-# A line or two of text says too little to choose among the old code pages.
-_UNICODE = [
-    "utf-8",
-    "utf-8-sig",
-    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
-]
 CODE_PAGE = "Windows-1252"
+# A line or two of text says too little to choose among the old code pages.
+_CANDIDATES = frozenset(
+    ["ascii", "utf-8", "utf-8-sig", "cp1252"]
+    + [f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")]
+)
 
 
 def encoding_of(data: bytes) -> str:
-    import chardet  # loaded late: most commands read only what lifekit wrote
+    # This is `chardet.detect` without its guess at the language, which takes 0.1 s to load.
+    # Imported late: most commands read only what lifekit wrote.
+    from chardet import EncodingEra
+    from chardet.pipeline.orchestrator import _run_pipeline_core as detect
 
-    candidates = ["ascii", *_UNICODE, CODE_PAGE]
-    guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates)
-    return guess["encoding"] or "utf-8"
+    best, *_ = detect(data, EncodingEra.ALL, len(data) + 1, include_encodings=_CANDIDATES)
+    return (best.encoding or "utf-8").replace("cp1252", CODE_PAGE)
 
 
 def encoding_of_own(data: bytes) -> str:
