@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, eve
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from lifekit import driver, target
-from lifekit.cursors import each_result, without_ping
+from lifekit.cursors import each_answer, each_result, is_pure, without_ping
 from lifekit.diagnosis import (
     TOO_MANY_CONNECTIONS,
     Diagnoser,
@@ -66,19 +66,23 @@ class Session:
 
     def probe(self, sql: str) -> list[Row]:
         """`rows` in half the time, past SQLAlchemy, for what is asked thousands of times."""
-        with self._cursor() as cursor:
-            cursor.execute(sql)
-            return list(cursor.fetchall()) if cursor.description else []
+        first, *_ = self.answers(sql)
+        return first
 
     def probe_each(self, queries: Sequence[str]) -> Iterator[list[Row]]:
         """In one round trip, on a driver that can. The first error ends it."""
         script = ";".join(queries)
-        if not hasattr(self.driver, "cmd_query") or "delimiter" in script.lower():
-            yield from map(self.probe, queries)
+        takes_scripts = hasattr(self.driver, "cmd_query") and "delimiter" not in script.lower()
+        return self.answers(script) if takes_scripts else map(self.probe, queries)
+
+    def answers(self, script: str | bytes) -> Iterator[list[Row]]:
+        if not is_pure(self.driver):
+            with self._cursor() as cursor:
+                cursor.execute(script)
+                yield from each_result(cursor)
             return
-        with self._cursor() as cursor:
-            cursor.execute(script)
-            yield from each_result(cursor)
+        with self._past_sqlalchemy():
+            yield from each_answer(self.driver, script)
 
     def drain(self, statement: bytes) -> None:
         """Execute a statement, and pass over whatever it returns."""
@@ -186,12 +190,18 @@ class Session:
     @contextmanager
     def _cursor(self, **options: bool) -> Iterator[Any]:
         """The driver's own."""
-        try:
+        with self._past_sqlalchemy():
             with without_ping(self.driver):
-                cursor = self._live_connection().connection.cursor(**options)
+                cursor = self.connection.connection.cursor(**options)
             with closing(cursor):
                 yield cursor
-        except self.connection.dialect.loaded_dbapi.Error as error:
+
+    @contextmanager
+    def _past_sqlalchemy(self) -> Iterator[None]:
+        failure = self._live_connection().dialect.loaded_dbapi.Error
+        try:
+            yield
+        except failure as error:
             raise self.diagnose(error) from error
 
     def _live_connection(self) -> Connection:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from mysql.connector.abstracts import MySQLConnectionAbstract
+from mysql.connector.connection import MySQLConnection
 from mysql.connector.errors import Error, get_mysql_exception
 
 
@@ -19,6 +20,16 @@ def without_ping(connection: Any) -> Iterator[None]:
         yield
     finally:
         del vars(connection)["is_connected"]
+
+
+def is_pure(connection: Any) -> bool:
+    return isinstance(connection, MySQLConnection)
+
+
+def each_answer(pure_connection: Any, script: str | bytes) -> Iterator[list[Any]]:
+    """As `each_result`, with no cursor: the pure driver's costs as much as the server's work."""
+    for result in pure_connection.cmd_query_iter(script):
+        yield pure_connection.get_rows()[0] if "columns" in result else []
 
 
 def each_result(cursor: Any) -> Iterator[list[Any]]:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from mysql.connector import Error as DriverError
-from mysql.connector.connection import MySQLConnection as PureConnection
 
 from lifekit.connection import Session
+from lifekit.cursors import is_pure
 from lifekit.deploy.database import statements
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.sql.definition import SessionSettings
@@ -42,16 +42,13 @@ def send_and_drain(session: Session, statement: str | bytes) -> None:
 
 def send_together(session: Session, ours: Sequence[str], theirs: bytes = b"") -> None:
     """In one round trip, where the driver can. Only `theirs` may be any statement."""
-    if not isinstance(session.driver, PureConnection):
+    if not is_pure(session.driver):
         list(session.probe_each(ours))
     else:
         script = ";".join(ours).encode()
         if len(theirs) < _SMALL and _gives_no_rows(theirs):
             script, theirs = b";".join([script, theirs]), b""
-        try:  # its cursor would cost as much as the server's work
-            list(session.driver.cmd_query_iter(script))
-        except DriverError as error:
-            raise session.diagnose(error) from error
+        list(session.answers(script))
     if theirs:
         send_and_drain(session, theirs)
 

@@ -69,7 +69,7 @@ class Swap:
             if not (is_ready and self._drains(wanted, deadline) and may_go_on(lambda: True)):
                 self._dropper.cancel(dropping, gate)
         finally:
-            gate.run("COMMIT")
+            gate.probe("COMMIT")
         is_waiting = partial(self._dropper.is_waiting, gate)
         while futures.wait([dropping], _GLANCE).not_done:
             if (not may_go_on(is_waiting) or time.monotonic() > deadline) and is_waiting():
