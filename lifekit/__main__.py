@@ -12,8 +12,9 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)
     try:
         with signals.as_interrupts():
-            from lifekit import cli
+            from lifekit import cli, late_imports
 
+            late_imports.begin()
             cli.main()
     except KeyboardInterrupt as interruption:
         sys.exit(signals.exit_status(interruption))

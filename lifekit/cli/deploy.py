@@ -17,6 +17,7 @@ from lifekit.cli.review import exit_by, print_report
 from lifekit.cli.whereabouts import holds_only_a_project
 from lifekit.connection import Database, quote
 from lifekit.deploy import runner
+from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands import grants as granting
 from lifekit.deploy.commands import repair as repairing
 from lifekit.deploy.database.accounts import Account, Dialect
@@ -40,8 +41,7 @@ def upgrade(rev: str, sql: bool, **options: Any) -> None:
     else:
         if not find(Path.cwd()):
             _ask_before_adding_the_board(settings)
-        runner.upgrade(settings, rev, project)
-        _report_revision(settings, project)
+        _report_revision(driving.upgrade(project, settings, rev))
     note_edits(project, "deployed")
 
 
@@ -58,8 +58,7 @@ def downgrade(rev: str, sql: bool, **options: Any) -> None:
     if sql:
         _print_script(runner.script(settings, rev, down=True, migrations=project))
     else:
-        runner.downgrade(settings, rev, project)
-        _report_revision(settings, project)
+        _report_revision(driving.downgrade(project, settings, rev))
 
 
 @click.command()
@@ -163,8 +162,7 @@ def _print_script(script: str) -> None:
     )  # UTF-8 in any locale, as the script declares
 
 
-def _report_revision(settings: Settings, project: Project) -> None:
-    def report(catalog: Catalog, *_: object) -> None:
-        note(f"{catalog.database} is at revision {', '.join(catalog.revisions()) or 'base'}.")
-
-    runner.inspect(settings, project, report)
+def _report_revision(reached: driving.Reached | None) -> None:
+    if reached:
+        database, revisions = reached
+        note(f"{database} is at revision {', '.join(revisions) or 'base'}.")

@@ -12,7 +12,6 @@ from lifekit.cli.output import EXIT_DIFFERENCE, note
 from lifekit.deploy import runner
 from lifekit.deploy.commands import amend as amending
 from lifekit.deploy.commands import init as scaffold
-from lifekit.deploy.commands import pull as pulling
 from lifekit.deploy.commands.revision import write_revision
 from lifekit.deploy.planning.other_databases import misplaced
 from lifekit.deploy.project import Project
@@ -54,6 +53,8 @@ def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: 
 
     Exits 1 if it kept a local edit that the database contradicts.
     """
+    from lifekit.deploy.commands import pull as pulling  # `revision` is the everyday one here
+
     Project.containing(Path.cwd())
     project, settings = here(options)
     pulled = runner.inspect(

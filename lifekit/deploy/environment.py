@@ -41,7 +41,8 @@ def run(env_file: str | None = None) -> None:
 
 def _migrate(history: RevisionHistory, settings: Settings) -> None:
     settings = history.project.aimed(settings)
-    with open_catalog(settings, history.project) as catalog:
+    creates = context.config.attributes.get("lifekit_creates", False)
+    with open_catalog(settings, history.project, creates=creates) as catalog:
         context.configure(
             connection=catalog.session.connection,
             version_table=unquote(catalog.version_table),

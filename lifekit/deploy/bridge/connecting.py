@@ -1,7 +1,7 @@
 """Reach a project's database."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from sqlalchemy.exc import DBAPIError
 
@@ -13,14 +13,25 @@ from lifekit.deploy.database.sessions import pin
 from lifekit.deploy.planning import preflight
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
-from lifekit.diagnosis import diagnose_plainly
+from lifekit.diagnosis import diagnose_plainly, error_number
 from lifekit.errors import AccessDeniedError, BusyError, DeployError, LifekitError
+
+_MAY_BE_MISSING = (1044, 1049)  # an account with no right to a database is not told if it exists
 
 
 @contextmanager
-def open_catalog(settings: Settings, project: Project) -> Iterator[Catalog]:
-    database = Database(settings.url, diagnoser=diagnose_plainly)
-    with database, database.session() as session, explained(settings):
+def open_catalog(
+    settings: Settings, project: Project, *, creates: bool = False
+) -> Iterator[Catalog]:
+    with Database(settings.url, diagnoser=diagnose_plainly) as database, ExitStack() as stack:
+        try:
+            session = stack.enter_context(database.session())
+        except LifekitError as error:
+            if not (creates and error_number(error) in _MAY_BE_MISSING):
+                raise
+            create_database(settings, project)
+            session = stack.enter_context(database.session())
+        stack.enter_context(explained(settings))
         pin(session, settings)
         catalog = Catalog(session)
         catalog.version_table = quote(project.version_table_in(catalog))

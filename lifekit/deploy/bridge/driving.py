@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from alembic.config import Config
 from alembic.runtime.environment import EnvironmentContext
@@ -18,8 +18,7 @@ from alembic.util import CommandError
 from sqlalchemy import Engine, event
 from sqlalchemy.exc import SQLAlchemyError
 
-from lifekit import driver, target
-from lifekit.deploy.bridge import frameworks
+from lifekit import driver, late_imports, target
 from lifekit.deploy.bridge.connecting import create_database, open_catalog
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.project import CONFIG, Project, read_config
@@ -29,26 +28,29 @@ from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_login
 from lifekit.errors import DeployError, LifekitError
 
+Reached: TypeAlias = tuple[str, tuple[str, ...]]  # a database, and its revisions
 _Result = TypeVar("_Result")
 _ALEMBIC = threading.RLock()  # its `context` and `op` are one for the whole process
 _shared: ContextVar[list[RevisionHistory]] = ContextVar("histories")
 
 
-def upgrade(project: Project, settings: Settings, revision: str, *, creates: bool = True) -> None:
+def upgrade(
+    project: Project, settings: Settings, revision: str, *, creates: bool = True
+) -> Reached | None:
     settings = project.aimed(settings)
     with history_of(project) as history:
         if revision == "head" and (refusal := branches.unmerged(history)):
             raise refusal
         if not any(sign in revision for sign in "+-:"):
             history.scripts.get_revisions(revision)  # before creating anything
-        if creates and (settings.url or not project.alembic):
+        if creates and settings.url and project.alembic:  # whose env.py is the first to connect
             create_database(settings, project)
-        _move(history, settings, revision, down=False)
+        return _move(history, settings, revision, down=False, creates=creates)
 
 
-def downgrade(project: Project, settings: Settings, revision: str) -> None:
+def downgrade(project: Project, settings: Settings, revision: str) -> Reached | None:
     with history_of(project) as history:
-        _move(history, project.aimed(settings), revision, down=True)
+        return _move(history, project.aimed(settings), revision, down=True)
 
 
 def script(project: Project, settings: Settings, revisions: str, *, down: bool) -> str:
@@ -126,21 +128,23 @@ def _move(
     span: str,
     *,
     down: bool,
+    creates: bool = False,
     output: io.StringIO | None = None,
-) -> None:
+) -> Reached | None:
     start, _, revision = span.rpartition(":")
     if start and not output:
         raise CommandError("Range revision not allowed")
     if down and output and not start:
         raise CommandError("downgrade with --sql requires <fromrev>:<torev>")
     config = configuration(history.project, settings)
-    config.output_buffer = output
+    config.output_buffer, config.attributes["lifekit_creates"] = output, creates
 
     def steps(heads: tuple[str, ...], _migration: object) -> list[RevisionStep]:
         return steps_to(history, heads, revision, down=down)
 
     ends = {"starting_rev": start or None, "destination_rev": revision}
     _run_env(history, config, fn=steps, as_sql=output is not None, **ends)
+    return config.attributes.get("lifekit_reached")
 
 
 def _run_env(history: RevisionHistory, config: Config, **options: Any) -> None:
@@ -199,6 +203,9 @@ def _environment(config: Config, settings: Settings, project: Project) -> Iterat
     if not project.alembic:
         yield
         return
+    from lifekit.deploy.bridge import frameworks  # loaded late: only a joined project needs it
+
+    late_imports.end()
     env_file = project.migrations / "env.py"
     if env_file.exists() and b"lifekit" not in env_file.read_bytes():
         raise DeployError(f"{env_file} lacks the line that joins lifekit. Run `lifekit init`.")

@@ -66,6 +66,7 @@ def migrate(
         watching = interruptible(connection) if route.moves else nullcontext()
         with run.going(), explained(settings), watching, _noting_statements(connection, run):
             _hand_over(migration, run, run_migrations)
+    context.config.attributes["lifekit_reached"] = catalog.database, catalog.revisions()
 
 
 def write_script(

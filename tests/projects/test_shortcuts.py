@@ -1,0 +1,109 @@
+"""Each shortcut that makes a command quick ends where the long way does."""
+
+import codecs
+import re
+import sys
+
+import chardet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lifekit.deploy.sql.definition import PLAIN_HEAD, SessionSettings, parse_qualified
+from lifekit.deploy.sql.lexer import scan
+from lifekit.deploy.sql.sources import key_in
+from lifekit.encoding import encoding_of
+from tests.projects.test_joining import join, plain_url
+from tests.support.relay import recording
+from tests.support.sandbox import LIFEKIT, as_text, finish, spawn
+
+CODECS = ["ascii", "cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+CODECS += ["utf-32", "utf-32-le", "utf-32-be"]
+HEAD_PARTS = (
+    ["CREATE ", "create\n", "CREATE OR REPLACE "],
+    ["", "DEFINER=`a`@`%` ", "definer=`A.b`@`10.0.0.1`", "DEFINER = a ", "DEFINER=`a``b`@`c` "],
+    ["PROCEDURE ", "function\t", "AGGREGATE FUNCTION ", "PROCEDURE IF NOT EXISTS "],
+    ["p", "`P_1`", "1e", "if", "`a``b`", "`a b`", "d.p", "p$", "pé", "p\xa0", "p.`q`"],
+    ["(", " (", "\n\t(", "/* ( */("],
+)
+
+
+@given(st.tuples(*map(st.sampled_from, HEAD_PARTS)), st.sampled_from([None, "ANSI_QUOTES"]))
+def test_a_head_reads_the_same_at_a_glance_as_token_by_token(parts, mode):
+    statement, context = "".join(parts) + ") DO 1", SessionSettings(mode)
+    disguised = parts[0] + "/**/" + statement.removeprefix(parts[0])
+    assert not PLAIN_HEAD.match(disguised)
+    database, definition = parse_qualified(disguised, context)
+    assert parse_qualified(statement, context) == (database, definition)
+    assert key_in(f"SET NAMES utf8mb4;\n\n{statement}".encode()) in (None, definition.key)
+
+
+def test_what_lifekit_and_the_server_write_is_read_at_a_glance():
+    frozen = (
+        b"SET sql_mode = '';\n\nDELIMITER $$\nCREATE DEFINER=`a`@`%` FUNCTION `F`() RETURNS INT"
+    )
+    assert key_in(frozen) == ("FUNCTION", "f")
+
+
+def test_a_name_may_hold_what_mysql_allows():
+    allowed = re.compile(r"[\w$\u0080-\u009f\u00a1-\uffff]")
+    for character in map(chr, [*range(0x10100), 0x1F600, 0x20000, sys.maxunicode]):
+        first = scan(f"a{character}b")[0][0]
+        assert (len(first) == 3) == bool(allowed.match(character)), hex(ord(character))
+
+
+@given(st.text("CREATE p();\r\n'é€<?xml+-~{", max_size=80), st.sampled_from(CODECS))
+def test_an_encoding_is_the_one_that_chardet_publishes(text, codec):
+    data = text.encode(codec, "replace")
+    published = chardet.detect(data, include_encodings=CODECS)["encoding"] or "utf-8"
+    assert codecs.lookup(encoding_of(data)).name == codecs.lookup(published).name
+
+
+def test_an_upgrade_logs_in_only_as_often_as_its_work_needs(project, empty):
+    def logins(**files):
+        project.write(**files)
+        project.ok("revision")
+        with recording(empty.url.update_query_dict({"ssl_mode": "DISABLED"})) as (url, sent):
+            assert f"{empty.name} is at revision" in project.ok("upgrade", "--url", as_text(url))
+        return sent.count(b"SELECT 0 + CONNECTION_ID()")
+
+    assert logins(p="CREATE PROCEDURE p() DO 1") == 1
+    assert logins(p="CREATE PROCEDURE p() DO 2") == (2 if empty.is_mariadb else 3)
+
+
+def test_a_wrong_password_is_tried_once(project, empty):
+    project.release(p="CREATE PROCEDURE p() DO 1")
+    account = empty.account().set(password="wrong")
+    with recording(account.update_query_dict({"ssl_mode": "DISABLED"})) as (url, sent):
+        assert "Access denied" in project.refused("upgrade", "--url", as_text(url))
+    assert sent.count(account.username.encode() + b"\0") == 1
+
+
+@pytest.mark.parametrize("command", ["upgrade", "check"])
+def test_a_command_loads_nothing_for_postgresql_or_for_colours(project, empty, command):
+    project.release(empty, p="CREATE PROCEDURE p() DO 1")
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    program = f"{report}; import lifekit.__main__ as m; m.main()"
+    status, out, _ = finish(spawn(sys.executable, "-c", program, command, "--url", empty))
+    loaded = set(out.split())
+    assert (status, "alembic.ddl.mysql" in loaded) == (0, True)
+    assert not loaded & {"sqlalchemy.dialects.postgresql", "pygments"}
+
+
+USES_POSTGRESQL = """
+from alembic.runtime.migration import MigrationContext
+print(type(MigrationContext.configure(dialect_name="postgresql").impl).__name__)
+"""
+
+
+def test_a_joined_project_still_has_all_of_alembic(folder, empty):
+    env = join(folder, plain_url(empty, "mysqlconnector"))
+    env.write_text(env.read_text() + USES_POSTGRESQL)
+    assert finish(spawn(*LIFEKIT, "upgrade"))[:2] == (0, "PostgresqlImpl\n")
+
+
+def test_so_has_a_projects_own_test(project):
+    (project.path / "tests").mkdir(exist_ok=True)
+    (project.path / "tests" / "test_it.py").write_text(f"{USES_POSTGRESQL}\ndef test_it(): ...")
+    status, out, err = finish(spawn(*LIFEKIT, "test", "-s"))
+    assert (status, "PostgresqlImpl" in out) == (0, True), out + err
