@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import platformdirs
 from sqlalchemy import URL
 
 if TYPE_CHECKING:
@@ -16,6 +15,8 @@ HOST = "127.0.0.1"
 
 
 def default_home() -> Path:
+    import platformdirs  # loaded late: most commands are given a URL
+
     named = os.environ.get("LIFEKIT_HOME")
     return Path(named).expanduser() if named else platformdirs.user_data_path("lifekit")
 

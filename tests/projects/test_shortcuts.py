@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lifekit.deploy.commands.lint.stand_ins import Habits, Shape, StandIns
 from lifekit.deploy.sql.definition import PLAIN_HEAD, SessionSettings, parse_qualified
 from lifekit.deploy.sql.lexer import scan
 from lifekit.deploy.sql.sources import key_in
@@ -19,6 +20,12 @@ from tests.support.sandbox import LIFEKIT, as_text, finish, spawn
 
 CODECS = ["ascii", "cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 CODECS += ["utf-32", "utf-32-le", "utf-32-be"]
+SHAPES = [
+    Shape("t", "(a INT)"),
+    Shape("t", "(b INT)"),
+    Shape("t", "(c INT)"),
+    Shape("u", "(a INT)"),
+]
 HEAD_PARTS = (
     ["CREATE ", "create\n", "CREATE OR REPLACE "],
     ["", "DEFINER=`a`@`%` ", "definer=`A.b`@`10.0.0.1`", "DEFINER = a ", "DEFINER=`a``b`@`c` "],
@@ -107,3 +114,35 @@ def test_so_has_a_projects_own_test(project):
     (project.path / "tests" / "test_it.py").write_text(f"{USES_POSTGRESQL}\ndef test_it(): ...")
     status, out, err = finish(spawn(*LIFEKIT, "test", "-s"))
     assert (status, "PostgresqlImpl" in out) == (0, True), out + err
+
+
+@given(
+    st.lists(
+        st.tuples(st.sets(st.integers(0, 6)), st.lists(st.sampled_from(SHAPES)), st.booleans()),
+        min_size=1,
+        max_size=6,
+    ),
+    st.sets(st.sampled_from("tu")),
+)
+def test_lint_gives_a_program_the_tables_of_all_that_it_calls(programs, permanent):
+    habits = {n: Habits(shapes, calls, flag) for n, (calls, shapes, flag) in enumerate(programs)}
+    sent = []
+    stand_ins = StandIns(habits, permanent, lambda statement, _: sent.append(statement))
+    for program in habits:
+        reached = {program}
+        for _ in habits:
+            reached |= {n for each in reached for n in habits[each].calls if n in habits}
+        stand_ins.enter(program)
+        is_dynamic = any(habits[n].creates_dynamically for n in reached)
+        assert stand_ins.may_be_created_dynamically == is_dynamic
+        for name in "tu":
+            own, near, anyones = (
+                {f"`{name}` {s.body}" for n in among for s in habits[n].shapes if s.name == name}
+                for among in ([program], reached, () if name in permanent else habits)
+            )
+            stand_ins.clear()
+            sent.clear()
+            assert all(stand_ins.settings({name}))
+            made = [each.split(" TABLE ")[1] for each in sent if each.startswith("CREATE")]
+            assert sorted(made) == sorted(near or anyones)
+            assert set(made[: len(own)]) == own

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
@@ -136,22 +136,23 @@ class StandIns:
     ) -> None:
         """With no `run`, no table is made."""
         self._habits, self._permanent, self._run = habits, permanent, run
-        self._anyones = _by_name(list(habits.values()))
-        self._leading_to_tables = _leading_to_tables(habits)
-        self._visible: dict[str, list[Shape]] = {}
+        self._callers: dict[Key, list[Key]] = defaultdict(list)
+        self._makers: dict[str, dict[Shape, list[Key]]] = defaultdict(lambda: defaultdict(list))
+        for key, each in habits.items():
+            for called in each.calls:
+                self._callers[called].append(key)
+            for shape in each.shapes:
+                self._makers[shape.name.lower()][shape].append(key)
+        self._dynamic = self._leading_to(
+            k for k, each in habits.items() if each.creates_dynamically
+        )
+        self._visible: dict[str, dict[Key | None, dict[Shape, int]]] = {}
         self._installed: dict[str, Shape] = {}
+        self._program: Key | None = None
         self.may_be_created_dynamically = False
 
     def enter(self, program: Key) -> None:
-        reached, pending = {program: None}, [program]
-        while pending:
-            for called in sorted(self._habits[pending.pop()].calls):
-                if called in self._leading_to_tables and called not in reached:
-                    reached[called] = None
-                    pending.append(called)
-        related = [self._habits[key] for key in reached]
-        self._visible = _by_name(related)
-        self.may_be_created_dynamically = any(each.creates_dynamically for each in related)
+        self._program, self.may_be_created_dynamically = program, program in self._dynamic
 
     def settings(self, tables: set[str]) -> Iterator[bool]:
         """Puts each combination of shapes in place in turn. False for one that cannot be made."""
@@ -180,8 +181,24 @@ class StandIns:
             self._remove(name)
 
     def _choices(self, name: str) -> list[Shape]:
-        anyones = [] if name in self._permanent else self._anyones.get(name, [])
-        return self._visible.get(name, anyones)
+        """The nearest first. Calls are followed only for a name that can mean several tables."""
+        makers, is_permanent = self._makers.get(name, {}), name in self._permanent
+        if name not in self._visible:
+            self._visible[name] = defaultdict(dict)
+            for shape, keys in makers.items() if len(makers) + is_permanent > 1 else ():
+                for key, distance in self._leading_to(keys).items():
+                    self._visible[name][key][shape] = distance
+        near = self._visible[name][self._program]
+        return sorted(near, key=near.__getitem__) or ([] if is_permanent else list(makers))
+
+    def _leading_to(self, programs: Iterable[Key]) -> dict[Key, int]:
+        """They and whatever calls them, each with the number of calls between."""
+        distances = dict.fromkeys(programs, 0)
+        for called in (pending := list(distances)):
+            new = [each for each in self._callers[called] if each not in distances]
+            distances |= dict.fromkeys(new, distances[called] + 1)
+            pending += new
+        return distances
 
     def _install(self, shape: Shape, depth: int = 0) -> bool:
         name = shape.name.lower()
@@ -203,25 +220,3 @@ class StandIns:
     def _remove(self, name: str) -> None:
         if self._run and (shape := self._installed.pop(name, None)):
             self._run(f"DROP TEMPORARY TABLE {quote(shape.name)}", None)
-
-
-def _leading_to_tables(habits: Mapping[Key, Habits]) -> set[Key]:
-    """The programs that create one, or call one that does. Only those are worth following."""
-    callers = defaultdict(list)
-    for key, each in habits.items():
-        for called in each.calls:
-            callers[called].append(key)
-    pending = [key for key, each in habits.items() if each.shapes or each.creates_dynamically]
-    found = set(pending)
-    while pending:
-        new = [caller for caller in callers[pending.pop()] if caller not in found]
-        found.update(new)
-        pending += new
-    return found
-
-
-def _by_name(habits: list[Habits]) -> dict[str, list[Shape]]:
-    shapes: dict[str, dict[Shape, None]] = defaultdict(dict)
-    for shape in (shape for each in habits for shape in each.shapes):
-        shapes[shape.name.lower()][shape] = None
-    return {name: list(found) for name, found in shapes.items()}
