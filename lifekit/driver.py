@@ -42,6 +42,8 @@ def connect(arguments: Mapping[str, Any]) -> Any:
     needs_care = (
         arguments.keys() & {*tls.DETAILS, "require_tls", _SERVER_KEY, *_TIMEOUTS}
         or arguments.get("auth_plugin") == _CLEAR_TEXT_PLUGIN
+        # The C driver would give up halfway, which the server counts towards locking the account.
+        or (arguments.get("ssl_disabled") and "unix_socket" not in arguments)
     )
     if mysql.connector.HAVE_CEXT and not (needs_care or arguments.get("use_pure")):
         try:

@@ -57,6 +57,20 @@ def test_without_tls_the_password_goes_under_the_servers_key(plain, pure, mode):
 
 
 @pytest.mark.parametrize("pure", [True, False])
+def test_without_tls_only_a_wrong_password_counts_towards_a_lock(plain, pure):
+    account = plain.account("SELECT ON {db}.*")
+    if not plain.is_mariadb:  # which has no such limit for one account
+        plain.sql(f"ALTER USER {account.username} FAILED_LOGIN_ATTEMPTS 2 PASSWORD_LOCK_TIME 1")
+    right = account.update_query_dict({"use_pure": str(pure), "ssl_mode": "DISABLED"})
+
+    def status(url):
+        command = [*LIFEKIT, "status", "--url", as_text(url)]
+        return finish(spawn(*command, env=os.environ | WITH_C_DRIVER))[0]
+
+    assert [status(right.set(password="wrong")), status(right)] == [2, 0]
+
+
+@pytest.mark.parametrize("pure", [True, False])
 @pytest.mark.parametrize("mode", ["REQUIRED", "VERIFY_CA"])
 def test_where_tls_is_demanded_nothing_is_sent_without_it(plain, pure, mode):
     status, err, sent = log_in(plain, pure, ssl_mode=mode)
