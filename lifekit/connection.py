@@ -84,6 +84,11 @@ class Session:
         with self._past_sqlalchemy():
             yield from each_answer(self.driver, script)
 
+    def send_bytes(self, statement: bytes) -> None:
+        """With no cursor, for a statement that gives no rows. Only mysql-connector can."""
+        with self._past_sqlalchemy():
+            self.driver.cmd_query(statement)
+
     def drain(self, statement: bytes) -> None:
         """Execute a statement, and pass over whatever it returns."""
         with self._cursor(**{"raw": True} if hasattr(self.driver, "cmd_query") else {}) as cursor:

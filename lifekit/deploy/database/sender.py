@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from mysql.connector import Error as DriverError
-
 from lifekit.connection import Session
 from lifekit.cursors import is_pure
 from lifekit.deploy.database import statements
@@ -35,7 +33,7 @@ def send_and_drain(session: Session, statement: str | bytes) -> None:
     """As `execute`, for any bytes, and for a statement that may give rows. They are dropped."""
     data = statement.encode() if isinstance(statement, str) else statement
     if _gives_no_rows(data) and hasattr(session.driver, "cmd_query"):
-        _send_bytes(session, data)
+        session.send_bytes(data)
     else:
         session.drain(data)
 
@@ -64,11 +62,4 @@ def execute(session: Session, statement: str) -> None:
         (session.probe if statement.startswith("PREPARE") else session.run)(statement)
         return
     # mysql-connector's cursor takes any text with that word for a script, and strips its comments.
-    _send_bytes(session, statement.encode())
-
-
-def _send_bytes(session: Session, data: bytes) -> None:
-    try:
-        session.driver.cmd_query(data)
-    except DriverError as error:
-        raise session.diagnose(error) from error
+    session.send_bytes(statement.encode())
