@@ -149,10 +149,13 @@ class StandIns:
         self._visible: dict[str, dict[Key | None, dict[Shape, int]]] = {}
         self._installed: dict[str, Shape] = {}
         self._program: Key | None = None
-        self.may_be_created_dynamically = False
 
     def enter(self, program: Key) -> None:
-        self._program, self.may_be_created_dynamically = program, program in self._dynamic
+        self._program = program
+
+    @property
+    def may_be_created_dynamically(self) -> bool:
+        return self._program in self._dynamic
 
     def settings(self, tables: set[str]) -> Iterator[bool]:
         """Puts each combination of shapes in place in turn. False for one that cannot be made."""
@@ -181,15 +184,21 @@ class StandIns:
             self._remove(name)
 
     def _choices(self, name: str) -> list[Shape]:
-        """The nearest first. Calls are followed only for a name that can mean several tables."""
-        makers, is_permanent = self._makers.get(name, {}), name in self._permanent
+        """Calls are followed only for a name that can mean several tables."""
+        shapes = list(self._makers.get(name, {}))
+        if shapes and name in self._permanent:
+            return self._reached(name)
+        return (self._reached(name) or shapes) if len(shapes) > 1 else shapes
+
+    def _reached(self, name: str) -> list[Shape]:
+        """The shapes that the program, or what it calls, gives this table. The nearest first."""
         if name not in self._visible:
             self._visible[name] = defaultdict(dict)
-            for shape, keys in makers.items() if len(makers) + is_permanent > 1 else ():
-                for key, distance in self._leading_to(keys).items():
-                    self._visible[name][key][shape] = distance
-        near = self._visible[name][self._program]
-        return sorted(near, key=near.__getitem__) or ([] if is_permanent else list(makers))
+            for shape, makers in self._makers[name].items():
+                for program, distance in self._leading_to(makers).items():
+                    self._visible[name][program][shape] = distance
+        distances = self._visible[name][self._program]
+        return sorted(distances, key=distances.__getitem__)
 
     def _leading_to(self, programs: Iterable[Key]) -> dict[Key, int]:
         """They and whatever calls them, each with the number of calls between."""
