@@ -92,7 +92,8 @@ def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> lis
         if item.file:
             path = f"{revision}/{file_stem(item.definition.name, stems)}.sql"
             data = contents.get(item.file, b"") if sharing[item.file] == 1 else b""
-            (history.folder / path).write_bytes(_frozen_text(item.definition, data).encode())
+            text = _frozen_text(item.definition, data, item.file)
+            (history.folder / path).write_bytes(text.encode())
         changes.append(Change(item.frozen_path, path))
     notes.write_note(history.folder / revision, (item.definition for item in found))
     (history.folder / notes.PULLED).unlink(missing_ok=True)
@@ -122,11 +123,9 @@ def _check_grants(files: dict[Key, Definition], managed: Set[Key]) -> None:
             )
 
 
-def _frozen_text(definition: Definition, data: bytes) -> str:
+def _frozen_text(definition: Definition, data: bytes, file: Path) -> str:
     """The author's own file, with its comments, where that says this and nothing else."""
-    text = decoded(
-        data, definition.place.path if definition.place else Path(), is_frozen=b"\r" not in data
-    ).text
+    text = decoded(data, file, is_frozen=b"\r" not in data).text
     return text if freezes_as(text, definition) else script_for(definition)
 
 
