@@ -62,7 +62,7 @@ def check(as_json: bool, **options: Any) -> None:
 
 def _check_one(project: Project, settings: Settings) -> Outcome:
     report = runner.inspect(settings, project, checking.check)
-    if report.findings or report.unmanaged:
+    if report.findings or report.unmanaged or report.left_out:
         print_report(report)
     is_hotfix = any(isinstance(each.subject, Definition) and each.diff for each in report.findings)
     state = ("clean", "has a hotfix" if is_hotfix else "differs", "not all seen")[status_of(report)]
@@ -80,7 +80,8 @@ def _report_as_json(report: checking.Report) -> dict[str, Any]:
     ]
     unmanaged = [{"kind": each.kind.lower(), "name": each.name} for each in report.unmanaged]
     verdict = {"revision": report.revision, "ok": not findings, "findings": findings}
-    return verdict | {"pending": report.pending, "unmanaged": unmanaged}
+    left_out = [{"kind": each.kind.lower(), "name": each.name} for each in report.left_out]
+    return verdict | {"pending": report.pending, "unmanaged": unmanaged, "left_out": left_out}
 
 
 def print_report(report: checking.Report) -> None:
@@ -90,6 +91,8 @@ def print_report(report: checking.Report) -> None:
             data_as_diff(finding.diff)
     if not report.findings:
         data(f"All {counted(len(report.objects), 'object')} match revision {report.revision}.")
+    for definition, risk in report.left_out.items():
+        data(f"left out: {definition}, so {risk}. `lifekit repair` adds it, or says what it needs.")
     for revision in report.pending:
         data(f"pending: revision {revision}")
     for live in report.unmanaged:

@@ -1,7 +1,7 @@
 """What a project is: its folders, its settings, and its rules."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -180,6 +180,10 @@ class Project:
         """Whether an object of this name is the project's, even if someone else created it."""
         return False
 
+    def risk_without(self, definition: Definition) -> str | None:
+        """The price of leaving out a trigger that the server forbids. None if it must be there."""
+        return None
+
     def check_takeover(self, catalog: Catalog, definition: Definition, live: LiveObject) -> None:
         """Refuse an object that only shares its name with one that the project owns."""
 
@@ -187,7 +191,10 @@ class Project:
         """The statement that brings an existing table into shape."""
         return None
 
-    def table_differences(self, catalog: Catalog, table: Definition) -> Iterator[Difference]:
+    def table_differences(
+        self, catalog: Catalog, table: Definition, applied: Set[str]
+    ) -> Iterator[Difference]:
+        """How a table differs from what the applied revisions make of it."""
         return iter(())
 
     def table_repair(self, catalog: Catalog, table: Definition) -> list[str] | None:

@@ -35,6 +35,7 @@ class Report:
     findings: list[Finding]
     pending: list[str] = field(default_factory=list)  # revisions
     unmanaged: list[LiveObject] = field(default_factory=list)
+    left_out: dict[Definition, str] = field(default_factory=dict)  # and the risk of that
 
     @property
     def differences(self) -> list[Finding]:
@@ -52,6 +53,8 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
     objects = [history[path] for path in state.values()]
     objects = [o for o in objects if o.kind is not Kind.TABLE or history.project.checks_tables]
     inspection = _Inspection(catalog, history, state, settings or Settings())
+    left_out = {each: risk for each in objects if (risk := inspection.risk_if_left_out(each))}
+    objects = [each for each in objects if each not in left_out]
     findings: list[Finding] = []
     with progress("Checking", len(objects)) as advance:
         for expected in (each for each in objects if each.kind in KINDS):
@@ -69,7 +72,7 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
         if live.kind is not Kind.TABLE and live.key not in state and not is_scratch(live.name)
     ]
     unmanaged += [LiveObject(Kind.TABLE, name) for name in new_tables]
-    return Report(", ".join(revisions), objects, findings, pending, unmanaged)
+    return Report(", ".join(revisions), objects, findings, pending, unmanaged, left_out)
 
 
 def drifted(
@@ -99,7 +102,7 @@ class _Inspection:
     ) -> None:
         self.snapshot = catalog.snapshot()
         catalog.read_ahead(o for o in self.snapshot if o.key in state and o.kind is not Kind.TABLE)
-        self._catalog, self._project = catalog, history.project
+        self._catalog, self._history, self._project = catalog, history, history.project
         self._order = history.trigger_order(state)
         self._firing = live_order(self.snapshot.of_kind(Kind.TRIGGER))
         self._views = [live for live in self.snapshot.of_kind(Kind.VIEW) if live.key in state]
@@ -112,6 +115,12 @@ class _Inspection:
                 error,
             )
 
+    def risk_if_left_out(self, expected: Definition) -> str | None:
+        """None for an object that must be there, or that was deployed."""
+        risk = self._project.risk_without(expected)
+        is_known = self._records_denied or self._comparer.record(expected)
+        return None if not risk or is_known or self.snapshot.find(expected) else risk
+
     def findings(self, expected: Definition) -> Iterator[Finding]:
         try:
             live = self.snapshot.find(expected)
@@ -123,7 +132,9 @@ class _Inspection:
             if not live:
                 yield from self._absence(expected)
             elif expected.kind is Kind.TABLE:
-                for difference in self._project.table_differences(self._catalog, expected):
+                catalog = self._catalog
+                applied = {s.revision for s in self._history.leading_to(catalog.revisions())}
+                for difference in self._project.table_differences(catalog, expected, applied):
                     yield Finding(expected, Status.DIFFERS, *difference)
             elif self._records_denied:
                 yield Finding(expected, Status.CANNOT_SEE, str(self._records_denied))
@@ -177,7 +188,8 @@ class _Inspection:
             return error is not None and error_number(error) == NO_SUCH_TABLE
         if KINDS[expected.kind].has_grants:
             return catalog.sees_all_procedures()
-        return catalog.privileges.holds(expected.kind, catalog.database)
+        table = expected.trigger.table if expected.kind is Kind.TRIGGER else "*"
+        return catalog.privileges.holds(expected.kind, catalog.database, table)
 
     def _needed_to_read(self, expected: Definition) -> str:
         if KINDS[expected.kind].has_grants:

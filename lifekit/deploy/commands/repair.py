@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 
-from lifekit.deploy.commands.check import Report, check
+from lifekit.deploy.commands.check import Report, Status, check
 from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.sessions import wait_for_turn
@@ -44,7 +44,9 @@ def repair(
                 failures.append(error)
         if failures:
             run.fail(f"failed: {failures[0]}")
-    return mended, check(catalog, history, settings)
+    report = check(catalog, history, settings)
+    absent = [*report.left_out, *(f.subject for f in report.findings if f.status is Status.MISSING)]
+    return [each for each in mended if each not in absent], report
 
 
 def changes_for(
@@ -54,7 +56,7 @@ def changes_for(
         raise DeployError(
             f"Nothing was repaired, as {half}. Finish it with `lifekit {half.action}`."
         )
-    subjects = dict.fromkeys(finding.subject for finding in report.differences)
+    subjects = dict.fromkeys([*(each.subject for each in report.differences), *report.left_out])
     broken = used_first([each for each in subjects if isinstance(each, Definition)])
     snapshot = catalog.snapshot(broken)
     # A table, also one in a view's place, may hold someone's data.

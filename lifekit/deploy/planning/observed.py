@@ -14,7 +14,7 @@ from lifekit.deploy.database.kinds.trigger import Group, live_order
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.deploy.database.step_records import Progress
-from lifekit.deploy.planning import trials
+from lifekit.deploy.planning import preflight, trials
 from lifekit.deploy.planning.checks import Checks
 from lifekit.deploy.planning.comparison import Comparer
 from lifekit.deploy.planning.plan import Operation, Verb
@@ -109,6 +109,9 @@ class ObservedState(State):
             and not self.differences(source, live)
             and bool(self._grants.risk(source) or self._grants.is_shielded(live))
         )
+
+    def obstacle_to_triggers(self) -> str | None:
+        return preflight.obstacle_to_triggers(self._catalog)
 
     def table_statements(self, table: Definition, verb: Verb) -> Sequence[str]:
         if verb is Verb.MEND:

@@ -21,8 +21,8 @@ def plan(route: Route, state: State) -> Plan:
     """It changes nothing, and knows the database only through `state`."""
     if not route.moves:
         return Plan(())
-    planner, found = _Planner(route, state), Findings()
-    steps = StepPlanner(route, state, found)
+    found = Findings()
+    planner, steps = _Planner(route, state, found), StepPlanner(route, state, found)
     try:
         route.history.refuse_conflicts(route.end if route.chains else ())
         stages = tuple(planner.stage(move, *steps.of(move)) for move in route.moves)
@@ -39,8 +39,8 @@ def plan(route: Route, state: State) -> Plan:
 class _Planner:
     """A later move finds what the earlier ones will have made."""
 
-    def __init__(self, route: Route, state: State) -> None:
-        self._route, self._state = route, state
+    def __init__(self, route: Route, state: State, findings: Findings) -> None:
+        self._route, self._state, self._findings = route, state, findings
         self._history, self._project, self._settings = route.history, state.project, state.settings
         self._earlier: dict[Key, Operation] = {}
         self._reached: dict[Key, str | None] = {}
@@ -51,13 +51,26 @@ class _Planner:
             key = self._history.key_of(declared)
             deployed = self._reached.get(key, self._route.deployed.get(key))
             change = self._route.settled(move, declared, deployed)
-            if change and (
-                operation := self._guarded(self._operation(change, move), move, deployed)
-            ):
+            operation = change and self._guarded(self._operation(change, move), move, deployed)
+            if change and operation and not self._is_left_out(operation):
                 operations.append(operation)
                 self._earlier[key], reached[key] = operation, change.after
         self._reached |= reached
         return Stage(move, tuple(operations), reached, before, after)
+
+    def _is_left_out(self, operation: Operation) -> bool:
+        """A project may do without a trigger that the server forbids."""
+        source = operation.source
+        if operation.live or not (risk := self._project.risk_without(source)):
+            return False
+        if operation.verb is Verb.DROP:
+            return not self._state.record(source)
+        if obstacle := self._state.obstacle_to_triggers():
+            self._findings.warnings.append(
+                f"The {source} is left out, so {risk}. `lifekit repair` adds it once it may. For "
+                f"now, {obstacle}"
+            )
+        return bool(obstacle)
 
     def _operation(self, change: Change, move: Move) -> Operation:
         source = self._history.subject(change)

@@ -99,6 +99,30 @@ def check_grants(
             )
 
 
+def obstacle_to_triggers(catalog: Catalog) -> str | None:
+    """Why this account may create no trigger, and the remedy."""
+    causes, remedies = [], []
+    if missing := catalog.privileges.missing(KINDS[Kind.TRIGGER].privileges, catalog.database):
+        causes.append(f"{catalog.account} lacks {' and '.join(missing)}")
+        remedies.append(database_grant(catalog, missing, Account.parse(catalog.account)))
+    if _binary_log_forbids_programs(catalog):
+        causes.append("with the binary log on, a trigger needs SUPER")
+        remedies.append(_TRUST)
+    listed = "".join(f"\n  {each}" for each in remedies)
+    return f"{', and '.join(causes)}. An administrator runs:{listed}" if causes else None
+
+
+def _binary_log_forbids_programs(catalog: Catalog) -> bool:
+    """Whether this account may create no function and no trigger."""
+    if catalog.variable("log_bin") != "ON" or catalog.privileges.holds("SUPER"):
+        return False
+    if catalog.variable("log_bin_trust_function_creators") == "ON":
+        return False
+    trial = f"CREATE FUNCTION {TRIAL}() RETURNS INT NO SQL RETURN 0"
+    error = trials.refusal(catalog, Kind.FUNCTION, trial)
+    return error is not None and error_number(error) == _NEEDS_SUPER
+
+
 def check_syntax(catalog: Catalog, operations: Sequence[Operation]) -> None:
     try:
         for operation in _puts(operations):
@@ -176,12 +200,7 @@ def _check_binary_log(catalog: Catalog, wanted: list[Definition]) -> None:
                 f"With the binary log on, the {function} must be DETERMINISTIC, NO SQL or READS "
                 f"SQL DATA. Declare the one that is true, or have an administrator run:\n  {_TRUST}"
             )
-    if catalog.privileges.holds("SUPER"):
-        return
-    error = trials.refusal(
-        catalog, Kind.FUNCTION, f"CREATE FUNCTION {TRIAL}() RETURNS INT NO SQL RETURN 0"
-    )
-    if error and error_number(error) == _NEEDS_SUPER:
+    if _binary_log_forbids_programs(catalog):
         raise DeployError(
             f"With the binary log on, creating the {logged[0]} needs SUPER, which "
             f"{catalog.account} lacks. Instead, an administrator can run:\n  {_TRUST}"

@@ -66,6 +66,10 @@ class State:
     def stays_in_place(self, source: Definition, live: LiveObject) -> bool:
         return False
 
+    def obstacle_to_triggers(self) -> str | None:
+        """Why this account may create no trigger, and the remedy."""
+        return None
+
     def table_statements(self, table: Definition, verb: Verb) -> Sequence[str]:
         return ()
 
@@ -74,11 +78,11 @@ class State:
         routine, dropped = operation.source, self.project.dropped_grants
         if self.settings.lose_grants:
             return operation
-        if operation.verb is Verb.DROP and not move.undoing:
+        is_new = not any(self.route.history.tips_at(self.route.heads).get(routine.key, ()))
+        if operation.verb is Verb.DROP and not (move.undoing or is_new):
             return replace(operation, first=dropped.save(routine))
         if operation.verb is Verb.CREATE and move.undoing:
             return replace(operation, then=dropped.restore(routine))
-        is_new = not any(self.route.history.tips_at(self.route.heads).get(routine.key, ()))
         return replace(operation, keeps_grants=move.undoing or not is_new)
 
     def holds(self, grant: Grant) -> bool | None:
