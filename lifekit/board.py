@@ -5,7 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import Self, SupportsIndex
 
 from lifekit.connection import NO_LIMIT, Database, Row, Session, Target
-from lifekit.errors import AlreadySeededError, NoSuchGenerationError, NotSeededError
+from lifekit.errors import (
+    AlreadySeededError,
+    NoSuchGenerationError,
+    NotMigratedError,
+    NotSeededError,
+)
 from lifekit.generation import Generation
 from lifekit.history import Count, census
 from lifekit.outlook import Fate, Forecast
@@ -17,6 +22,10 @@ _INSERT_SEED = """
     SELECT x, y, 1
     FROM JSON_TABLE(%s, '$[*]' COLUMNS (x BIGINT PATH '$[0]', y BIGINT PATH '$[1]')) AS seed
 """
+_CANNOT_DIE = (
+    "Not migrated: the colony dies, and this NextGen cannot record that. Run `lifekit upgrade`; "
+    "if that finds nothing to do, `lifekit repair`."
+)
 
 
 class Board:
@@ -50,6 +59,9 @@ class Board:
                     _next_gen(session)
             with session.transaction():
                 _next_gen(session)
+                session.call("CALL lk_begin_turn(@lifekit_gen)")  # for an empty one's number
+                if not session.value("SELECT @lifekit_gen > @lifekit_before LIMIT 1"):
+                    raise NotMigratedError(_CANNOT_DIE)
                 return _read_last_gen(session, "@lifekit_gen")
 
     def advance(
@@ -138,9 +150,8 @@ def _call(procedure: str, values: Row) -> str:
 
 
 def _next_gen(session: Session) -> None:
-    session.call("CALL lk_begin_turn(@lifekit_gen)")
+    session.call("CALL lk_begin_turn(@lifekit_before)")  # to queue, where a bare call would fail
     session.call("CALL NextGen()")
-    session.call("CALL lk_end_turn(@lifekit_gen)")
 
 
 def _read_last_gen(session: Session, if_empty: str = "MAX(gen) FROM cells") -> Generation:

@@ -10,6 +10,7 @@ from lifekit.generation import Generation
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box, whole_number
 
 _CENSUS_PAGE = 1_000
+_LIVE_Y = "IF(x IS NULL, NULL, y)"  # the marker that NextGen stores has a y, and is no cell
 PRUNE_BATCH_ROWS = 2_000
 _USUAL_VERSION_TABLE, _OWN_VERSION_TABLE = "alembic_version", "lk_board_version"
 _SIGNS_OF_A_BOARD = {"lk_deployed", "lk_turn", "lk_board_objects"}
@@ -61,7 +62,7 @@ def census(session: Session, first: int = BIGINT_MIN, last: int = BIGINT_MAX) ->
     """Population and bounding box by generation, a page at a time."""
     # Not through the view, which would count the whole history again for each page.
     while page := session.rows(
-        "SELECT gen, COUNT(x), MIN(x), MIN(y), MAX(x), MAX(y) FROM cells "
+        f"SELECT gen, COUNT(x), MIN(x), MIN({_LIVE_Y}), MAX(x), MAX({_LIVE_Y}) FROM cells "
         f"WHERE gen BETWEEN %s AND %s GROUP BY gen ORDER BY gen LIMIT {_CENSUS_PAGE}",
         first,
         last,

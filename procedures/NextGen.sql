@@ -1,5 +1,7 @@
 -- Store the generation after the last one. This is the published text: never edit it.
--- It cannot record a colony's death and takes no lock; Board.step() and Advance do both.
+-- The view LastGen knows it by its collation, and explains why that matters.
+
+SET @lk_collation = @@collation_connection, collation_connection = 'keybcs2_bin';
 
 DELIMITER $$
 
@@ -32,3 +34,5 @@ UNION
 END $$
 
 DELIMITER ;
+
+SET collation_connection = @lk_collation;

@@ -53,6 +53,7 @@ def test_each_advance_returns_the_generation_that_it_stored(db):
 
 @pytest.mark.parametrize("number", SIGNALS)
 def test_a_signal_cancels_a_deploys_waiting_statement(db, lifekit, number):
+    assert lifekit("downgrade", "0007", on=db).status == 0
     reader = db.client()
     reader("START TRANSACTION")
     reader("SELECT * FROM cells")

@@ -1,6 +1,6 @@
 """The board as a project of the deployment engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 
 from lifekit import history
@@ -37,7 +37,8 @@ class BoardProject(Project):
     keeps_context = False
     checks_tables = True
     unknown_revision_advice = "If the database names another, use the lifekit that deployed it."
-    deployer_privileges = needs_always = DEPLOYER_PRIVILEGES
+    needs_always = DEPLOYER_PRIVILEGES
+    deployer_privileges = (*DEPLOYER_PRIVILEGES, *KINDS[Kind.TRIGGER].privileges)
 
     @property
     def ledger(self) -> Ledger:
@@ -56,6 +57,11 @@ class BoardProject(Project):
 
     def owns(self, definition: Definition) -> bool:
         return definition.name in _PUBLIC or definition.name.startswith("lk_")
+
+    def risk_without(self, definition: Definition) -> str | None:
+        if definition.key != (Kind.TRIGGER, "lk_refuse_stale_step"):
+            return None
+        return "a bare CALL NextGen() that is two or more generations behind can spoil the history"
 
     def check_takeover(self, catalog: Catalog, definition: Definition, live: LiveObject) -> None:
         """Only what was built by hand from the published schema is taken over."""
@@ -78,8 +84,10 @@ class BoardProject(Project):
     def table_adoption(self, catalog: Catalog, table: Definition) -> str | None:
         return tables.adoption(catalog, table.name)
 
-    def table_differences(self, catalog: Catalog, table: Definition) -> Iterator[Difference]:
-        return tables.differences(catalog, table.name)
+    def table_differences(
+        self, catalog: Catalog, table: Definition, applied: Set[str]
+    ) -> Iterator[Difference]:
+        return tables.differences(catalog, table.name, has_markers="0008" in applied)
 
     def table_repair(self, catalog: Catalog, table: Definition) -> list[str] | None:
         return tables.repair(catalog, table)

@@ -7,7 +7,7 @@ ROLES = ("viewer", "player", "operator", "deployer")
 _READABLE = ("cells", "dxdy", "LastGen", "Census", "Classics", "Edits")
 _LOOKING = ("Draw", "Export", "Forecast", "Fate")
 _EDITING = ("Seed", "Place", "Erase", "Rewind", "lk_lock_board")
-_PLAYABLE = ("NextGen", "Advance", "lk_begin_turn", "lk_end_turn")
+_PLAYABLE = ("NextGen", "Advance", "lk_begin_turn")
 
 
 def grants(role: str, account: Account, database: str, dialect: Dialect) -> list[str]:
@@ -20,7 +20,7 @@ def grants(role: str, account: Account, database: str, dialect: Dialect) -> list
         statements += [grant("EXECUTE", name, "PROCEDURE ") for name in _PLAYABLE]
     if role == "operator":
         statements += [
-            grant("INSERT, DELETE", "cells"),
+            grant("INSERT, DELETE, TRIGGER", "cells"),  # no lesser privilege shows a trigger
             *(grant("EXECUTE", name, "PROCEDURE ") for name in _EDITING),
             on_database(dialect.whole(database), ["SELECT", "SHOW VIEW"], account),
             dialect.read_routines(account),

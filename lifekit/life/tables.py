@@ -29,6 +29,7 @@ class Shape:
 _COMMON_ALTERATIONS = {_ID: f"ADD COLUMN {_ID}, ADD PRIMARY KEY (id)", _INNODB: _INNODB}
 _CELLS_KEY = "UNIQUE KEY UQ_xy (gen,x,y)"
 _CELLS_CHECK = "CHECK x is null = y is null"
+_CHECKS_OF_MARKERS = ["CHECK x is null or y is not null", "CHECK x is not null or y = gen"]
 _DXDY_KEY = "UNIQUE KEY UQ_xy (x,y)"
 
 SHAPES = {
@@ -111,16 +112,26 @@ def adoption(catalog: Catalog, name: str) -> str | None:
     return f"ALTER TABLE {quote(name)} {', '.join(clauses)}"
 
 
-def differences(catalog: Catalog, name: str) -> Iterator[Difference]:
-    if name in SHAPES and (live := catalog.table_shape(name)) != SHAPES[name].lines:
-        diff = text_diff("\n".join(SHAPES[name].lines), "\n".join(live))
-        yield Difference("its columns or keys differ", diff)
+def differences(catalog: Catalog, name: str, *, has_markers: bool) -> Iterator[Difference]:
+    """`has_markers` tells whether the revision that allows them in `cells` is applied."""
+    if name not in SHAPES:
+        return
+    lines, live = list(SHAPES[name].lines), catalog.table_shape(name)
+    if has_markers and name == "cells":
+        lines[-2:-1] = _CHECKS_OF_MARKERS
+    # Servers list constraints in different orders.
+    if sorted(live) != sorted(lines) or _columns(live) != _columns(lines):
+        yield Difference("its columns or keys differ", text_diff("\n".join(lines), "\n".join(live)))
     elif name == "dxdy":
         rows = sorted(catalog.session.rows("SELECT x, y FROM dxdy"))
         if rows != sorted(NEIGHBOURS):
             expected, found = ("\n".join(map(str, each)) for each in (sorted(NEIGHBOURS), rows))
             diff = text_diff(expected, found)
             yield Difference("its rows are not the eight neighbours", diff)
+
+
+def _columns(lines: list[str]) -> list[str]:
+    return [line for line in lines if not line.startswith("CHECK ")]
 
 
 def repair(catalog: Catalog, table: Definition) -> list[str] | None:

@@ -26,10 +26,13 @@ def test_a_plain_upgrade_keeps_every_row_and_grant(empty, db, lifekit):
     client = empty.client(player)
     client("CALL NextGen()")
     assert client.value("SELECT MAX(gen) FROM LastGen") == 4
+    empty.sql("DELETE FROM cells WHERE gen = 4 LIMIT 3")
+    client("CALL NextGen()")
+    assert (client("SELECT * FROM LastGen"), empty.history()[5]) == ([], set())
 
 
-def test_adoption_resumes_from_every_cut(server_url, db, cut_after, stride):
-    expected = db.objects()
+def test_adoption_resumes_from_every_cut(server_url, empty, cut_after, stride):
+    expected = empty.upgrade("0001").objects()
     for statements in count(1, stride):
         with Sandbox(server_url) as sandbox:
             build_by_hand(sandbox)
@@ -43,27 +46,33 @@ def test_adoption_resumes_from_every_cut(server_url, db, cut_after, stride):
     assert statements > 10
 
 
-def test_an_owner_who_cannot_see_grants_adopts_without_replacing_nextgen(empty, lifekit):
+def test_an_owner_who_cannot_see_grants_is_told_before_nextgen_is_replaced(empty, lifekit):
     owner = empty.account("ALL ON {db}.*")
     administrator, empty.url = empty.url, owner
     build_by_hand(empty)
     empty.url = administrator
     player = empty.account("EXECUTE ON PROCEDURE {db}.NextGen")
+    assert lifekit("upgrade", "0007", on=owner).status == 0
+    if not empty.is_mariadb:
+        refused = lifekit("upgrade", on=owner)
+        assert (refused.status, empty.revision()) == (2, "0007")
+        for grant in (line for line in refused.err.splitlines() if line.startswith("  GRANT")):
+            empty.sql(grant)
     assert lifekit("upgrade", on=owner).status == 0
     assert lifekit("check", on=owner).status == 0
     empty.client(player)("CALL NextGen()")
     assert len(empty.history()) == 4
 
 
-def test_a_plain_deployer_adopts_roots_nextgen_and_is_told_before_dropping_it(empty, lifekit, role):
+def test_a_plain_deployer_is_told_what_replacing_roots_nextgen_takes(empty, lifekit, role):
     deployer = role(build_by_hand(empty), "deployer")
-    assert lifekit("upgrade", on=deployer).status == 0
-    assert empty.board(url=deployer).step().number == 4
     if not empty.is_mariadb:
         before = empty.objects()
-        refused = lifekit("downgrade", "base", "--drop-cells", on=deployer)
+        refused = lifekit("upgrade", on=deployer)
         assert (refused.status, empty.objects()) == (2, before)
         empty.sql(refused.err.splitlines()[-1])
+    assert lifekit("upgrade", on=deployer).status == 0
+    assert empty.board(url=deployer).step().number == 4
     assert lifekit("downgrade", "base", "--drop-cells", on=deployer).status == 0
 
 

@@ -15,7 +15,9 @@ MENDABLE = {
     "a definer": (REDO_NEXTGEN.replace("CREATE", "CREATE DEFINER=gone@nowhere"), "gone@nowhere"),
     "a view": ("CREATE OR REPLACE VIEW LastGen AS SELECT x, y, gen FROM cells", "-where"),
     "no view": ("DROP VIEW Census", "missing: view Census"),
-    "no routine": ("DROP PROCEDURE lk_end_turn", "missing: procedure lk_end_turn"),
+    "no routine": ("DROP PROCEDURE lk_begin_turn", "missing: procedure lk_begin_turn"),
+    "no trigger": ("DROP TRIGGER lk_refuse_stale_step", "missing: trigger lk_refuse_stale_step"),
+    "a collation": (REDO_NEXTGEN.replace("keybcs2", "utf8mb4"), "not keybcs2_bin"),
     "rules": ("UPDATE dxdy SET x = 2 WHERE x = 1 AND y = 0", "+(2, 0)"),
     "no tables": ("DROP TABLE dxdy, lk_turn, lk_deployed", "missing: table dxdy"),
 }

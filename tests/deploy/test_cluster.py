@@ -125,8 +125,13 @@ def test_a_replica_stays_equal_under_a_mixed_binary_log(tmp_path, lifekit):
             board.advance(70)
             for n in (1, 50, 5000):
                 leader("CALL lifekit.Advance(%s)", n)
+            board.erase(-(10**6), -(10**6), 10**6, 10**6)
+            board.place("2o!", 0, 0)
+            for _ in range(2):
+                leader("CALL lifekit.NextGen()")
         leader("CREATE DATABASE finished")
         wait_for(lambda: follower("SHOW DATABASES LIKE 'finished'"))
         rows = "SELECT id, x, y, gen FROM lifekit.cells ORDER BY id"
         assert follower(rows) == leader(rows)
+        assert follower("SELECT * FROM lifekit.LastGen") == []
         assert lifekit("check", on=replica.url()).status == 0

@@ -119,7 +119,10 @@ def test_a_run_cut_off_anywhere_completes_when_rerun(empty, cut_after, lower, up
             with cut_after(statements) as cut:
                 move(settings, goal)
             if cut:
-                if move is runner.downgrade and lower != "base":
+                if move is runner.downgrade and lower not in (
+                    "base",
+                    "0007",
+                ):  # steps must end first
                     runner.upgrade(settings, upper)  # turning back works too
                     assert (empty.objects(), empty.revision()) == expected[runner.upgrade], cut
                 move(settings, goal)
@@ -177,7 +180,7 @@ def test_released_revisions_and_their_frozen_sql_never_change():
     lines = (runner.MIGRATIONS / "released.sha256").read_text().splitlines()
     released = {path: digest for digest, path in map(str.split, lines)}
     folders = {(runner.MIGRATIONS / path).parent for path in released if path.startswith("sql/")}
-    present = [file for folder in folders for file in folder.iterdir()]
+    present = [file for folder in folders for file in folder.rglob("*") if file.is_file()]
     present += [runner.MIGRATIONS / path for path in released]
     assert released
     assert released == {

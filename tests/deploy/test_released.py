@@ -11,12 +11,10 @@ import tarfile
 from operator import attrgetter
 
 import pytest
-from lifekit.deploy.exclusive import open_catalog
 
-from lifekit.deploy import create, preflight, runner, statements
+from lifekit.deploy import runner
 from lifekit.deploy.check import check
 from lifekit.deploy.settings import Settings
-from lifekit.errors import DeployError
 from tests.support.life import GLIDER, evolve
 from tests.support.sandbox import ROOT, finish, spawn
 from tests.support.schemas import described, load
@@ -80,22 +78,6 @@ def test_each_name_of_the_second_release_is_where_it_was():
                     ).split(","), (address, name)
 
 
-def test_its_classes_still_deploy(db):
-    from lifekit.deploy.changes import Frozen
-    from lifekit.deploy.deployer import Deployer
-    from lifekit.deploy.exclusive import live_deployer
-
-    db.sql("DROP PROCEDURE NextGen")
-    with runner.frozen_sql() as history, open_catalog(Settings(db.url)) as catalog:
-        frozen, sent = Frozen(history.scripts), []
-        live_deployer(catalog, frozen=frozen, settings=Settings()).redeploy(
-            frozen["0001/NextGen.sql"]
-        )
-        assert check(catalog, frozen=frozen).findings == []
-        Deployer(sent.append, frozen, Settings()).create(frozen["0001/NextGen.sql"])
-    assert frozen["0001/NextGen.sql"].statement() in sent
-
-
 def release(commit, sandbox, folder, cwd=None):
     """A function that runs a module of that commit's own code."""
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
@@ -132,14 +114,19 @@ def test_a_project_of_the_second_release_opens_whole(empty, lifekit, tmp_path, m
 
 
 @pytest.mark.slow
-def test_a_board_of_the_second_release_opens_whole(empty, lifekit, tmp_path):
-    released = release("d2a6895", empty, tmp_path)
-    for command in ("upgrade", "load glider", "step 3"):
+@pytest.mark.parametrize("commit", ["d2a6895", "74aa6c4"])
+def test_a_board_of_a_later_release_opens_whole(empty, lifekit, tmp_path, commit):
+    released = release(commit, empty, tmp_path)
+    for command in ("upgrade", "load diehard", "step 3", "advance 200", "step 2"):
         released("lifekit", *command.split())
     before = empty.history()
-    for command in ("check", "downgrade 0004", "upgrade", "check"):
+    for command in ("check", "upgrade", "check", "verify", "downgrade 0004", "upgrade", "check"):
         assert lifekit(*command.split(), on=empty).status == 0
     assert empty.history() == before
+    empty.sql("CALL NextGen()")
+    assert empty.history() == before | {207: set()}
+    assert lifekit("downgrade", "0007", on=empty).status == 0
+    assert "match revision 0007" in released("lifekit", "check")
 
 
 @pytest.mark.slow
@@ -161,21 +148,3 @@ def test_that_release_finds_its_database_clean_after_a_trip_to_head(empty, lifek
     assert runner.inspect(settings, migrations, check).findings == []
     runner.downgrade(settings, "-1", migrations)
     assert "Mine()" not in empty.objects()
-
-
-def test_its_helper_functions_still_do_their_work(db):
-    with runner.frozen_sql() as frozen, open_catalog(Settings(db.url)) as catalog:
-        nextgen, cells = frozen["0001/NextGen.sql"], frozen["0001/cells.sql"]
-        catalog.session.run(statements.forget(nextgen))
-        assert not catalog.has_deployed(nextgen)
-        assert (
-            preflight.check_changes(catalog, frozen, [create("0001/NextGen.sql")], Settings()) == []
-        )
-        assert preflight.check_replacement(catalog, nextgen, Settings()) == []
-        assert not preflight.stays_in_place(catalog, nextgen)
-        swap = statements.replace_procedure(nextgen, keep_grants=True)
-        for statement in (statements.claim(nextgen), *swap, statements.record(nextgen)):
-            catalog.session.run(statement)
-        assert (catalog.has_deployed(nextgen), check(catalog, frozen).findings) == (True, [])
-        with pytest.raises(DeployError, match="--drop-cells"):
-            preflight.check_drop(None, cells, Settings())

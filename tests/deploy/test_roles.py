@@ -48,9 +48,6 @@ def test_a_player_records_a_death_but_cannot_touch_history(db, role):
     for forbidden in ("DELETE FROM cells", "TRUNCATE cells", "INSERT INTO cells VALUES (0, 0, 9)"):
         with pytest.raises(mysql.connector.Error, match="denied"):
             client(forbidden)
-    client("SET @gen = 1")
-    client("CALL lk_end_turn(@gen)")  # claims that the glider has died
-    assert len(db.history()[2]) == 5
 
     db.board([(0, 0)])
     least = db.account("EXECUTE ON {db}.*", "SELECT ON {db}.LastGen")

@@ -101,7 +101,7 @@ class Sandbox:
         return stored
 
     def objects(self):
-        """Every table, view and procedure, with its text but for the database's name."""
+        """Every table, view and procedure, and the board's trigger, with its text but for the database's name."""
         found = {}
         for name, kind in self.sql("SHOW FULL TABLES"):
             text = self.sql(f"SHOW CREATE TABLE {quote(name)}")[0][1]
@@ -109,7 +109,7 @@ class Sandbox:
             found[name] = text if kind == "VIEW" else text.partition(") ENGINE")[0]
         for row in self.sql("SHOW PROCEDURE STATUS WHERE Db = DATABASE()"):
             found[f"{row[1]}()"] = self.sql(f"SHOW CREATE PROCEDURE {quote(row[1])}")[0][1:4]
-        return found
+        return found | {row[0]: row[1:5] for row in self.sql("SHOW TRIGGERS") if row[2] == "cells"}
 
     def revision(self):
         return self.value("SELECT MAX(version_num) FROM alembic_version")
