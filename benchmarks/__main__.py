@@ -1,12 +1,25 @@
 import logging
 import sys
 
-from benchmarks import advance, callers, deploy, dev, lint, load, play, step, steps, tenants
+from benchmarks import (
+    advance,
+    callers,
+    deploy,
+    dev,
+    lint,
+    load,
+    markers,
+    play,
+    step,
+    steps,
+    tenants,
+)
 from benchmarks.harness import default_server
 
 SUITES = {
     "advance": advance.run,
     "step": step.run,
+    "markers": markers.run,
     "load": load.run,
     "deploy": deploy.run,
     "callers": callers.run,
