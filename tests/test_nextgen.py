@@ -185,6 +185,39 @@ def test_a_call_from_an_old_transaction_spoils_no_history(db, meanwhile):
     assert db.history() == before | {0: {(9, 9)}}
 
 
+@pytest.mark.parametrize(
+    ("seed", "edit"),
+    [
+        (GLIDER, "Rewind(1)"),
+        (GLIDER, "Place('block', 20, 20)"),
+        (GLIDER, "Erase(-9, -9, 9, 9)"),
+        ({(0, 0)}, "NextGen()"),
+    ],
+)
+def test_a_caller_that_reads_with_no_lock_is_refused_if_the_board_moves(db, seed, edit):
+    db.board(seed).step(2)
+    editor, caller = db.client(), db.client()
+    editor("START TRANSACTION")
+    editor(f"CALL {edit}")
+    edited = sorted(editor("SELECT _rowid FROM cells"))
+    caller("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+    with ThreadPoolExecutor(1) as pool:
+        calling = pool.submit(caller, "CALL NextGen()")
+        db.running("INSERT INTO lk_turn%")
+        editor("COMMIT")
+        assert "Stale call" in str(calling.exception())
+    assert sorted(db.sql("SELECT _rowid FROM cells")) == edited
+
+
+def test_a_caller_that_could_read_half_a_generation_is_refused(db):
+    insert(db, GLIDER)
+    db.sql("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
+    with pytest.raises(mysql.connector.Error, match="Dirty read"):
+        db.sql("CALL NextGen()")
+    db.sql("CALL Advance(1)")
+    assert len(assert_right(db, GLIDER)) == 2
+
+
 def test_a_downgrade_keeps_empty_generations_in_their_old_form(db, lifekit):
     insert(db, PHOENIX)
     db.sql("CALL NextGen()")

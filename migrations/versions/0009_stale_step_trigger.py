@@ -1,4 +1,4 @@
-"""Refuse a NextGen that is many generations behind
+"""Refuse a NextGen whose board has moved in any way
 
 The trigger has a revision to itself, so that a script can stop before it where it is forbidden.
 """
@@ -9,6 +9,7 @@ revision = "0009"
 down_revision = "0008"
 
 changes = [
+    create("0009/lk_check_step.sql"),
     create("0009/lk_refuse_stale_step.sql"),
 ]
 

@@ -61,7 +61,11 @@ class _Planner:
     def _is_left_out(self, operation: Operation) -> bool:
         """A project may do without a trigger that the server forbids."""
         source = operation.source
-        if operation.live or not (risk := self._project.risk_without(source)):
+        if not (risk := self._project.risk_without(source)):
+            return False
+        if operation.live:  # MariaDB asks as much for dropping a trigger as for creating one
+            if self._state.server.is_mariadb and (obstacle := self._state.obstacle_to_triggers()):
+                raise DeployError(f"The {source} cannot be changed: {obstacle}")
             return False
         if operation.verb is Verb.DROP:
             return not self._state.record(source)
