@@ -10,7 +10,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Board", "Generation", "LifekitError"]
 _HOMES = {"Board": "board", "Generation": "generation", "LifekitError": "errors"}
-_MODULES = {*_HOMES.values(), "connection", "diagnosis", "option_file", "plane", "target", "text"}
 
 if not TYPE_CHECKING:
 
@@ -18,8 +17,6 @@ if not TYPE_CHECKING:
         """Loads on first use, so that deploying someone's routines loads no game."""
         if name in _HOMES:
             return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        if name in _MODULES:
-            return import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -12,9 +12,8 @@ def main() -> NoReturn:
     gc.set_threshold(200_000)
     try:
         with signals.as_interrupts():
-            from lifekit import cli, late_imports
+            from lifekit import cli
 
-            late_imports.begin()
             cli.main()
     except KeyboardInterrupt as interruption:
         sys.exit(signals.exit_status(interruption))

@@ -13,9 +13,9 @@ import atheris
 
 with atheris.instrument_imports(include=["lifekit"]):
     from lifekit import patterns
-    from lifekit.deploy.commands.lint import blocks, placeholders, stand_ins
+    from lifekit.deploy.commands.lint import placeholders, stand_ins
     from lifekit.deploy.database.kinds import KINDS
-    from lifekit.deploy.sql import ordering, sources
+    from lifekit.deploy.sql import blocks, ordering, sources
     from lifekit.deploy.sql.lexer import scan
     from lifekit.deploy.sql.references import comparable, unqualified
     from lifekit.encoding import decode

@@ -12,7 +12,6 @@ from lifekit import target
 from lifekit.cli.deploy_options import aim, migration_options, note_edits, writing_options
 from lifekit.cli.options import TAKES_NUMBERS, url_option
 from lifekit.cli.output import data, note
-from lifekit.cli.review import check as check
 from lifekit.cli.review import exit_by, print_report
 from lifekit.cli.whereabouts import holds_only_a_project
 from lifekit.connection import Database, quote

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lifekit.moved import moved_to
 from lifekit.text import printable
 
 if TYPE_CHECKING:
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 EXIT_DIFFERENCE = 1
 EXIT_ERROR = 2
-EXIT_INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
@@ -78,6 +76,3 @@ def progress() -> Iterator["Progress"]:
     else:
         with bars:
             yield bars
-
-
-__getattr__ = moved_to("lifekit.cli.pictures", "picture")

@@ -212,7 +212,7 @@ def show_log(limit: int, as_json: bool, **options: Any) -> None:
     """Tell who deployed what, when, and how it ended, with any text that was overwritten."""
     project, settings = here(options)
     entries = runner.inspect(
-        settings, project, lambda catalog, *_: project.journal.read(catalog, limit)
+        settings, project, lambda catalog, *_: project.log.read(catalog, limit)
     )
     if as_json:
         times = ("started_at", "ended_at")

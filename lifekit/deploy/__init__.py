@@ -1,8 +1,6 @@
 """Deploy routines, views, triggers and events safely. Revisions import the names below."""
 
-from lifekit import moved
 from lifekit.deploy.bridge.calls import apply, undo
 from lifekit.deploy.revisions.changes import create, drop, replace
 
 __all__ = ["apply", "create", "drop", "replace", "undo"]
-__getattr__ = moved.old_modules(__name__)

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import ClassVar
 
-from lifekit import moved, target
+from lifekit import target
 from lifekit.connection import quote
 from lifekit.deploy.config import CONFIG as CONFIG
 from lifekit.deploy.config import Site, project_fields, text_of
@@ -136,8 +136,6 @@ class Project:
     def log(self) -> DeployLog:
         return DeployLog(f"{self.table_prefix}_log")
 
-    journal = log  # as it was released
-
     @property
     def dropped_grants(self) -> DroppedGrants:
         return DroppedGrants(f"{self.table_prefix}_dropped_grants")
@@ -241,6 +239,3 @@ def find(start: Path) -> Project | None:
             if options is not None:
                 return Project(folder, **project_fields(folder, options))
     return None
-
-
-__getattr__ = moved.names_of(__name__)

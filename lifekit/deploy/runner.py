@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 from lifekit.deploy.bridge import driving
-from lifekit.deploy.bridge.connecting import create_database as create_database
-from lifekit.deploy.bridge.driving import configuration as configuration
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.defaults import at_migrations
 from lifekit.deploy.project import Project

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from lifekit import late_imports
 from lifekit.errors import InvalidInputError
 
 _ALWAYS = ("-p", "lifekit.testing.plugin", "-W", "ignore::pytest.PytestAssertRewriteWarning")
@@ -16,7 +15,6 @@ def run_pytest(root: Path, arguments: list[str]) -> int:
     where = [] if is_chosen else [str(root / "tests")]
     watcher, status = _Watcher(), int(pytest.ExitCode.NO_TESTS_COLLECTED)
     if is_chosen or (root / "tests").is_dir():
-        late_imports.end()
         status = pytest.main([*_ALWAYS, *where, *arguments], [watcher])
     if watcher.interruption:
         raise watcher.interruption

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from lifekit.deploy.commands.lint.blocks import DECLARE, HANDLER, STATEMENT, Node, walk
 from lifekit.deploy.commands.lint.program import Program
+from lifekit.deploy.sql.blocks import DECLARE, HANDLER, STATEMENT, Node, walk
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.testing.coverage import Point
 

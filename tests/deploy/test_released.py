@@ -1,14 +1,11 @@
-"""What the releases at commits daea74d and d2a6895 made goes on working."""
+"""What the releases at commits daea74d, d2a6895 and 74aa6c4 stored opens whole."""
 
 import gzip
-import importlib
-import inspect
 import io
 import os
 import subprocess
 import sys
 import tarfile
-from operator import attrgetter
 
 import pytest
 
@@ -20,8 +17,6 @@ from tests.support.sandbox import ROOT, finish, spawn
 from tests.support.schemas import described, load
 
 RELEASE = "daea74d"
-MODULES = """autogenerate catalog changes check definition deployer environment exclusive
-grant_safety preflight privileges repair roles runner settings sqltext statements tables"""
 
 
 def test_a_database_of_that_release_works_and_upgrades_whole(empty, db, lifekit):
@@ -37,45 +32,6 @@ def test_a_database_of_that_release_works_and_upgrades_whole(empty, db, lifekit)
     assert (empty.history(), empty.objects().keys()) == (before, db.objects().keys())
     empty.client(player)("CALL Advance(4)")
     assert board.last_gen().cells == evolve(GLIDER, 45)
-
-
-def test_its_modules_are_where_they_were():
-    found = {name: importlib.import_module(f"lifekit.deploy.{name}") for name in MODULES.split()}
-    assert "cells" in found["tables"].SHAPES
-    assert (
-        found["definition"].read_definition(ROOT / "procedures" / "NextGen.sql").name == "NextGen"
-    )
-
-
-# These existed only inside a running deployment.
-GONE = {
-    "actions": "Action Planner blind_action",
-    "live_hands": "LiveHands",
-    "logbook": "Logbook",
-    "migration": "prepare migrate write_script",
-    "plan": "Step Plan",
-    "preflight": "privileges_for check_new_objects",
-    "review": "Loss Review approve check_names_and_tables warnings check_replacements",
-    "script_guards": "guards",
-    "trigger_work": "by_table",
-}
-
-
-def test_each_name_of_the_second_release_is_where_it_was():
-    for line in (ROOT / "tests" / "data" / "d2a6895.names").read_text().splitlines():
-        address, *members = line.split()
-        module = importlib.import_module(address)
-        gone = GONE.get(address.removeprefix("lifekit.deploy."), "").split()
-        for name, _, listed in (member.rstrip(")").partition("(") for member in members):
-            if name.partition(".")[0] not in gone:
-                found = attrgetter(name)(module)
-                if listed and inspect.isfunction(found):
-                    now = [
-                        p.replace("history", "frozen") for p in inspect.signature(found).parameters
-                    ]
-                    assert now[: listed.count(",") + 1] == listed.replace(
-                        "history", "frozen"
-                    ).split(","), (address, name)
 
 
 def release(commit, sandbox, folder, cwd=None):

@@ -5,7 +5,6 @@ import re
 import sys
 
 import chardet
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,9 +13,8 @@ from lifekit.deploy.sql.definition import PLAIN_HEAD, SessionSettings, parse_qua
 from lifekit.deploy.sql.lexer import scan
 from lifekit.deploy.sql.sources import key_in
 from lifekit.encoding import encoding_of
-from tests.projects.test_joining import join, plain_url
 from tests.support.relay import recording
-from tests.support.sandbox import LIFEKIT, as_text, finish, spawn
+from tests.support.sandbox import as_text
 
 CODECS = ["ascii", "cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 CODECS += ["utf-32", "utf-32-le", "utf-32-be"]
@@ -84,36 +82,6 @@ def test_a_wrong_password_is_tried_once(project, empty):
     with recording(account.update_query_dict({"ssl_mode": "DISABLED"})) as (url, sent):
         assert "Access denied" in project.refused("upgrade", "--url", as_text(url))
     assert sent.count(account.username.encode() + b"\0") == 1
-
-
-@pytest.mark.parametrize("command", ["upgrade", "check"])
-def test_a_command_loads_nothing_for_postgresql_or_for_colours(project, empty, command):
-    project.release(empty, p="CREATE PROCEDURE p() DO 1")
-    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
-    program = f"{report}; import lifekit.__main__ as m; m.main()"
-    status, out, _ = finish(spawn(sys.executable, "-c", program, command, "--url", empty))
-    loaded = set(out.split())
-    assert (status, "alembic.ddl.mysql" in loaded) == (0, True)
-    assert not loaded & {"sqlalchemy.dialects.postgresql", "pygments"}
-
-
-USES_POSTGRESQL = """
-from alembic.runtime.migration import MigrationContext
-print(type(MigrationContext.configure(dialect_name="postgresql").impl).__name__)
-"""
-
-
-def test_a_joined_project_still_has_all_of_alembic(folder, empty):
-    env = join(folder, plain_url(empty, "mysqlconnector"))
-    env.write_text(env.read_text() + USES_POSTGRESQL)
-    assert finish(spawn(*LIFEKIT, "upgrade"))[:2] == (0, "PostgresqlImpl\n")
-
-
-def test_so_has_a_projects_own_test(project):
-    (project.path / "tests").mkdir(exist_ok=True)
-    (project.path / "tests" / "test_it.py").write_text(f"{USES_POSTGRESQL}\ndef test_it(): ...")
-    status, out, err = finish(spawn(*LIFEKIT, "test", "-s"))
-    assert (status, "PostgresqlImpl" in out) == (0, True), out + err
 
 
 @given(

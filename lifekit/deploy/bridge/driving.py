@@ -18,7 +18,7 @@ from alembic.util import CommandError
 from sqlalchemy import Engine, event
 from sqlalchemy.exc import SQLAlchemyError
 
-from lifekit import driver, late_imports, target
+from lifekit import driver, target
 from lifekit.deploy.bridge.connecting import create_database, open_catalog
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.project import CONFIG, Project, read_config
@@ -205,7 +205,6 @@ def _environment(config: Config, settings: Settings, project: Project) -> Iterat
         return
     from lifekit.deploy.bridge import frameworks  # loaded late: only a joined project needs it
 
-    late_imports.end()
     env_file = project.migrations / "env.py"
     if env_file.exists() and b"lifekit" not in env_file.read_bytes():
         raise DeployError(f"{env_file} lacks the line that joins lifekit. Run `lifekit init`.")

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from lifekit.connection import SQL_MODE, Row, Session, quote
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.database.objects import LedgerRow, LiveObject
+from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.privileges import Privileges
 from lifekit.deploy.database.sender import Sender, execute
 from lifekit.deploy.database.statements import grant_holder
@@ -210,27 +210,6 @@ class Catalog:
         )
         return [row[0] for row in rows]
 
-    def procedure_for(self, definition: Definition) -> LiveObject | None:
-        """None for any other kind, even if a procedure shares its name."""
-        return self.procedure(definition.name) if definition.kind is Kind.PROCEDURE else None
-
-    def has_parked_grants(self, definition: Definition) -> bool:
-        """Whether a replacement was cut off before it had given the grants back."""
-        return KINDS[definition.kind].has_grants and bool(self.procedure(grant_holder(definition)))
-
-    def record(self, definition: Definition) -> LedgerRow | None:
-        """From lk_deployed, which the built-in project keeps. A Ledger serves any project."""
-        rows = self.rows_if_any(
-            "SELECT source_sha256, definer, creation_mode, view_text, view_schema "
-            "FROM lk_deployed WHERE kind = %s AND name = %s",
-            *map(str, definition.key),
-        )
-        return LedgerRow(*rows[0]) if rows else None
-
-    def has_deployed(self, definition: Definition) -> bool:
-        record = self.record(definition)
-        return record is not None and record.source_sha256 == definition.sha256
-
     def sees_all_procedures(self) -> bool:
         """If not, a procedure that seems missing may only be hidden."""
         enough = ["EXECUTE", "ALTER ROUTINE", "CREATE ROUTINE"]
@@ -239,15 +218,6 @@ class Catalog:
             or self.privileges.holds("SHOW_ROUTINE")
             or self.privileges.holds("SELECT", *(["mysql", "proc"] if self.is_mariadb else []))
         )
-
-    def routine_grants(
-        self, *names: str, kind: Kind = Kind.PROCEDURE
-    ) -> list[tuple[str, str, str]] | None:
-        """User, host and privileges of each grant on the routines; None if they are hidden."""
-        every = self.all_routine_grants()
-        if every is None:
-            return None
-        return list(dict.fromkeys(g for name in names for g in every.get((kind, name.lower()), ())))
 
     def all_routine_grants(self) -> dict[Key, list[tuple[str, str, str]]] | None:
         grants: dict[Key, list[tuple[str, str, str]]] = {}
@@ -264,7 +234,7 @@ class Catalog:
         return grants
 
     def grants_on(self, kind: Kind, name: str) -> list[tuple[str, str, str]]:
-        """As `routine_grants`, for an account that may see them, and quick."""
+        """User, host and privileges of each grant on a routine. The account must see them."""
         return self.session.probe(
             "SELECT User, Host, CONCAT(Proc_priv) FROM mysql.procs_priv WHERE Db = DATABASE() "
             f"AND Routine_name = {literal(name)} AND Routine_type = '{kind}' AND Proc_priv <> ''"

@@ -111,10 +111,6 @@ class GrantSafety:
         return self._shielded[live.definer]
 
 
-def grants_at_risk(catalog: Catalog, procedure: Definition) -> str | None:
-    return GrantSafety(catalog).risk(procedure)
-
-
 def grant_statements(grants: list[Grant], on: str, *, revoke: bool = False) -> list[str]:
     """As few as can be, since callers are denied until the last has run."""
     accounts = defaultdict(list)

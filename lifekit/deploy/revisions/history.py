@@ -161,8 +161,6 @@ class RevisionHistory:
             self._lines[revision] = list(found)[::-1]
         return list(self._lines[revision])
 
-    history = leading_to  # as it was released
-
     def tips_at(self, revision: Revisions) -> dict[Key, list[str | None]]:
         """Each object's last file on each branch that no later revision has overruled."""
         if revision not in self._tips:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
 from lifekit.deploy.commands.lint.usage import Schema
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.sql.blocks import Fragment, outermost, split
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.lexer import unquote
 from lifekit.deploy.sql.lexer import words as words_of

@@ -3,9 +3,9 @@
 import re
 from functools import cached_property
 
-from lifekit.deploy.commands.lint.blocks import Fragment
 from lifekit.deploy.commands.lint.program import Program
 from lifekit.deploy.commands.lint.verdicts import FAULTS, Verdict
+from lifekit.deploy.sql.blocks import Fragment
 
 _BY_THE_MODE = (1055, 1140, 1364, 3065)
 _LOOKS_FOR_A_NAME = re.compile(r"(?i)information_schema|\w*exist\w*|show|has_\w+")

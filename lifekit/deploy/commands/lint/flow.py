@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from lifekit.deploy.commands.lint.blocks import HANDLER, STATEMENT, Fragment, Node, Scope, walk
 from lifekit.deploy.commands.lint.program import Program
 from lifekit.deploy.commands.lint.verdicts import WARNING, Verdict
+from lifekit.deploy.sql.blocks import HANDLER, STATEMENT, Fragment, Node, Scope, walk
 from lifekit.deploy.sql.definition import Kind
 from lifekit.deploy.sql.lexer import Token, unquote
 

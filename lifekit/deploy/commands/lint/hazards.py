@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from lifekit.deploy.commands.lint.blocks import Fragment
 from lifekit.deploy.commands.lint.program import Program, assignments, dynamic_source
 from lifekit.deploy.commands.lint.usage import Schema, uses_in
 from lifekit.deploy.commands.lint.verdicts import WARNING, Verdict
+from lifekit.deploy.sql.blocks import Fragment
 
 _TEXT = {"CHAR", "VARCHAR", "NVARCHAR", "TINYTEXT", "TEXT", "MEDIUMTEXT", "LONGTEXT"}
 _PASSING_ON = {"CONCAT", "CONCAT_WS", "IF", "IFNULL", "COALESCE", "TRIM", "LOWER", "UPPER"}

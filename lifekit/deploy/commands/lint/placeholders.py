@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lifekit.connection import quote
-from lifekit.deploy.commands.lint.blocks import Fragment
+from lifekit.deploy.sql.blocks import Fragment
 from lifekit.deploy.sql.lexer import unquote
 from lifekit.deploy.sql.references import table_positions
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from lifekit.deploy.commands.lint.blocks import (
+from lifekit.deploy.commands.lint.stand_ins import Habits, habits_of
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.sql.blocks import (
     STATEMENT,
     Fragment,
     Node,
@@ -15,8 +17,6 @@ from lifekit.deploy.commands.lint.blocks import (
     split,
     walk,
 )
-from lifekit.deploy.commands.lint.stand_ins import Habits, habits_of
-from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.sql.calls import Parameter, signature_of
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.lexer import has_ansi_quotes, scan, value_of

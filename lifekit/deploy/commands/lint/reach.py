@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from lifekit.deploy.commands.lint.blocks import Fragment, Node, outermost, split
 from lifekit.deploy.commands.lint.program import Program
 from lifekit.deploy.commands.lint.usage import Schema, uses_in
 from lifekit.deploy.commands.lint.verdicts import Doubt, Verdict
+from lifekit.deploy.sql.blocks import Fragment, Node, outermost, split
 from lifekit.deploy.sql.definition import Key, Kind
 
 _SHOWING = {"SHOW", "EXPLAIN", "DESCRIBE", "DESC", "CHECK", "CHECKSUM", "ANALYZE", "OPTIMIZE"}

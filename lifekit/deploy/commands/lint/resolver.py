@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lifekit.connection import quote
-from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
 from lifekit.deploy.commands.lint.counting import Counting
 from lifekit.deploy.commands.lint.excuses import culprit_in
 from lifekit.deploy.commands.lint.harmless import Harmless
@@ -16,6 +15,7 @@ from lifekit.deploy.commands.lint.verdicts import Verdict as Verdict
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import PINNED, TRIAL
 from lifekit.deploy.sql.anatomy import Cursor
+from lifekit.deploy.sql.blocks import Fragment, outermost, split
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.lexer import literal, unquote
 from lifekit.deploy.sql.references import names_used, table_positions

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
 from lifekit.connection import quote
-from lifekit.deploy.commands.lint.blocks import Fragment, outermost, split
 from lifekit.deploy.commands.lint.placeholders import BEFORE_AN_OPERAND
 from lifekit.deploy.sql.anatomy import Cursor
+from lifekit.deploy.sql.blocks import Fragment, outermost, split
 from lifekit.deploy.sql.definition import Key, Kind
 from lifekit.deploy.sql.lexer import unquote
 from lifekit.deploy.sql.references import table_positions

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from lifekit.deploy.commands.lint.blocks import Fragment, outermost
 from lifekit.deploy.commands.lint.placeholders import BEFORE_AN_OPERAND, row_references
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.sql.blocks import Fragment, outermost
 from lifekit.deploy.sql.definition import Key, Kind
 from lifekit.deploy.sql.references import NO_ALIAS, table_positions
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from lifekit.deploy.commands.lint.blocks import Fragment
+from lifekit.deploy.sql.blocks import Fragment
 
 # The errors that no placeholder can cause.
 _RULES = {
