@@ -147,7 +147,7 @@ class RoutineParts:
     def read(cls, cursor: Cursor) -> "RoutineParts":
         parts = cls(cursor.parenthesised())
         if cursor.accept("RETURNS"):
-            parts.returns = _data_type(cursor)
+            parts.returns = data_type(cursor)
         while True:
             if cursor.accept("COMMENT"):
                 parts.comment = cursor.string()
@@ -173,7 +173,7 @@ class RoutineParts:
         return value_of(quoted or "''", sql_mode).replace("\r\n", "\n")
 
 
-def _data_type(cursor: Cursor) -> str:
+def data_type(cursor: Cursor) -> str:
     start = cursor.start
     cursor.take()
     while True:

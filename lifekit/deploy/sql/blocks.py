@@ -69,6 +69,12 @@ def parse(tokens: list[Token], scope: Scope) -> list[Node]:
     return nodes
 
 
+def length_of_first(tokens: list[Token]) -> int:
+    """How many tokens the first statement has. Raises ValueError if it does not end."""
+    walker = _Walker(tokens)
+    return tokens.index(walker.statement(Scope()).last) + 1
+
+
 def walk(nodes: Iterable[Node]) -> Iterator[Node]:
     for node in nodes:
         yield node
@@ -124,7 +130,7 @@ class _Walker:
                 scope = self._declaration(node, scope)
                 node.last = self._tokens[self._at - 1]
             else:
-                nodes.append(self._statement(scope))
+                nodes.append(self.statement(scope))
             self._accept(";")
         return nodes
 
@@ -133,7 +139,7 @@ class _Walker:
             raise ValueError("a statement is missing")
         return Node(kind, self._tokens[self._at], self._tokens[self._at])
 
-    def _statement(self, scope: Scope) -> Node:
+    def statement(self, scope: Scope) -> Node:
         node = self._open(STATEMENT)
         if self.peek(1) == ":" and self.peek(2) != "=":
             node.label = self._name()
@@ -195,7 +201,7 @@ class _Walker:
             errors = {self._condition(scope)}
             while self._accept(","):
                 errors.add(self._condition(scope))
-            node.arms.append([self._statement(scope)])
+            node.arms.append([self.statement(scope)])
             return replace(scope, expected_errors=scope.expected_errors | errors)
         start, names = self._at, [self._name()]
         if self._accept("CONDITION", "FOR"):

@@ -19,6 +19,7 @@ _DELIMITER_COMMAND = re.compile(r"(?i)delimiter[ \t]++(\S++)[^\n]*+")
 _USE_COMMAND = re.compile(r"(?i)use[ \t]++(?:`[^`\n]++`|\w++)(?=[ \t]*+(?:\n|\Z))")
 # No statement begins with two dashes, so Liquibase's --changeset needs no space after them.
 _BLANK = re.compile(rf"(?:\s++ | --[^\n]*+ | {_COMMENT})*+", _FLAGS)
+_ANY_COMMENT = re.compile(rf"--[^\n]*+ | {_COMMENT}", _FLAGS)
 _FOREIGN_LANGUAGE = re.compile(r"(?i)\bLANGUAGE\s++JAVASCRIPT\b")
 _DOLLAR_QUOTED = r"(?i:\bAS)\s*+(?P<tag>\$\w*+\$).*?(?:(?P=tag)|\Z)"
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
@@ -132,6 +133,26 @@ def with_escaped_returns(text: str, sql_mode: str | None = None) -> str:
         return re.sub(r"(?s)\\?\r|(\\.)", lambda found: found[1] or "\\r", token[0])
 
     return _token_pattern(sql_mode, _has_dollar_quotes(text)).sub(escaped, text)
+
+
+def with_strings_as(
+    replacement: str, text: str, sql_mode: str | None = None, marks: str = "'\""
+) -> str:
+    """The text without comments, and with each string between such marks replaced."""
+
+    def replaced(found: Token) -> str:
+        if found[0].startswith(("/*!", "/*M!")):
+            return found[0][:3] + with_strings_as(replacement, found[0][3:], sql_mode, marks)
+        return replacement if found[0][0] in marks else " " if found["skip"] else found[0]
+
+    atoms = _atoms(sql_mode, _has_dollar_quotes(text))
+    pattern = rf"""(?=['"`/\#-]) (?: (?P<skip>{_COMMENT}) | {atoms} )"""
+    return re.sub(pattern, replaced, text, flags=_FLAGS)
+
+
+def comments_in(text: str, start: int, end: int) -> Iterator[Token]:
+    """Those of a stretch that lies between two statements."""
+    return _ANY_COMMENT.finditer(text, start, end)
 
 
 class Piece(NamedTuple):

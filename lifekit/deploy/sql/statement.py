@@ -1,43 +1,39 @@
-"""What one statement of a step does, as far as its text tells."""
+"""One statement of a step, and what its text tells of it."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from lifekit.deploy.sql.anatomy import Cursor, Options
 from lifekit.deploy.sql.definition import KIND_WORDS, Kind
-from lifekit.deploy.sql.lexer import each_token, unwrap, value_of
+from lifekit.deploy.sql.lexer import unwrap, with_strings_as
+from lifekit.deploy.sql.server import Server
 
-_ROW_VERBS = {"INSERT", "REPLACE", "UPDATE", "DELETE", "WITH", "SELECT", "DO", "LOAD", "(", "TABLE"}
-_SESSION_VERBS = {
-    "SET",
-    "PREPARE",
-    "DEALLOCATE",
-    "SHOW",
-    "EXPLAIN",
-    "DESC",
-    "DESCRIBE",
-    "SAVEPOINT",
+# Stands for text that is put together at run time. A byte that is not UTF-8 reads as this too.
+UNKNOWN = "\ufffd"
+SECRET_WORD = re.compile(
+    r"(?i)identified|passw|pwd\b|secret|token|crypt|\b(?:sha\d?|md5)\s*+\(|@\w*(?:key|pw|pass)"
+)
+
+_READING = {
+    *("", "SELECT", "(", "TABLE", "VALUES", "DO", "SHOW", "EXPLAIN", "DESC", "DESCRIBE", "HELP"),
+    *("GET", "SIGNAL", "RESIGNAL", "CHECKSUM", "PREPARE", "DEALLOCATE", "SAVEPOINT", "RELEASE"),
+    *("OPEN", "FETCH", "CLOSE", "LEAVE", "ITERATE", "RETURN", "HANDLER"),
+    *("CALL", "EXECUTE"),  # what they run is judged by itself
 }
-_REPEATABLE_VERBS = {"TRUNCATE", "ANALYZE", "OPTIMIZE", "CHECK", "CHECKSUM", "FLUSH", "GRANT"}
-_SECRET = re.compile(r"(?is)\b(IDENTIFIED|\w*PASSWORD|AES_\w+)\b.*?(?=['\"]).*")
+_WRITING = {"INSERT", "REPLACE", "UPDATE", "DELETE"}
+_COMPOUND = {"IF", "CASE", "WHILE", "LOOP", "REPEAT", "FOR"}
 _PLAIN_VERB = re.compile(r"[A-Za-z]++(?=\s)")
 _SHOWN = 200
 
 
 class Effect(Enum):
-    SESSION = auto()  # it changes nothing that outlives the connection
-    ROWS = auto()  # it can commit together with the record of it
-    SCHEMA = auto()  # it commits by itself; the shape of its objects tells whether it ran
-    OPAQUE = auto()  # nothing tells whether it ran
-    BEGIN = auto()
-    COMMIT = auto()
-    ROLLBACK = auto()
-    LOCK = auto()
-    UNLOCK = auto()
+    READS = auto()  # it changes nothing that outlives the connection
+    ROWS = auto()  # it changes rows, within whatever transaction is open
+    TRANSACTION = auto()  # it may end a transaction, and does nothing else
+    COMMITS = auto()  # it commits by itself, as DDL does. So may any statement that is not known
 
 
 class Name(NamedTuple):
@@ -50,70 +46,95 @@ class Name(NamedTuple):
 class Statement:
     data: bytes  # as it is sent
     line: int = 0
+    sql_mode: str | None = None
+    allows_loss: bool = False
+    is_near_secrets: bool = False  # another statement of its file handles a password or key
+    server: Server | None = None  # with none, every version comment counts as code
 
     def __str__(self) -> str:
         """One short line, with no password in it."""
-        text = " ".join(self.data[: 4 * _SHOWN].decode(errors="replace").split())
-        text = _SECRET.sub(r"\1 ...", text)
+        text = self.data[: 4 * _SHOWN].decode(errors="replace")
+        text = with_strings_as("'...'", text, self.sql_mode) if self._has_secrets else text
+        text = " ".join(text.split())
         return text if len(text) <= _SHOWN else text[: _SHOWN - 3] + "..."
 
     def without_secrets(self, message: str) -> str:
-        """The server's complaint may quote it."""
-        return re.sub(r"(?s)'.*'", "...", message) if _SECRET.search(self.text) else message
+        """The server's message about it, which may quote it."""
+        return re.sub(r"(?s)'.*'", "...", message) if self._has_secrets else message
+
+    def running(self, text: str) -> "Statement":
+        """A statement that this one runs, which shares its line and consent."""
+        return replace(self, data=text.encode())
+
+    def cursor(self) -> Cursor:
+        return Cursor(self.text, self.sql_mode)
+
+    def mentions(self, name: str) -> bool:
+        word = re.escape(name.lower().replace("`", "``"))
+        return bool(re.search(rf"(?<![\w$@]){word}(?![\w$])", self.code))
 
     @cached_property
     def text(self) -> str:
-        """With its version comments opened. Of a long run of rows, the start is enough."""
-        is_rows = (
-            self.data[:7].upper() in (b"INSERT ", b"REPLACE") and b"VALUES" in self.data[:4000]
-        )
-        text = self.data[: 4000 if is_rows else None].decode(errors="replace")
-        return unwrap(text, None, lambda _, version: version < 999_999).strip()
+        """With its version comments opened or dropped."""
+        runs = self.server.runs if self.server else lambda _, version: version < 999_999
+        return unwrap(self.data.decode(errors="replace"), self.sql_mode, runs).strip()
+
+    @cached_property
+    def code(self) -> str:
+        """In lower case and without its strings, which makes a long INSERT quick to search."""
+        return with_strings_as("''", self.text, self.sql_mode, marks="'").lower()
 
     @cached_property
     def verb(self) -> str:
-        plain = _PLAIN_VERB.match(self.text)  # a file of rows asks this of thousands
-        return plain[0].upper() if plain else Cursor(self.text).peek()
+        """For WITH, the verb that follows the common table expressions."""
+        plain = _PLAIN_VERB.match(self.text)
+        if (verb := plain[0].upper() if plain else self.cursor().peek()) != "WITH":
+            return verb
+        (cursor := self.cursor()).skip_to(["SELECT", "UPDATE", "DELETE"])
+        return cursor.peek() or "SELECT"
+
+    @cached_property
+    def is_compound(self) -> bool:
+        """A block that MariaDB runs outside any routine."""
+        if self.verb in _WRITING:
+            return False
+        second = self.cursor().peek(1)
+        is_block = self.verb == "BEGIN" and second not in ("", "WORK", ";")
+        return is_block or self.verb in _COMPOUND or second == ":"
 
     @cached_property
     def effect(self) -> Effect:
-        if (verb := self.verb) in _ROW_VERBS:
+        if (verb := self.verb) in _WRITING:
             return Effect.ROWS
-        cursor = Cursor(self.text)
-        if self.temporary_table or cursor.accept("DROP TEMPORARY"):
+        cursor = self.cursor()
+        if self.temporary_table or cursor.accept("DROP TEMPORARY", "LOAD DATA", "LOAD XML"):
             return Effect.ROWS
-        if cursor.accept("START TRANSACTION") or (verb == "BEGIN" and cursor.peek(1) != "NOT"):
-            return Effect.BEGIN
-        if verb == "SET" and cursor.peek(1) in ("PASSWORD", "STATEMENT", "DEFAULT"):
-            return Effect.OPAQUE
-        if verb == "SET" and "(" in self.text and cursor.peek(1) == "@" != cursor.peek(2):
-            return Effect.ROWS  # it may call a function that writes
-        is_partial = verb == "RELEASE" or re.match(r"(?i)ROLLBACK(\s+WORK)?\s+TO\b", self.text)
-        if not verb or verb in _SESSION_VERBS or is_partial or cursor.accept("DROP PREPARE"):
-            return Effect.SESSION
-        if verb in ("COMMIT", "ROLLBACK", "LOCK", "UNLOCK"):
-            return Effect[verb]
-        # After a swap of two like tables, all looks as it did.
-        names = [each.name for each in self.objects]
-        is_swap = len(set(names)) < len(names) or re.search(
-            r"(?i)\bEXCHANGE\s+PARTITION", self.text
-        )
-        return (
-            Effect.SCHEMA if (names and not is_swap) or verb in _REPEATABLE_VERBS else Effect.OPAQUE
-        )
+        if verb == "SET":
+            if re.search(r"\b(global|persist|persist_only)\b\.?\s*+[\w`]++\s*+:?=", self.code):
+                return Effect.COMMITS
+            if cursor.peek(1) in ("PASSWORD", "DEFAULT", "STATEMENT", "GLOBAL"):
+                return Effect.COMMITS
+            return Effect.TRANSACTION if self.mentions("autocommit") else Effect.READS
+        if cursor.accept("ROLLBACK TO", "ROLLBACK WORK TO", "DROP PREPARE"):
+            return Effect.READS
+        if cursor.accept("START TRANSACTION", "BEGIN", "COMMIT", "ROLLBACK", "LOCK", "UNLOCK"):
+            return Effect.COMMITS if self.is_compound else Effect.TRANSACTION
+        writes_a_file = re.search(r"\binto\s++(outfile|dumpfile)\b", self.code)
+        return Effect.READS if verb in _READING and not writes_a_file else Effect.COMMITS
 
     @cached_property
     def objects(self) -> list[Name]:
         """Those that it creates, alters, renames or drops."""
-        if self.verb in _ROW_VERBS:
+        if self.verb in _WRITING:
             return []
-        cursor = Cursor(self.text)
+        cursor = self.cursor()
         if cursor.accept("TRUNCATE TABLE", "TRUNCATE"):
             return [Name(Kind.TABLE, *cursor.name())]
         if not cursor.accept("CREATE OR REPLACE", "CREATE", "ALTER", "DROP", "RENAME"):
             return []
         Options.read(cursor)
-        cursor.accept("UNIQUE", "FULLTEXT", "SPATIAL", "ONLINE", "IGNORE")
+        while cursor.accept("UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR", "ONLINE", "IGNORE"):
+            pass
         if cursor.accept("INDEX"):
             cursor.skip_to(["ON"])
             cursor.take()
@@ -123,8 +144,9 @@ class Statement:
         kind = Kind(word) if word in KIND_WORDS else Kind.TABLE
         cursor.accept("IF NOT EXISTS", "IF EXISTS")
         found = [Name(kind, *cursor.name())]
-        while self.verb in ("DROP", "RENAME") and cursor.accept(",", "TO"):
-            found.append(Name(kind, *cursor.name()))
+        while self.verb in ("DROP", "RENAME") and cursor.peek():
+            cursor.skip_to([",", "TO"])  # MariaDB's WAIT
+            found += [Name(kind, *cursor.name())] if cursor.take() else []
         return found
 
     @cached_property
@@ -132,25 +154,14 @@ class Statement:
         """The one that it creates."""
         if self.verb != "CREATE":
             return None
-        cursor = Cursor(self.text)
+        cursor = self.cursor()
         if not cursor.accept("CREATE TEMPORARY TABLE", "CREATE OR REPLACE TEMPORARY TABLE"):
             return None
         cursor.accept("IF NOT EXISTS")
         return cursor.name()[1]
 
-    def inner(self) -> Iterator["Statement"]:
-        """Itself, and the statements in its strings or its body, which may come to be run."""
-        yield self
-        is_program = self.verb == "CREATE" and any(o.kind is Kind.PROCEDURE for o in self.objects)
-        if not (is_program or self.verb in ("SET", "PREPARE", "EXECUTE", "SELECT", "BEGIN")):
-            return
-        start = None
-        for token in each_token(f"{self.text}\n;"):
-            word = token[0].upper()
-            if word[0] in "'\"" and re.match(r".\s*(ALTER|DROP|TRUNCATE|DELETE|RENAME)\s", word):
-                yield Statement(value_of(token[0]).encode(), self.line)
-            elif start is None and word in ("ALTER", "DROP", "TRUNCATE", "DELETE", "RENAME"):
-                start = token.start()
-            elif start is not None and word == ";":
-                yield Statement(self.text[start : token.start()].encode(), self.line)
-                start = None
+    @property
+    def _has_secrets(self) -> bool:
+        """A value may reach the statement that uses it through a variable or a call."""
+        passes_values = self.verb in ("SET", "SELECT", "DO", "CALL", "EXECUTE")
+        return (self.is_near_secrets and passes_values) or bool(SECRET_WORD.search(self.text))
