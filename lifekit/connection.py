@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
+from mysql.connector import Error as DriverError
 from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
@@ -25,6 +26,7 @@ from lifekit.errors import ConnectionLostError, InvalidInputError, LifekitError
 
 Target: TypeAlias = str | URL | Engine | None
 Row: TypeAlias = tuple[Any, ...]
+_Connected = TypeVar("_Connected")
 
 # lifekit's own connections use this, whatever the server's default is. Routines inherit it.
 SQL_MODE = (
@@ -251,7 +253,7 @@ class Database:
     @contextmanager
     def session(self) -> Iterator[Session]:
         try:
-            connection = self._connect()
+            connection = with_patience(self.engine.connect)
         except (SQLAlchemyError, OSError, AttributeError, ValueError, TypeError) as error:
             # The driver reports bad TLS options with Python's own exception classes.
             raise diagnose_login(error, str(self)) from error
@@ -271,17 +273,6 @@ class Database:
         finally:
             session.close()
 
-    def _connect(self) -> Connection:
-        """A connection that has just been closed counts against a limit for a moment more."""
-        for pause in (0.01, 0.05, 0.2):
-            try:
-                return self.engine.connect()
-            except DBAPIError as error:
-                if error_number(error) not in TOO_MANY_CONNECTIONS:
-                    raise
-                time.sleep(pause)
-        return self.engine.connect()
-
     def close(self) -> None:
         if self._owns_engine:
             self.engine.dispose()
@@ -291,6 +282,18 @@ class Database:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def with_patience(connect: Callable[[], _Connected]) -> _Connected:
+    """A connection that has just been closed counts against a limit for a moment more."""
+    for pause in (0.01, 0.05, 0.2):
+        try:
+            return connect()
+        except (DBAPIError, DriverError) as error:
+            if error_number(error) not in TOO_MANY_CONNECTIONS:
+                raise
+            time.sleep(pause)
+    return connect()
 
 
 def _engine(url: URL, database: str | None) -> Engine:
@@ -303,6 +306,7 @@ def _engine(url: URL, database: str | None) -> Engine:
         pool_pre_ping=True,
         pool_reset_on_return=None,  # a session ends its own transaction, or is thrown away
         hide_parameters=True,
+        execution_options={"lifekit_url": url},  # for the connection of a step
     )
 
     @event.listens_for(engine, "do_connect")

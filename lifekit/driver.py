@@ -31,7 +31,7 @@ _NONCE_BYTES = 20
 _NEEDS_RSA_EXCHANGE = 2061  # which the C driver cannot be told to begin
 
 
-def connect(arguments: Mapping[str, Any]) -> Any:
+def connect(arguments: Mapping[str, Any], pure_class: "type[MySQLConnection] | None" = None) -> Any:
     """A DBAPI connection, from what `target.connect_arguments` gives."""
     if arguments.get("use_pure") is False and not mysql.connector.HAVE_CEXT:
         raise CannotConnectError(
@@ -45,13 +45,13 @@ def connect(arguments: Mapping[str, Any]) -> Any:
         # The C driver would give up halfway, which the server counts towards locking the account.
         or (arguments.get("ssl_disabled") and "unix_socket" not in arguments)
     )
-    if mysql.connector.HAVE_CEXT and not (needs_care or arguments.get("use_pure")):
+    if mysql.connector.HAVE_CEXT and not (pure_class or needs_care or arguments.get("use_pure")):
         try:
             return mysql.connector.connect(use_pure=False, **plain)
         except mysql.connector.Error as error:
             if error.errno != _NEEDS_RSA_EXCHANGE:
                 raise
-    connection = MySQLConnection(arguments)
+    connection = (pure_class or MySQLConnection)(arguments)
     connection.connect(**plain)
     return connection
 

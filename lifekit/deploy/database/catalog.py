@@ -255,21 +255,19 @@ class Catalog:
             return None
         return {f"{user}@{host}" for user, host in rows}
 
-    def tables_without_transactions(self) -> set[str]:
-        """In lower case."""
-        rows = self.session.probe(
-            "SELECT LOWER(TABLE_NAME) FROM information_schema.TABLES "
-            "WHERE TABLE_SCHEMA = DATABASE() AND ENGINE <> 'InnoDB'"
+    def tables_without_transactions(self) -> set[tuple[str, str]]:
+        """Each one's database, and its name in lower case. A view of one counts too."""
+        plain = self.session.rows(
+            "SELECT TABLE_SCHEMA, LOWER(TABLE_NAME) FROM information_schema.TABLES "
+            "WHERE ENGINE <> 'InnoDB' "
+            "AND TABLE_SCHEMA NOT IN ('information_schema', 'performance_schema', 'mysql')"
         )
-        return {name for (name,) in rows}
-
-    def texts_with_variables(self) -> list[str]:
-        """The bodies of the routines that may set a user variable."""
-        rows = self.session.rows(
-            "SELECT ROUTINE_DEFINITION FROM information_schema.ROUTINES "
-            "WHERE ROUTINE_SCHEMA = DATABASE() AND LOCATE('@', ROUTINE_DEFINITION)"
-        )
-        return [text for (text,) in rows]
+        views = [
+            (self.database, view.key[1])
+            for view in (self.objects(Kind.VIEW) if plain else ())
+            if any(name in (view.rendering or name).lower() for _, name in plain)
+        ]
+        return {*plain, *views}
 
     def table_shape(self, name: str) -> list[str]:
         """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""

@@ -7,9 +7,9 @@ CREATE TABLE lk_steps (
     -- The number of statements that are done, and their hash.
     done BIGINT NOT NULL DEFAULT 0,
     done_sha256 CHAR(64),
-    -- Set while the next statement is under way: what its objects looked like before, or '?'.
+    -- Set while a cut would leave a doubt: a hash of the statement and its objects, or a word.
     started CHAR(64),
-    -- JSON: the variables, settings and prepared statements that a rerun needs.
+    -- JSON: what else a rerun needs. It holds variables only after a failure.
     session LONGBLOB,
     -- Set once the whole file has run.
     file_sha256 CHAR(64),

@@ -1,13 +1,13 @@
 """Sessions that are fit to deploy from."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import Connection, Engine, event
 
-from lifekit.connection import Database, Session, quote
+from lifekit.connection import Database, Row, Session, quote
 from lifekit.deploy.database import statements
 from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_plainly
@@ -16,7 +16,7 @@ from lifekit.errors import BusyError
 log = logging.getLogger("lifekit.deploy")
 _SHOW_GENERATED_KEYS = "show_gipk_in_create_table_and_information_schema"
 # One connection idles while another works, and the deploy lock would end with it.
-_LONGEST_IDLE = 2_147_483  # seconds, and the most that Windows allows
+LONGEST_IDLE = 2_147_483  # seconds, and the most that Windows allows
 
 
 def pin(session: Session, settings: Settings) -> None:
@@ -26,11 +26,11 @@ def pin(session: Session, settings: Settings) -> None:
     for statement in statements.pin_session(settings.lock_timeout):
         session.run(statement)
     shows_keys = f"/*!80030 , {_SHOW_GENERATED_KEYS} = ON */"
-    session.run(f"SET SESSION wait_timeout = {_LONGEST_IDLE} {shows_keys}")
+    session.run(f"SET SESSION wait_timeout = {LONGEST_IDLE} {shows_keys}")
 
 
 def stay_connected(session: Session) -> None:
-    session.run(f"SET SESSION wait_timeout = {_LONGEST_IDLE}")
+    session.run(f"SET SESSION wait_timeout = {LONGEST_IDLE}")
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def another_session(engine: Engine, settings: Settings, database: str) -> Iterat
 def patient(connection: Connection) -> Iterator[None]:
     """Keep the server from closing a project's own connection while lifekit works on another."""
     before = connection.exec_driver_sql("SELECT @@SESSION.wait_timeout").scalar()
-    connection.exec_driver_sql(f"SET SESSION wait_timeout = {_LONGEST_IDLE}")
+    connection.exec_driver_sql(f"SET SESSION wait_timeout = {LONGEST_IDLE}")
     yield
     connection.exec_driver_sql(f"SET SESSION wait_timeout = {before:d}")
 
@@ -80,17 +80,21 @@ def interruptible(connection: Connection) -> Iterator[None]:
 
 def wait_for_turn(session: Session, settings: Settings) -> None:
     """Take the deploy lock. The server releases it when the connection ends, however it ends."""
-    wait_for_lock(session, statements.DEPLOY_LOCK, "Another deployer", settings)
+    wait_for_lock(session.rows, statements.DEPLOY_LOCK, "Another deployer", settings)
 
 
-def wait_for_lock(session: Session, lock: str, holder: str, settings: Settings) -> None:
-    take = f"SELECT GET_LOCK({lock}, %s)"
-    if session.value(take, 0) or session.value(take, 1):  # a closed connection lets go soon
+def wait_for_lock(
+    ask: Callable[[str], list[Row]], lock: str, holder: str, settings: Settings
+) -> None:
+    def takes(seconds: int) -> bool:
+        return bool(int(ask(f"SELECT GET_LOCK({lock}, {seconds:d}) LIMIT 1")[0][0] or 0))
+
+    if takes(0) or takes(1):  # a closed connection lets go soon
         return
     log.info("Waiting up to %d s for %s", settings.queue_timeout, holder.lower())
     # A second at a time, because the C driver does not see Ctrl-C while it waits.
-    if not any(session.value(take, 1) for _ in range(settings.queue_timeout - 1)):
-        number = session.value(f"SELECT IS_USED_LOCK({lock})")
+    if not any(takes(1) for _ in range(settings.queue_timeout - 1)):
+        number = ask(f"SELECT IS_USED_LOCK({lock}) LIMIT 1")[0][0]
         raise BusyError(
             f"{holder} (connection {number} in SHOW PROCESSLIST) was still at work after "
             f"{settings.queue_timeout} s. Nothing was changed. Run this again, or wait longer with "

@@ -1,15 +1,37 @@
 """The table that tells how far each revision's steps have come."""
 
+import json
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
 from lifekit.deploy.sql.lexer import literal
+from lifekit.deploy.sql.step_file import SHORT_HASH, StepFile
 
 OWN_CODE = "op"  # in place of a file, for what a revision sends through Alembic
 UNKNOWABLE = "?"
+
+
+@dataclass
+class Saved:
+    """The column `session`: what a rerun needs to know besides the count."""
+
+    at: int = 0  # how far past `done` the statement in doubt stands
+    shapes: list[str | None] | None = None  # of that statement's objects, before it
+    failed: bool = False  # the next statement has failed, and left nothing
+    opener: int | None = None  # the START TRANSACTION that a COMMIT AND CHAIN has renewed
+    escapes: dict[int, bool] = field(default_factory=dict)  # as StepFile takes them
+    # Only a failure saves these three.
+    values: dict[str, str] = field(default_factory=dict)  # of variables and settings, as SQL
+    prepared: dict[str, str] = field(default_factory=dict)
+    temporary: list[str] = field(default_factory=list)
+
+    def as_json(self) -> str | None:
+        usual = vars(Saved())
+        unusual = {name: value for name, value in vars(self).items() if value != usual[name]}
+        return json.dumps(unusual) if unusual else None
 
 
 @dataclass(frozen=True)
@@ -25,8 +47,26 @@ class Progress:
     file_sha256: str | None
 
     @property
+    def saved(self) -> Saved:
+        stored = json.loads(self.session or "{}")
+        saved = Saved(**{name: stored[name] for name in vars(Saved()) if name in stored})
+        saved.escapes = {int(number): has for number, has in saved.escapes.items()}
+        return saved
+
+    def place_in(self, file: StepFile) -> int | None:
+        """The statement at which the file goes on. None if one that has run was edited."""
+        if self.file_sha256 and (self.done_sha256 or "")[:SHORT_HASH] in file.ran_as:
+            return len(file)
+        return file.place_after(self.done, self.done_sha256)
+
+    @property
     def has_begun(self) -> bool:
         return bool(self.done or self.started)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        is_unsure_code = self.file == OWN_CODE and self.done and not self.done_sha256
+        return bool(self.started or is_unsure_code) and not self.file_sha256
 
     def __str__(self) -> str:
         if self.file == OWN_CODE:

@@ -25,4 +25,4 @@ class Table(ObjectKind):
 
 
 def without_counter(shown: str) -> str:
-    return re.sub(r"(?m)^(\) ENGINE=\w+.*?) AUTO_INCREMENT=\d+", r"\1", shown)
+    return re.sub(r"(?m)^(\).*? ENGINE=\w+.*?) AUTO_INCREMENT=\d+", r"\1", shown)

@@ -57,11 +57,11 @@ class Trigger(ObjectKind):
             yield from attribute("table", expected.table, found.table)
 
 
-def placed(trigger: Definition, placement: tuple[str, str] | None) -> Definition:
+def placed(trigger: Definition, placement: tuple[str, str] | None, table: str = "") -> Definition:
     """The trigger with another FOLLOWS or PRECEDES, and no database before its table."""
     parts = trigger.trigger
     clause = f" {placement[0]} {quote(placement[1])}" if placement else ""
-    rest = f" {parts.moment} ON {quote(parts.table)} FOR EACH ROW{clause}\n{parts.body}"
+    rest = f" {parts.moment} ON {quote(table or parts.table)} FOR EACH ROW{clause}\n{parts.body}"
     return replace(trigger, rest=rest)
 
 

@@ -1,0 +1,116 @@
+"""Ask the server whether there is anything that a statement would lose."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeAlias
+
+from lifekit.connection import Row, quote
+from lifekit.deploy.sql.destruction import WHOLE_DATABASE, Loss, Store
+from lifekit.deploy.sql.statement import UNKNOWN
+from lifekit.diagnosis import REFUSALS, error_number
+
+Ask: TypeAlias = Callable[[str], list[Row]]
+
+_NOT_THERE = (1049, 1054, 1146, 1735, 1747)  # such a database, column, table or partition
+_FIT = "lk_fit"
+
+
+def holds_data(ask: Ask, loss: Loss) -> bool:
+    """What cannot be seen counts as there."""
+    if UNKNOWN in repr(loss):
+        is_named = UNKNOWN not in f"{loss.store.database}{loss.store.table}"
+        return not is_named or holds_data(ask, Loss(loss.store._replace(column=None)))
+    try:
+        return _holds_data(ask, loss)
+    except REFUSALS as error:
+        return error_number(error) not in _NOT_THERE
+
+
+def _holds_data(ask: Ask, loss: Loss) -> bool:
+    store = loss.store
+    if store.table == WHOLE_DATABASE:
+        return bool(ask(f"SHOW TABLES FROM {quote(store.database or '')}"))
+    which = f" PARTITION ({loss.partitions})" if loss.partitions else ""
+    if not (store.column or loss.new_type):
+        return bool(ask(f"SELECT 1 FROM {_table(store)}{which} LIMIT 1"))
+    for name, old_type, collation, *_, extra, _, _ in _columns(ask, _table(store)):
+        column = store._replace(column=name)
+        if re.search("VIRTUAL|STORED", extra):  # it can be computed again
+            continue
+        if not store.column:  # the whole table gets another character set
+            is_at_risk = collation and not re.search(r"(?i)\butf8mb4\b", loss.new_type)
+            if is_at_risk and _changes(
+                ask, column, f"LONGTEXT {loss.new_type}", old_type, collation
+            ):
+                return True
+        elif name.lower() == store.column.lower():
+            if loss.new_type:
+                return _changes(ask, column, loss.new_type, old_type, collation)
+            return bool(ask(f"SELECT 1 {_values_of(column)} LIMIT 1"))
+    return False
+
+
+def _changes(ask: Ask, column: Store, new_type: str, old_type: str, collation: str | None) -> bool:
+    """Whether a value fails to come back from the new type. One temporary row tries them all."""
+    shown = ask(f"SHOW CREATE TABLE {_table(column)}")[0][1]
+    default = re.search(r"(?m)^\).*?( DEFAULT CHARSET=\w+(?: COLLATE=\w+)?)", shown)
+    is_bytes = re.match("varbinary|[a-z]*blob", old_type)
+    roomy = f"LONGTEXT COLLATE {collation}" if collation else "LONGBLOB" if is_bytes else old_type
+    ask(f"DROP TEMPORARY TABLE IF EXISTS {_FIT}")
+    try:
+        ask(
+            f"CREATE TEMPORARY TABLE {_FIT} (lk_new {new_type} NULL, lk_old {roomy} NULL, "
+            f"lk_changed BOOL DEFAULT 0, lk_id INT PRIMARY KEY){default[1] if default else ''}"
+        )
+        _, spelled, new_collation, *_ = _columns(ask, _FIT)[0]
+        if _only_grows(old_type, spelled) and _charset(collation) == _charset(new_collation):
+            return False
+        value = f"source.{quote(column.column or '')}"
+        ask(f"INSERT INTO {_FIT} (lk_id) VALUES (1)")
+        ask(
+            f"INSERT IGNORE INTO {_FIT} (lk_id, lk_new, lk_old) "
+            f"SELECT 1, {value}, {value} {_values_of(column)} "
+            "ON DUPLICATE KEY UPDATE lk_old = VALUES(lk_new), lk_changed = lk_changed "
+            f"OR NOT {_exactly('lk_old', old_type)} <=> {_exactly('VALUES(lk_old)', old_type)}"
+        )
+        return bool(ask(f"SELECT 1 FROM {_FIT} WHERE lk_changed LIMIT 1"))
+    except REFUSALS:
+        return bool(ask(f"SELECT 1 {_values_of(column)} LIMIT 1"))
+    finally:
+        with suppress(*REFUSALS):
+            ask(f"DROP TEMPORARY TABLE IF EXISTS {_FIT}")
+
+
+def _exactly(value: str, column_type: str) -> str:
+    """A float's digits say less than the number does, and a collation ignores too much."""
+    is_float = column_type.startswith(("float", "double"))
+    return value if is_float else f"CAST({value} AS BINARY)"
+
+
+def _only_grows(old: str, new: str) -> bool:
+    """The changes that the server makes at once, which a look at every row would slow down."""
+    old, new = (re.sub(r"(?<=int)\(\d+\)", "", each) for each in (old, new))
+    if old.startswith(("enum(", "set(")):
+        return old == new or new.startswith(f"{old[:-1]},")
+    before, after = (re.fullmatch(r"(varchar|varbinary)\((\d+)\)", each) for each in (old, new))
+    if before and after:
+        return before[1] == after[1] and int(before[2]) <= int(after[2])
+    return old == new
+
+
+def _charset(collation: str | None) -> str:
+    return (collation or "").partition("_")[0]
+
+
+def _columns(ask: Ask, table: str) -> list[Row]:
+    rows = ask(f"SHOW FULL COLUMNS FROM {table}")
+    return [tuple(v.decode() if isinstance(v, bytes | bytearray) else v for v in r) for r in rows]
+
+
+def _values_of(column: Store) -> str:
+    return f"FROM {_table(column)} AS source WHERE source.{quote(column.column or '')} IS NOT NULL"
+
+
+def _table(store: Store) -> str:
+    return ".".join(quote(name) for name in (store.database, store.table) if name)

@@ -1,0 +1,59 @@
+"""The live routines and triggers that a step may set going."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from lifekit.connection import quote
+from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
+from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, parse_qualified
+from lifekit.deploy.sql.schemas import OF_THE_SERVER
+from lifekit.deploy.sql.statement import Name
+from lifekit.diagnosis import REFUSALS, error_number
+
+_NO_SUCH_ROUTINE = (1049, 1305)
+
+
+class LivePrograms:
+    """It reads each text once, so it serves for one file."""
+
+    def __init__(self, catalog: Catalog, *, with_triggers: bool = False) -> None:
+        self._catalog, self._with_triggers = catalog, with_triggers
+        self._read: dict[Name, Definition | None] = {}
+
+    def routine(self, name: Name) -> Definition | None:
+        is_built_in = name.kind is Kind.FUNCTION and not (
+            name.database or name.name in self._functions
+        )
+        if is_built_in or (name.database or "").lower() in OF_THE_SERVER:
+            return None
+        if name not in self._read:
+            self._read[name] = self._fetch(name)
+        return self._read[name]
+
+    def triggers(self) -> Iterable[Definition]:
+        return self._triggers if self._with_triggers else ()
+
+    def _fetch(self, name: Name) -> Definition | None:
+        full = ".".join(quote(part) for part in name[1:] if part)
+        try:
+            _, mode, text, *_ = self._catalog.session.probe(f"SHOW CREATE {name.kind} {full}")[0]
+            return parse_qualified(text or "", SessionSettings(mode))[1]
+        except (ValueError, *REFUSALS) as error:
+            # `table.column (` in an index reads like a function of another database.
+            is_no_call = name.kind is Kind.FUNCTION and not isinstance(error, ValueError)
+            if is_no_call or error_number(error) in _NO_SUCH_ROUTINE:
+                return None
+            raise LookupError(full) from None
+
+    @cached_property
+    def _functions(self) -> set[str]:
+        return {live.key[1] for live in self._catalog.objects(Kind.FUNCTION)}
+
+    @cached_property
+    def _triggers(self) -> list[Definition]:
+        found = []
+        for live in self._catalog.objects(Kind.TRIGGER):
+            with suppress(UnknownSyntaxError):
+                found += [live.definition] if live.definition else []
+        return found
