@@ -23,7 +23,7 @@ from lifekit.deploy.database.step_records import StepRecords
 from lifekit.deploy.database.table_records import TableRecords
 from lifekit.deploy.settings import Settings, flag
 from lifekit.deploy.sql.anatomy import CURRENT_USER
-from lifekit.deploy.sql.definition import Definition
+from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.schemas import OWN
 from lifekit.errors import DeployError, InvalidInputError
@@ -161,6 +161,12 @@ class Project:
         """The names of lifekit's own tables."""
         kinds = ("objects", "log", "dropped_grants", "grants", "steps", "tables")
         return tuple(f"{self.table_prefix}_{kind}" for kind in kinds)
+
+    def is_empty(self, catalog: Catalog) -> bool:
+        """Whether the database has no tables but lifekit's own."""
+        ours = {*map(quote, self.bookkeeping), catalog.version_table}
+        sees_all = catalog.privileges.holds("SELECT", catalog.database)
+        return sees_all and all(quote(each.name) in ours for each in catalog.objects(Kind.TABLE))
 
     def check_drop(self, catalog: Catalog | None, table: Definition, settings: Settings) -> None:
         """A script, which has no catalog, cannot know that the table is empty."""

@@ -56,7 +56,9 @@ class Checks:
 
     def of_losses(self, outcome: str, is_old: Callable[[Definition], bool]) -> None:
         """A routine that is not old, but of this run's making, has no grants to lose."""
-        self._check(self._names_and_tables)
+        self._check(self._names)
+        for table in dropped_tables(self._operations):
+            self._check(self._project.check_drop, self._catalog, table, self._settings)
         self._check(self._hotfixes, outcome)
         self._check(self._grants_at_risk, is_old)
 
@@ -66,15 +68,13 @@ class Checks:
         except DeployError as refusal:
             self._findings.refusals.append(refusal)
 
-    def _names_and_tables(self) -> None:
+    def _names(self) -> None:
         for operation in self._operations:
             source = operation.source
             if self._project.owns(source) and not operation.change.before:
                 stranger = None if self._state.record(source) else self._snapshot.find(source)
                 if obstacle := self._snapshot.rival(source) or stranger:
                     self._project.check_takeover(self._catalog, source, obstacle)
-        for table in dropped_tables(self._operations):
-            self._project.check_drop(self._catalog, table, self._settings)
 
     def _hotfixes(self, outcome: str) -> None:
         is_guarded = self._project.guards_hotfixes

@@ -9,9 +9,11 @@ from functools import cached_property
 from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
 from lifekit.deploy.database.grant_safety import GrantSafety
 from lifekit.deploy.database.held_grants import HeldGrants
+from lifekit.deploy.database.holdings import holds_data
 from lifekit.deploy.database.kinds import KINDS, Difference, Pair
 from lifekit.deploy.database.kinds.trigger import Group, live_order
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
+from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.deploy.database.step_records import Progress
 from lifekit.deploy.planning import preflight, trials
@@ -24,10 +26,7 @@ from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
 from lifekit.deploy.sql.destruction import Loss
 from lifekit.deploy.sql.grants import Grant
-from lifekit.diagnosis import REFUSALS, error_number
 from lifekit.errors import AccessDeniedError
-
-_NOT_THERE = (1049, 1054, 1146, 1735, 1747)  # such a database, column, table or partition
 
 
 class Purpose(Enum):
@@ -37,11 +36,14 @@ class Purpose(Enum):
 
 
 class ObservedState(State):
+    can_look = True
+
     def __init__(
         self, route: Route, settings: Settings, catalog: Catalog, purpose: Purpose = Purpose.TURN
     ) -> None:
         super().__init__(route, settings)
         self.server, self._catalog, self._purpose = catalog.server, catalog, purpose
+        self.may_render_any_code = purpose is Purpose.PREVIEW
         history = route.history
         changes = [change for move in route.moves for change in move.changes]
         subjects = [history[path] for c in changes for path in (c.before, c.after) if path]
@@ -139,7 +141,17 @@ class ObservedState(State):
         return self._held.holds(grant)
 
     def holds_data(self, loss: Loss) -> bool:
-        return holds_data(self._catalog, loss)
+        return holds_data(self._catalog.session.probe, loss)
+
+    def has_table(self, name: str) -> bool:
+        return bool(self._catalog.relation_kind(name))
+
+    def programs(self) -> LivePrograms:
+        return LivePrograms(self._catalog)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.project.is_empty(self._catalog)
 
     def step_records(self) -> list[Progress]:
         with suppress(AccessDeniedError):
@@ -200,13 +212,3 @@ class ObservedState(State):
             return pair
         earlier = self._comparer.pair(before, live) or pair
         return replace(pair, rendering=earlier.rendering, rendered_in=earlier.rendered_in)
-
-
-def holds_data(catalog: Catalog, loss: Loss) -> bool:
-    if loss.table == "*":
-        query = "SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s LIMIT 1"
-        return bool(catalog.session.rows(query, loss.database))
-    try:
-        return bool(catalog.session.probe(loss.query))
-    except REFUSALS as error:
-        return error_number(error) not in _NOT_THERE

@@ -23,7 +23,7 @@ def warnings(stages: Sequence[Stage], state: State) -> Iterator[str]:
         return
     texts = [(str(each), each.rest, each.context.sql_mode) for each in sources]
     texts += [
-        (f"step {stage.move.revision}/{step.name}", statement.text, None)
+        (f"step {stage.move.revision}/{step.name}", statement.text, statement.sql_mode)
         for stage in stages
         for step in (*stage.before, *stage.after)
         for statement in step.file.statements(step.start)

@@ -12,6 +12,7 @@ from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import Move
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.server import Server
+from lifekit.deploy.sql.statement import Statement
 from lifekit.deploy.sql.step_file import StepFile
 from lifekit.errors import DeployError
 
@@ -96,6 +97,15 @@ class Operation:
 class Destroys(NamedTuple):
     line: int
     what: str
+    is_allowed: bool  # by a comment above it
+
+
+class OwnCode(NamedTuple):
+    """A revision's op calls."""
+
+    statements: tuple[Statement, ...]
+    destroys: tuple[Destroys, ...]
+    is_all: bool  # nothing else can come of them
 
 
 @dataclass(frozen=True)
@@ -126,6 +136,7 @@ class Stage:
     operations: tuple[Operation, ...]
     reached: Mapping[Key, str | None]  # the frozen file that each of its objects is at afterwards
     before: tuple[Step, ...] = ()
+    code: OwnCode | None = None
     after: tuple[Step, ...] = ()
 
     @property
@@ -140,6 +151,13 @@ class Plan:
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()  # what was taken for granted, and not looked at
     half_done: tuple[HalfDone, ...] = ()
+
+    def refuse(self) -> None:
+        """Raise all refusals at once, since a flag that lifts one may lift another."""
+        if len(self.refusals) > 1:
+            raise DeployError("\n\n".join(dict.fromkeys(map(str, self.refusals))))
+        for refusal in self.refusals:
+            raise refusal
 
     @property
     def operations(self) -> list[Operation]:

@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from lifekit.deploy.database.kinds import KINDS, Difference
-from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced
+from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.planning import other_databases
 from lifekit.deploy.planning.callers import check_callers
-from lifekit.deploy.planning.plan import Operation, Plan, Stage, Step, Verb
+from lifekit.deploy.planning.plan import Operation, OwnCode, Plan, Stage, Step, Verb
 from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.planning.steps import StepPlanner
 from lifekit.deploy.revisions.changes import Change
@@ -27,7 +27,8 @@ def plan(route: Route, state: State) -> Plan:
         route.history.refuse_conflicts(route.end if route.chains else ())
         stages = tuple(planner.stage(move, *steps.of(move)) for move in route.moves)
     except DeployError as refusal:
-        return Plan(tuple(Stage(move, (), {}) for move in route.moves), (refusal,))
+        return Plan(tuple(Stage(move, (), {}) for move in route.moves), (*found.refusals, refusal))
+    steps.refuse_losses()
     if route.is_whole:
         check_callers(route, state, stages, found)
         found.warnings += other_databases.warnings(stages, state)
@@ -45,7 +46,9 @@ class _Planner:
         self._earlier: dict[Key, Operation] = {}
         self._reached: dict[Key, str | None] = {}
 
-    def stage(self, move: Move, before: tuple[Step, ...], after: tuple[Step, ...]) -> Stage:
+    def stage(
+        self, move: Move, before: tuple[Step, ...], code: OwnCode | None, after: tuple[Step, ...]
+    ) -> Stage:
         operations, reached = [], {}
         for declared in move.changes:
             key = self._history.key_of(declared)
@@ -56,7 +59,7 @@ class _Planner:
                 operations.append(operation)
                 self._earlier[key], reached[key] = operation, change.after
         self._reached |= reached
-        return Stage(move, tuple(operations), reached, before, after)
+        return Stage(move, tuple(operations), reached, before, code, after)
 
     def _is_left_out(self, operation: Operation) -> bool:
         """A project may do without a trigger that the server forbids."""
@@ -177,7 +180,7 @@ class _Planner:
         lost = list(operation.overwrites)
         is_removed = operation.removes or (later and operation.verb is not Verb.RELEASE)
         if is_removed and not operation.is_foreign and (known := deployed or change.before):
-            lost = self._state.differences(self._history[known], live)
+            lost = self._state.differences(self._on_renamed_table(known, operation), live)
             # A cut-off run leaves one of these, and so does the other of two merged branches.
             tips = self._history.tips_at(self._route.heads).get(key, [])
             if lost and self._is_any_of({change.after, change.before, *tips} - {known}, live):
@@ -193,6 +196,18 @@ class _Planner:
         return replace(
             operation, overwrites=(*lost, *self._misplacement(operation)), is_settled=is_settled
         )
+
+    def _on_renamed_table(self, path: str, operation: Operation) -> Definition:
+        """A trigger goes with its table when a step renames that, which is no hotfix."""
+        known, live = self._history[path], operation.live and operation.live.definition
+        if known.kind is not Kind.TRIGGER or not live or live.trigger.table == known.trigger.table:
+            return known
+        is_on_its_way = (
+            operation.change.after and operation.source.trigger.table == live.trigger.table
+        )
+        if not is_on_its_way and self._state.has_table(known.trigger.table):
+            return known
+        return placed(known, known.trigger.placement, live.trigger.table)
 
     def _is_any_of(self, paths: set[str | None], live: LiveObject) -> bool:
         return any(p and not self._state.differences(self._history[p], live) for p in paths)

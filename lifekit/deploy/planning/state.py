@@ -13,6 +13,7 @@ from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
 from lifekit.deploy.sql.destruction import Loss
+from lifekit.deploy.sql.expansion import Programs
 from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.server import Server
 from lifekit.errors import DeployError
@@ -29,6 +30,17 @@ class State:
     """It is assumed, as for a script. `ObservedState` answers the same questions from a server."""
 
     server = Server()
+    can_look = False
+    may_render_any_code = True  # nothing is sent, so a revision's code runs for nothing anyway
+
+    @property
+    def known_server(self) -> Server | None:
+        return self.server if self.can_look else None
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the database holds no table yet."""
+        return False
 
     def __init__(self, route: Route, settings: Settings) -> None:
         self.route, self.project, self.settings = route, route.history.project, settings
@@ -91,6 +103,13 @@ class State:
 
     def holds_data(self, loss: Loss) -> bool:
         return True
+
+    def has_table(self, name: str) -> bool:
+        return True
+
+    def programs(self) -> Programs | None:
+        """The live routines, if they can be seen."""
+        return None
 
     def step_records(self) -> list[Progress]:
         return []

@@ -20,8 +20,9 @@ from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.file_text import read_bytes
 from lifekit.deploy.sql.schemas import mapped
+from lifekit.deploy.sql.server import Server
 from lifekit.deploy.sql.sources import key_in, read_definition, read_folder, read_text
-from lifekit.deploy.sql.step_file import StepFile
+from lifekit.deploy.sql.step_file import Reading, StepFile
 from lifekit.errors import DeployError
 
 MANIFEST = "changes.json"
@@ -88,8 +89,8 @@ class RevisionHistory:
         self._files |= {} if self._files else read_folder(self.project.procedures)
         return self._files
 
-    def step_file(self, path: Path) -> StepFile:
-        return StepFile(path, None, self.site.schemas)
+    def step_file(self, path: Path, server: Server | None = None) -> StepFile:
+        return StepFile(path, Reading(self.site.schemas, path.parent.name == notes.UNDO, server))
 
     def content(self, path: str) -> bytes:
         if path not in self._contents:

@@ -2,15 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from lifekit.deploy.sql import step_rules
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.merging import refuse_conflict_marks
 from lifekit.deploy.sql.references import comparable
 from lifekit.deploy.sql.sources import file_stem, read_text
-from lifekit.deploy.sql.step_file import StepFile, to_freeze
+from lifekit.deploy.sql.step_file import Reading, StepFile, as_text
 from lifekit.errors import DeployError
 from lifekit.files import write_whole
 
@@ -23,29 +24,37 @@ def steps_in(folder: Path, phase: str) -> list[Path]:
     return sorted((folder / phase).glob("*.sql"))
 
 
-def freeze_steps(folder: Path, steps: Mapping[str, Sequence[Path]], managed: Iterable[Key]) -> None:
-    managed = set(managed)
-    for phase, paths in steps.items():
+def freeze_steps(
+    folder: Path,
+    steps: Mapping[str, Sequence[Path]],
+    managed: Collection[Key],
+    own_names: Collection[str],
+) -> None:
+    """A file with two halves, as goose and dbmate write them, is its own undo."""
+    two_way: list[Path] = []
+    for phase in (BEFORE, AFTER, UNDO):
+        paths = steps.get(phase) or (two_way[::-1] if phase == UNDO else [])
         for number, path in enumerate(paths, 1):
-            data = to_freeze(path)
-            file = StepFile(path, data)
+            data = step_rules.to_freeze(path)
+            file = StepFile(path, Reading(is_undo=phase == UNDO), as_text(data))
             refuse_conflict_marks(file.text, path)
-            file.check()
-            refuse_managed_objects(file, managed)
+            step_rules.refuse_unnamed_code_page(file, data)
+            if faults := list(step_rules.faults(file, managed, own_names)):
+                raise DeployError("\n".join(faults))
+            two_way += [path] * (file.has_down_half and phase != UNDO)
             (folder / phase).mkdir(parents=True, exist_ok=True)
             place = str(number).zfill(len(str(len(paths))))
             (folder / phase / f"{place}_{file_stem(path.stem, set())}.sql").write_bytes(data)
+        if two_way and not steps.get(UNDO) and phase == AFTER:
+            _refuse_partial_undo([*steps.get(BEFORE, ()), *steps.get(AFTER, ())], two_way)
 
 
-def refuse_managed_objects(file: StepFile, managed: set[Key]) -> None:
-    for statement in file:
-        for kind, database, name in statement.objects if statement.verb != "DROP" else ():
-            if (kind, name.lower()) in managed:
-                raise DeployError(
-                    f"{file.path}, line {statement.line}: this defines the {kind.lower()} "
-                    f"{database + '.' if database else ''}{name}, which a file in the project's "
-                    "procedures holds. Change it there, and take this out of the step."
-                )
+def _refuse_partial_undo(forward: list[Path], two_way: list[Path]) -> None:
+    if one_way := [str(path) for path in forward if path not in two_way]:
+        raise DeployError(
+            f"{two_way[0]} has a half that undoes it, and {one_way[0]} has none. Give each one, "
+            "or name the whole undo with --undo."
+        )
 
 
 def fingerprint(definition: Definition) -> str:

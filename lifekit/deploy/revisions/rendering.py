@@ -9,6 +9,7 @@ from alembic.runtime.migration import MigrationContext, RevisionStep
 from sqlalchemy import Engine, event
 
 from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.own_code import as_sent_by
 from lifekit.deploy.sql.statement import Statement
 from lifekit.errors import DeployError
 
@@ -22,7 +23,7 @@ def own_statements(step: RevisionStep, history: RevisionHistory) -> tuple[list[S
     options = {"as_sql": True, "literal_binds": True, "lifekit_run": idle}
     migration = MigrationContext.configure(dialect_name="mysql", opts=options)
     vars(migration.impl)["static_output"] = lambda sql: rendered.append(
-        Statement(sql.removesuffix(";").encode())
+        as_sent_by(step.migration_fn, sql.removesuffix(";"))
     )
 
     def refuse(*_: object) -> None:

@@ -1,0 +1,135 @@
+"""Judge a run's statements in order, and tell which rows and values each would destroy."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from lifekit.deploy.settings import flag
+from lifekit.deploy.sql.destruction import (
+    Creation,
+    Exchange,
+    Loss,
+    Renaming,
+    Store,
+    events_of,
+    tables_in,
+)
+from lifekit.deploy.sql.expansion import Expansion
+from lifekit.deploy.sql.server import Server
+from lifekit.deploy.sql.statement import Statement
+from lifekit.deploy.sql.step_file import ALLOW_LOSS
+
+Look = Callable[[Loss], bool]  # whether there is such data now
+
+
+class LossGuard:
+    """It follows tables and columns through their renamings, to look for each where it is now."""
+
+    def __init__(self, server: Server, *, starts_empty: bool) -> None:
+        """A database that `starts_empty` holds nothing but what the run puts there."""
+        self._server, self._starts_empty = server, starts_empty
+        self._scratch: set[Store] = set()  # this revision made it, and nothing else uses it
+        self._origins: dict[Store, list[Loss]] = {}  # where its data is, until that has run
+        self._updated: set[Store] = set()
+
+    def ahead(self, expansion: Expansion, look: Look | None) -> list[Loss]:
+        """For a statement that is to follow the earlier ones. With no `look`, all may be lost."""
+        return list(self._losses(expansion, look or (lambda _: True), may_wait=bool(look)))
+
+    def now(self, expansion: Expansion, look: Look) -> list[Loss]:
+        """For a statement whose turn has come."""
+        self._origins, self._updated = {}, set()
+        return list(self._losses(expansion, look, may_wait=False))
+
+    def has_run(self, expansion: Expansion) -> None:
+        """Take note of a statement that an earlier run has sent."""
+        self.now(expansion, lambda _: True)
+        self._origins = {}
+
+    def put_to_use(self, texts: Iterable[str] | None = None) -> None:
+        """What these definitions name may get an application's rows. By default, anything may."""
+        used = None if texts is None or not self._scratch else " ".join(texts).lower()
+        self._scratch = {
+            each for each in self._scratch if used is not None and each.table.lower() not in used
+        }
+
+    def _losses(self, expansion: Expansion, look: Look, *, may_wait: bool) -> Iterator[Loss]:
+        found: set[Loss] = set()
+        for statement in expansion.statements:
+            is_sure = statement is expansion.sole
+            self._note_writes(statement)
+            for event in events_of(statement):
+                if isinstance(event, Loss):
+                    # An UPDATE may make the values fit, so only its result can be judged.
+                    is_early = event.new_type and self._table(event.store) in self._updated
+                    at_risk = [] if may_wait and is_early else self._at_risk(event)
+                    yield from (each for each in at_risk if each not in found and look(each))
+                    found.update(at_risk)
+                self._follow(event, look, is_sure=is_sure)
+
+    def _note_writes(self, statement: Statement) -> None:
+        if statement.verb in ("UPDATE", "DELETE"):
+            self._updated.update(map(self._table, tables_in(statement)))
+        elif statement.verb == "CREATE" and statement.mentions("trigger"):
+            self.put_to_use([statement.text])
+
+    def _at_risk(self, loss: Loss) -> list[Loss]:
+        """The loss under the names that its data has now."""
+        store, table = self._key(loss.store), self._table(loss.store)
+        if {store, table} & self._scratch or (self._starts_empty and not table.database):
+            return []
+        columns = [loss.store.column]
+        if store.column and store in self._origins:
+            columns = [each.store.column for each in self._origins[store]]
+        return [
+            loss._replace(
+                store=origin.store._replace(column=column),
+                partitions=loss.partitions or origin.partitions,
+            )
+            for origin in self._origins.get(table, [Loss(loss.store)])
+            for column in columns
+        ]
+
+    def _follow(
+        self, event: Loss | Creation | Renaming | Exchange, look: Look, *, is_sure: bool
+    ) -> None:
+        if isinstance(event, Creation):
+            is_new = event.is_sure or not any(map(look, self._at_risk(Loss(event.store))))
+            self._scratch |= {self._key(event.store)} if is_sure and is_new else set()
+        elif isinstance(event, Exchange):
+            rows = self._at_risk(Loss(event.table, event.partition))
+            others = self._at_risk(Loss(event.other))
+            self._origins[self._table(event.other)] = rows
+            self._origins[self._table(event.table)] = self._at_risk(Loss(event.table)) + others
+            self._scratch -= {self._table(event.table), self._table(event.other)}
+        elif isinstance(event, Renaming):
+            self._rename(event.pairs, is_sure=is_sure)
+        elif is_sure and not (event.new_type or event.partitions or event.clause):
+            self._origins[self._key(event.store)] = []
+
+    def _rename(self, pairs: list[tuple[Store, Store]], *, is_sure: bool) -> None:
+        """One that may not happen leaves its data under both names."""
+        pairs = [(old, new) for old, new in pairs if self._key(old) != self._key(new)]
+        moved = {new: self._origins.get(self._key(old), [Loss(old)]) for old, new in pairs}
+        for old, new in pairs:
+            gone = {self._key(old), self._key(new)}
+            self._scratch = {s for s in self._scratch if not {s, self._table(s)} & gone}
+            self._origins |= {self._key(old): []} if is_sure else {}
+            self._updated |= {self._table(new)} if self._table(old) in self._updated else set()
+        for new, origins in moved.items():
+            kept = [] if is_sure else self._origins.get(self._key(new), [Loss(new)])
+            self._origins[self._key(new)] = origins + kept
+
+    def _table(self, store: Store) -> Store:
+        return self._key(store._replace(column=None))
+
+    def _key(self, store: Store) -> Store:
+        database = None if store.database == self._server.database else store.database
+        table = store.table if self._server.case_counts else store.table.lower()
+        return Store(database, table, store.column and store.column.lower())
+
+
+def refusal(losses: Iterable[str]) -> str:
+    """For losses that each begin with their file and line."""
+    return "\n".join(losses) + (
+        f"\nIf that is meant, write `-- lifekit: {ALLOW_LOSS}` on the line above each statement, "
+        f"or `# lifekit: {ALLOW_LOSS}` above an op call. Or allow all with {flag('drop_tables')}."
+    )

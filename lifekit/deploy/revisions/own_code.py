@@ -1,0 +1,81 @@
+"""Read a revision's Python, for what its op calls are allowed and whether they can be foreseen."""
+
+import ast
+import inspect
+import re
+import sys
+import textwrap
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType, ModuleType
+
+from lifekit.deploy.sql.statement import Statement
+from lifekit.deploy.sql.step_file import ALLOW_LOSS, DIRECTIVE
+
+_DEPLOYS_OBJECTS = {"apply", "undo", "changes", "op", "deploy_routines", "retire_routines"}
+_LIBRARIES = ("alembic", "sqlalchemy", "lifekit")
+_ASKS_THE_SERVER = {"get_bind", "get_context", "inspect", "create_engine", "context"}
+
+
+def only_deploys_objects(code: Callable[..., None]) -> bool:
+    return set(inspect.unwrap(code).__code__.co_names) <= _DEPLOYS_OBJECTS
+
+
+def is_plain(code: Callable[..., None]) -> bool:
+    """Whether it is just a list of op calls, and so sends the same each time and does no more."""
+    function = inspect.unwrap(code)
+    try:
+        (tree,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
+    except (OSError, SyntaxError, ValueError):
+        return False
+    known = {name for name, value in function.__globals__.items() if _is_of_a_library(value)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules = [getattr(node, "module", None) or each.name for each in node.names]
+            if all(module.startswith(_LIBRARIES) for module in modules):
+                known |= {each.asname or each.name for each in node.names}
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            known.add(node.id)
+    names = {getattr(node, "attr", None) or getattr(node, "id", None) for node in ast.walk(tree)}
+    called = (_root_of(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return not names & _ASKS_THE_SERVER and all(name in known for name in called)
+
+
+def as_sent_by(code: Callable[..., None], text: str) -> Statement:
+    """A statement that the revision is sending now, with the line and consent of its call."""
+    file = inspect.unwrap(code).__code__.co_filename
+    frame: FrameType | None = sys._getframe()
+    lines = []
+    while frame:
+        lines += [frame.f_lineno] * (frame.f_code.co_filename == file)
+        frame = frame.f_back
+    is_allowed = any(_allows_loss(file, line) for line in lines)
+    return Statement(text.encode(errors="replace"), lines[0] if lines else 0, None, is_allowed)
+
+
+def file_of(code: Callable[..., None]) -> Path:
+    return Path(inspect.unwrap(code).__code__.co_filename)
+
+
+def _allows_loss(file: str, line: int) -> bool:
+    """By the comments straight above the line."""
+    with suppress(OSError):
+        for above in reversed(Path(file).read_bytes().splitlines()[: line - 1]):
+            comment = above.decode(errors="replace").strip()
+            if not comment.startswith("#"):
+                break
+            if (found := DIRECTIVE.match(comment)) and re.match(rf"(?i){ALLOW_LOSS}\b", found[1]):
+                return True
+    return False
+
+
+def _root_of(node: ast.expr) -> str:
+    while isinstance(node, ast.Attribute | ast.Call):
+        node = node.value if isinstance(node, ast.Attribute) else node.func
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _is_of_a_library(value: object) -> bool:
+    home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+    return str(home).startswith(_LIBRARIES)
