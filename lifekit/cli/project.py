@@ -28,6 +28,12 @@ _STEP: dict[str, Any] = {
 }
 
 
+def _undo_files(
+    context: click.Context, option: click.Parameter, names: tuple[str, ...]
+) -> tuple[Path, ...]:
+    return tuple(_STEP["type"].convert(name or os.devnull, option, context) for name in names)
+
+
 @click.command()
 @click.option("--migrations", default="migrations", metavar="DIR", help="For the revisions.")
 def init(migrations: str) -> None:
@@ -80,7 +86,13 @@ def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: 
 @click.option("--rev-id", metavar="ID", help="Default: a random one.")
 @click.option("--before", help="Steps to run before the objects change.", **_STEP)
 @click.option("--after", help="Steps to run once they have.", **_STEP)
-@click.option("--undo", help="Steps with which a downgrade begins.", **_STEP)
+@click.option(
+    "--undo",
+    multiple=True,
+    metavar="FILE",
+    callback=_undo_files,
+    help="Steps with which a downgrade begins. An empty one says that there are none.",
+)
 @click.option("--head", metavar="REV", help="The branch to add to. Default: merge all.")
 @click.option("--amend", is_flag=True, help="Fold them into the newest revision instead.")
 def revision(
@@ -109,9 +121,11 @@ def revision(
             summary.append(_ONLY_UNSHIPPED)
         else:
             path = write_revision(history, found, title, rev_id, steps, head)
+        newest = (each for each in history.leading_to("heads") if Path(each.path) == path)
+        can_undo = all(history.can_undo(each.revision) for each in newest)
     written = [item.definition for item in found if item.file]
     summary += [f"Note: {each}" for each in misplaced(written, project.own_names)]
     for line in (*summary, f"Wrote {os.path.relpath(path)}"):
         note(line)
-    if (steps["before"] or steps["after"]) and not (steps["undo"] or amend):
+    if not (can_undo or amend):
         note("It has no --undo, so no downgrade can pass it.")

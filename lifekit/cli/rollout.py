@@ -17,15 +17,18 @@ from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands import ahead
 from lifekit.deploy.commands import check as checking
 from lifekit.deploy.commands import repair as repairing
+from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.commands.targets import Target
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import REPAIR, UP
-from lifekit.deploy.settings import Settings
+from lifekit.deploy.settings import AFTER, AGAIN, Settings
 from lifekit.errors import DeployError
+from lifekit.text import some
 
 _UNTOUCHED, _DONE, _ALREADY = Outcome("untouched"), Outcome("done"), Outcome("done already")
+_IN_DOUBT = Outcome("untouched, in doubt")
 
 
 def roll_out(
@@ -75,6 +78,13 @@ class _Rollout:
         for one, outcome in many.each("Planning", job, many.targets):
             summary = "unreachable" if outcome.summary == "unreachable" else "refused"
             self._note(one, outcome, f"untouched, {summary}")
+        in_doubt = [each for each in many.targets if self.outcomes[each.name] == _IN_DOUBT]
+        self.outcomes |= {each.name: _UNTOUCHED for each in in_doubt}
+        if len(in_doubt) > 1:
+            raise DeployError(
+                f"A statement is in doubt on {some([each.name for each in in_doubt])}, and the "
+                "answer may differ. Nothing was changed. Give --resume for one --url at a time."
+            )
         due = [each for each in many.targets if self.outcomes[each.name] == _UNTOUCHED]
         self._is_changing = True
         while due and self._may_go_on():
@@ -115,13 +125,25 @@ def _plan(
             )
         return ahead.has_work(catalog, history, settings, action, revision)
 
-    return _UNTOUCHED if runner.inspect(settings, project, look) else _ALREADY
+    settings = _with_own_answer(project, settings)
+    if not runner.inspect(settings, project, look):
+        return _ALREADY
+    return _IN_DOUBT if settings.resume in (AFTER, AGAIN) else _UNTOUCHED
+
+
+def _with_own_answer(project: Project, settings: Settings) -> Settings:
+    """`--resume after` and `again` answer a doubt, and are nothing to a target that has none."""
+    if settings.resume not in (AFTER, AGAIN):
+        return settings
+    halves = runner.inspect(settings, project, lambda on, history, _: unfinished(on, history))
+    is_in_doubt = any(file.is_in_doubt for half in halves for file in half.files)
+    return settings if is_in_doubt else replace(settings, resume=None)
 
 
 def _change(
     action: str, revision: str, project: Project, settings: Settings, *, is_checked: bool
 ) -> Outcome:
-    report = None
+    report, settings = None, _with_own_answer(project, settings)
     if action == REPAIR:
         mended, report = runner.inspect(settings, project, repairing.repair)
         for definition in mended:

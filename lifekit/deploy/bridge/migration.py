@@ -105,17 +105,20 @@ def _hand_over(migration: MigrationContext, run: Run, run_migrations: Callable[[
 def _within(run: Run, move: Move, code: Callable[..., None]) -> Callable[..., None]:
     @wraps(code)
     def take(**arguments: Any) -> None:
-        run.take(move, partial(code, **arguments))
+        run.take(move, code, arguments)
 
     return take
 
 
 @contextmanager
 def _noting_statements(connection: Connection, run: Run) -> Iterator[None]:
-    def note(_connection: object, _cursor: object, statement: str, *_: object) -> None:
-        run.note_statement(statement)
+    def note(
+        _connection: object, _cursor: object, sql: str, values: Any, _context: object, is_many: bool
+    ) -> tuple[str, Any]:
+        is_done = run.note_statement(sql, values)
+        return ("DO 0", [()] if is_many else ()) if is_done else (sql, values)
 
-    event.listen(connection, "before_cursor_execute", note)
+    event.listen(connection, "before_cursor_execute", note, retval=True)
     try:
         yield
     finally:

@@ -29,8 +29,7 @@ def has_work(
         is_below = action == DOWN and _is_below(history, heads, revision)
         steps = [] if is_below else steps_to(history, heads, revision, down=action == DOWN)
         route = Route.of(history, heads, steps, unfinished(catalog, history.project))
-    for refusal in plan(route, ObservedState(route, settings, catalog, Purpose.START)).refusals:
-        raise refusal
+    plan(route, ObservedState(route, settings, catalog, Purpose.START)).refuse()
     return bool(route.moves)
 
 

@@ -45,7 +45,8 @@ def amend(
         try:
             for stale in (*folder.glob("*.sql"), *(folder / p for p in steps if steps[p])):
                 stale.unlink() if stale.is_file() else shutil.rmtree(stale, ignore_errors=True)
-            notes.freeze_steps(folder, steps, (key for key in managed if key[0] is not Kind.TABLE))
+            objects = {key for key in managed if key[0] is not Kind.TABLE}
+            notes.freeze_steps(folder, steps, objects, history.project.own_names)
             changes = freeze(history, merged, script.revision)
             if has_manifest:
                 write_manifest(history, script.revision, changes)

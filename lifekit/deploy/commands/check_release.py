@@ -14,7 +14,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import UP
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.step_file import digest_of
+from lifekit.deploy.sql.step_file import RAN_AS, SHORT_HASH, StepFile, digest_of
 from lifekit.errors import AccessDeniedError
 
 
@@ -102,11 +102,21 @@ def of_steps(catalog: Catalog, history: RevisionHistory) -> Iterator[Finding]:
             path, record = files.get(name), ran[revision].get(name)
             if path and record:
                 is_same = digest_of(path) == record.file_sha256
-                if is_same or history.step_file(path).digest().hexdigest() == record.done_sha256:
+                if is_same or _has_run_all(history.step_file(path), record):
                     continue
             what = "edited" if path and record else "added" if path else "removed"
             detail = f"it was {what} after this database ran the revision"
+            if path and record:
+                detail += (
+                    ". If another database needed that, and this one is right as it is, add to "
+                    f"the file: -- lifekit: {RAN_AS} {(record.done_sha256 or '')[:SHORT_HASH]}"
+                )
             yield Finding(Subject("step", f"{revision}/{name}"), Status.DIFFERS, detail)
+
+
+def _has_run_all(file: StepFile, record: Progress) -> bool:
+    file = file.with_escapes(record.saved.escapes)
+    return record.place_in(file) == len(file)
 
 
 def _records(catalog: Catalog, history: RevisionHistory) -> list[Progress]:

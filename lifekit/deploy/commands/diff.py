@@ -5,15 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from alembic.runtime.migration import RevisionStep
-
 from lifekit.deploy.bridge.driving import steps_to
 from lifekit.deploy.bridge.migration import unfinished
-from lifekit.deploy.bridge.rendering import own_statements
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.planning.observed import ObservedState, Purpose
-from lifekit.deploy.planning.plan import Operation, Plan, Stage, Step, Verb
+from lifekit.deploy.planning.plan import Destroys, Operation, Plan, Stage, Step, Verb
 from lifekit.deploy.planning.planner import plan
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.freezing import pending
@@ -21,7 +18,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
-from lifekit.deploy.sql.destruction import Destruction, Loss
+from lifekit.deploy.sql.destruction import Loss
 from lifekit.deploy.sql.references import comparable
 from lifekit.deploy.sql.sources import script_for
 from lifekit.deploy.sql.statement import Statement
@@ -66,6 +63,12 @@ def preview_of_all(
 
 
 class _Empty(State):
+    can_look = True
+
+    @property
+    def is_empty(self) -> bool:
+        return True
+
     def holds_data(self, loss: Loss) -> bool:
         return False
 
@@ -80,13 +83,12 @@ def _preview(planned: Plan, state: State, account: str) -> Preview:
         for chain in chains.values()
         if chain[0].live or chain[-1].change.after  # else it comes and goes within the run
     ]
-    destruction = Destruction()
     firsts = [
         entry
         for stage in planned.stages
         for entry in (
             *(_of_step(stage, s) for s in stage.before),
-            *_of_code(stage, state, destruction),
+            *_of_code(stage),
         )
     ]
     entries = [
@@ -99,7 +101,7 @@ def _preview(planned: Plan, state: State, account: str) -> Preview:
 
 
 def _of_step(stage: Stage, step: Step) -> Entry:
-    flags = [f"line {line} destroys {what}" for line, what in step.destroys]
+    flags = _destroying(step.destroys)
     if step.start and not step.is_skipped:
         flags.append(f"{step.start} of its {len(step.file)} statements have run")
     heading = f"{step} of revision {stage.move.revision}"
@@ -108,16 +110,19 @@ def _of_step(stage: Stage, step: Step) -> Entry:
     )
 
 
-def _of_code(stage: Stage, state: State, destruction: Destruction) -> Iterator[Entry]:
-    if not isinstance(step := stage.move.alembic, RevisionStep):
-        return
-    statements, is_all = own_statements(step, state.route.history)
-    losses = (loss for each in statements for loss in destruction.of(each))
-    flags = [f"it destroys {loss}" for loss in losses if state.holds_data(loss)]
-    flags += ["its code needs a server, so it may send more than this"] * (not is_all)
-    if statements or flags:
+def _of_code(stage: Stage) -> Iterator[Entry]:
+    if (code := stage.code) and (code.statements or not code.is_all):
+        flags = _destroying(code.destroys)
+        flags += ["its code needs a server, so it may send more than this"] * (not code.is_all)
         heading = f"run the op calls of revision {stage.move.revision}"
-        yield Entry(heading, flags, _listed(statements, len(statements)))
+        yield Entry(heading, flags, _listed(code.statements, len(code.statements)))
+
+
+def _destroying(losses: Iterable[Destroys]) -> list[str]:
+    return [
+        f"line {line} destroys {what}" + ", as its comment allows" * is_allowed
+        for line, what, is_allowed in losses
+    ]
 
 
 def _listed(statements: Iterable[Statement], count: int) -> str:

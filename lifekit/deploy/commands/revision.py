@@ -47,7 +47,7 @@ def write_revision(
     }
     managed -= {item.definition.key for item in found if not item.file}
     try:
-        notes.freeze_steps(folder, steps or {}, managed)
+        notes.freeze_steps(folder, steps or {}, managed, history.project.own_names)
         changes = freeze(history, found, identifier)
         if history.project.alembic:
             write_manifest(history, identifier, changes)

@@ -17,13 +17,12 @@ from lifekit.connection import Database, Session, quote
 from lifekit.deploy.bridge.connecting import create_database
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.sender import send_and_drain
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.schemas import OWN
-from lifekit.deploy.sql.step_file import StepFile
+from lifekit.deploy.sql.step_file import Reading, StepFile
 from lifekit.diagnosis import (
     NO_SUCH_TABLE,
     REFUSALS,
@@ -90,11 +89,13 @@ class Throwaway:
             with on_server(self.url) as session:
                 session.run(f"USE {quote(database)}")
                 session.run("SET SESSION sql_mode = DEFAULT")
-                for each in (file := StepFile(self.project.stand_ins[name], None, self.stand_ins)):
+                for each in (
+                    file := StepFile(self.project.stand_ins[name], Reading(self.stand_ins))
+                ):
                     self.refuse_escape(each.text)
                     try:
                         if not re.match(r"(?i)(CREATE|DROP)\s+(DATABASE|SCHEMA)", each.text):
-                            send_and_drain(session, each.data)
+                            session.drain(each.data)
                     except REFUSALS as error:
                         raise DeployError(f"{file.path}, line {each.line}: {error}") from None
 

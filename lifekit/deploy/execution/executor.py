@@ -10,6 +10,7 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.sender import Sender
 from lifekit.deploy.database.statements import PINNED, TRIAL
+from lifekit.deploy.execution.own_calls import OwnCalls
 from lifekit.deploy.planning.plan import Operation, Plan, Step, Verb
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
@@ -18,6 +19,7 @@ from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings
 from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.server import Server
+from lifekit.deploy.sql.statement import Statement
 
 
 class Executor(ABC):
@@ -68,8 +70,14 @@ class Executor(ABC):
         """What a failed run leaves, in words."""
         return ""
 
-    def note_code(self, move: Move, sent: int | None, *, is_whole: bool = False) -> None:  # noqa: B027
-        """The revision's own statements begin, or have ended after so many."""
+    def own_calls(self, move: Move, code: Callable[..., None]) -> OwnCalls:
+        return OwnCalls(code, autocommits=True)
+
+    def check_call(self, move: Move, calls: OwnCalls, statement: Statement) -> None:  # noqa: B027
+        """Just before one of the revision's own statements is sent."""
+
+    def end_calls(self, move: Move, calls: OwnCalls, *, is_whole: bool) -> None:  # noqa: B027
+        """The revision's own statements have ended, or failed."""
 
     @abstractmethod
     def locked(self, tables: list[str], triggers: list[LiveObject]) -> AbstractContextManager[None]:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection
 from concurrent import futures
 from concurrent.futures import Future
-from functools import cached_property, partial
+from functools import cached_property
 
 from lifekit.connection import Session
 from lifekit.deploy.database import blockers
@@ -40,11 +40,10 @@ class Locks:
         name: str,
         tables: Collection[str] = (),
         verify: Callable[[], None] = lambda: None,
-        label: str = "",
     ) -> None:
         """`tables` are those whose readers are to be spared. `verify` runs before each attempt."""
         seconds: float = self._seconds
-        self._label = label or f"The {subject}"
+        self._label = f"The {subject}"
         if tables and (self._catalog.is_mariadb or self.are_seen):
             seconds /= 2
             if self._send_when_free(statement, set(tables), seconds, verify):
@@ -60,19 +59,6 @@ class Locks:
             return self._attempt(statement, patience)
 
         self.persist(attempt, subject, name, seconds)
-
-    def send_plainly(self, statement: str, label: str) -> None:
-        """For a statement that waits for no metadata lock, or must not be cancelled."""
-        self.watch(partial(self.send_watched, statement, label))
-
-    def watch(self, work: Callable[[], None]) -> None:
-        """Run it in the connection's thread, where it sends by `send_watched`."""
-        started = self._main.start_work(work)
-        self._watching(started, lambda work: futures.wait([work], _PAUSE)).result()
-
-    def send_watched(self, statement: str, label: str) -> None:
-        self._label = label
-        self._main.sender.send(statement)
 
     def persist(
         self, attempt: Callable[[float], bool], subject: str, name: str, seconds: float = 0

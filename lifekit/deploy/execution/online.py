@@ -9,26 +9,33 @@ from sqlalchemy import Connection
 from lifekit import signals
 from lifekit.connection import Row, Session
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.holdings import holds_data
 from lifekit.deploy.database.kinds import KINDS, STORED
 from lifekit.deploy.database.log import DONE, operator
 from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.sender import execute
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.database.statements import PINNED, TRIAL, drop
 from lifekit.deploy.database.step_records import HalfDone, half_done
 from lifekit.deploy.execution.executor import Executor, lock_tables
 from lifekit.deploy.execution.locks import Locks
+from lifekit.deploy.execution.own_calls import OwnCalls
 from lifekit.deploy.execution.parking import Parking
 from lifekit.deploy.execution.swap import Swap
 from lifekit.deploy.execution.table_work import TableWork
 from lifekit.deploy.execution.workers import Worker, create_together
+from lifekit.deploy.planning import losses
 from lifekit.deploy.planning.plan import Operation, Plan, Step, Verb
 from lifekit.deploy.project import Project
+from lifekit.deploy.revisions import own_code
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, is_same_account
-from lifekit.diagnosis import TOO_MANY_CONNECTIONS, error_number, server_message
+from lifekit.deploy.sql.expansion import Expander
+from lifekit.deploy.sql.statement import Statement
+from lifekit.diagnosis import TOO_MANY_CONNECTIONS, diagnose_plainly, error_number, server_message
 from lifekit.errors import (
     AccessDeniedError,
     BusyError,
@@ -57,7 +64,8 @@ class OnlineExecutor(Executor):
         self._helpers: list[Worker] = []
         self._limit = ""  # why there can be no more of them
         self._locks = Locks(catalog, self._main, self._watcher, settings.lock_timeout)
-        self._table_work = TableWork(catalog, project, settings, self._another_session)
+        self._table_work = TableWork(catalog, project, settings)
+        self._expander, self._has_begun_calls = Expander(LivePrograms(catalog)), False
         self._holds_tables = False
         self._entry: int | None = None
 
@@ -131,11 +139,29 @@ class OnlineExecutor(Executor):
     def has_run_code(self, move: Move) -> bool:
         return self._table_work.has_run_code(move)
 
-    def note_code(self, move: Move, sent: int | None, *, is_whole: bool = False) -> None:
-        if sent is None:
+    def own_calls(self, move: Move, code: Callable[..., None]) -> OwnCalls:
+        theirs = self._theirs or self._catalog.session.connection
+        autocommits = bool(theirs.exec_driver_sql("SELECT @@autocommit + 0").scalar())
+        self._expander, self._has_begun_calls = Expander(LivePrograms(self._catalog)), False
+        return OwnCalls(code, autocommits, self._table_work.earlier_calls(move))
+
+    def check_call(self, move: Move, calls: OwnCalls, statement: Statement) -> None:
+        """It looks on the revision's own connection, which sees what that has not committed."""
+        guard, expansion = self._table_work.guard, self._expander.expand(statement)
+        theirs = Session(self._theirs, diagnose_plainly) if self._theirs else self._catalog.session
+        is_done = len(calls.sent) <= calls.earlier[0]
+        if is_done or statement.allows_loss or self.settings.drop_tables:
+            guard.has_run(expansion)
+        elif lost := guard.now(expansion, partial(holds_data, theirs.rows)):
+            where = f"{own_code.file_of(calls.code)}, line {statement.line}"
+            raise DeployError(losses.refusal(f"{where}: this would destroy {x}." for x in lost))
+        if calls.is_last_noted and not self._has_begun_calls:
+            self._has_begun_calls = True
             self._table_work.code_begins(move)
-        else:
-            self._table_work.code_ends(move, sent, is_whole=is_whole)
+
+    def end_calls(self, move: Move, calls: OwnCalls, *, is_whole: bool) -> None:
+        if self._has_begun_calls:
+            self._table_work.code_ends(move, calls, is_whole=is_whole)
 
     def half_done(self, history: RevisionHistory) -> str:
         found: list[HalfDone] = []
@@ -149,6 +175,7 @@ class OnlineExecutor(Executor):
         return str(found[0]) if found else ""
 
     def guard(self, operations: Sequence[Operation], move: Move) -> None:
+        self._table_work.guard.put_to_use(each.wanted.rest for each in operations)
         for operation in operations:
             if operation.live and operation.removes:
                 _ = operation.live.definition  # read now, to be put back if the revision fails

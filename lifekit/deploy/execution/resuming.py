@@ -1,98 +1,136 @@
-"""Find out where a file of steps that was cut off goes on."""
+"""Tell whether a statement that was cut off has taken effect, where the server can show it."""
 
 import hashlib
 import json
-import logging
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.table import without_counter
-from lifekit.deploy.database.step_records import UNKNOWABLE, Progress
-from lifekit.deploy.execution.step_session import StepSession
-from lifekit.deploy.settings import AFTER, AGAIN, Settings
+from lifekit.deploy.database.statements import PINNED, TRIAL, drop
+from lifekit.deploy.sql.definition import Kind, parse
+from lifekit.deploy.sql.destruction import Exchange, Loss, Renaming, events_of, tables_in
+from lifekit.deploy.sql.lexer import scan, unquote
 from lifekit.deploy.sql.statement import Effect, Statement
-from lifekit.deploy.sql.step_file import StepFile
 from lifekit.diagnosis import REFUSALS
-from lifekit.errors import DeployError
 
-log = logging.getLogger("lifekit.deploy")
+Shapes = list[str | None]  # SHOW CREATE of each of a statement's objects, or None if it is missing
+
+_REPEATABLE = re.compile(
+    r"(analyze|optimize|check|flush|grant|unlock|lock|set\s++(global|persist|@@global))\b"
+    r"|alter\s++table\s++\S++\s++(disable|enable)\s++keys$"
+    r"|create\s++or\s++replace\s++(?!table|database|schema|sequence)"
+)
+_CONSTRAINT = re.compile(r"(?i)\b(CONSTRAINT|(?:DROP|ALTER)\s++(?:FOREIGN\s++KEY|CHECK))\s++(`?)")
 
 
-def shape(catalog: Catalog, statement: Statement) -> str:
-    """A hash of the objects that a statement is about, after a hash of the statement."""
-    shown = []
+def is_repeatable(statement: Statement) -> bool:
+    """Whether running it twice comes to the same as running it once."""
+    is_counting = statement.verb == "SET" and "@@" in statement.code.partition("=")[2]
+    return bool(_REPEATABLE.match(statement.code.strip())) and not is_counting
+
+
+def shapes_of(catalog: Catalog, statement: Statement) -> Shapes:
+    shapes: Shapes = []
     for kind, database, name in statement.objects:
-        with suppress(*REFUSALS):  # it does not exist
-            full = ".".join(quote(part) for part in (database, name) if part)
-            row = catalog.session.probe(f"SHOW CREATE {kind} {full}")[0]
-            shown.append(without_counter(str(row[KINDS[kind].show_column])))
-    return _hash(statement.data) + _hash(json.dumps(shown).encode())
-
-
-def first_to_run(catalog: Catalog, file: StepFile, progress: Progress, settings: Settings) -> int:
-    number = progress.done
-    if (
-        number >= len(file)
-        or settings.resume == AGAIN
-        or not (progress.started or progress.session)
-    ):
-        return number
-    statement = file[number]
-    is_lone = statement.effect in (Effect.SCHEMA, Effect.OPAQUE)  # not in a transaction that failed
-    if settings.resume == AFTER and (progress.started or is_lone):
-        log.info("Taking line %d of %s as done", statement.line, file.path.name)
-        return number + 1
-    if not progress.started:
-        return number
-    now = shape(catalog, StepSession(catalog.session, progress.session, False).meant_by(statement))
-    if progress.started == UNKNOWABLE or now[:32] != progress.started[:32]:
-        raise DeployError(
-            f"{file.path}, line {statement.line}: {statement}\nThe last run was cut off in this "
-            "statement, and nothing tells whether it took effect. Look at the database. Then add "
-            f"--resume {AFTER} if it did, or --resume {AGAIN} to run it (alembic: -x resume=...)."
-        )
-    return number + (now != progress.started)
-
-
-def keep_temporary(state: StepSession, names: list[str], progress: Progress) -> None:
-    """After a failure, while the connection still has them."""
-    for name in names:
-        copy = _copy_of(name, progress)
-        state.send(f"DROP TABLE IF EXISTS {copy}, {copy}_")
-        state.send(f"CREATE TABLE {copy}_ LIKE {quote(name)}")
-        state.send(f"INSERT INTO {copy}_ SELECT * FROM {quote(name)}")
-        state.send(f"RENAME TABLE {copy}_ TO {copy}")
-
-
-def restore_temporary(
-    state: StepSession, file: StepFile, start: int, progress: Progress
-) -> list[str]:
-    restored = []
-    for name in (each for each in state.saved.temporary if file.mentions(each, start)):
-        copy = _copy_of(name, progress)
+        full = ".".join(quote(part) for part in (database, name) if part)
         try:
-            state.send(f"CREATE TEMPORARY TABLE {quote(name)} LIKE {copy}")
+            row = catalog.session.probe(f"SHOW CREATE {kind} {full}")[0]
+            shapes.append(without_counter(str(row[KINDS[kind].show_column])))
         except REFUSALS:
-            users = (s for s in file.statements(start) if name.lower() in s.text.lower())
-            if (first := next(users, None)) and first.verb != "DROP" and not first.temporary_table:
-                raise DeployError(
-                    f"The temporary table {name} ended with the run that was cut off, and line "
-                    f"{first.line} needs it. Put statements that make it again before that line."
-                ) from None
-            if first and first.verb == "DROP":
-                state.send(f"CREATE TEMPORARY TABLE {quote(name)} (n INT PRIMARY KEY)")
-        else:
-            state.send(f"INSERT INTO {quote(name)} SELECT * FROM {copy}")
-            state.send(f"DROP TABLE {copy}")
-            restored.append(name)
-    return restored
+            shapes.append(None)
+    return shapes
 
 
-def _copy_of(name: str, progress: Progress) -> str:
-    return f"lk_kept_{progress.id}_{_hash(name.encode())[:8]}"
+def mark_of(statement: Statement, shapes: Shapes) -> str:
+    """A hash of the statement, and then one of its objects."""
+    shown = json.dumps([each for each in shapes if each is not None])
+    return "".join(
+        hashlib.sha256(each).hexdigest()[:32] for each in (statement.data, shown.encode())
+    )
 
 
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+def has_run(catalog: Catalog, statement: Statement, before: Shapes) -> bool | None:
+    """By its objects, which have to be just as they were or just as it makes them."""
+    now, expected = shapes_of(catalog, statement), _expected(catalog, statement, before)
+    if now != before:
+        is_made = statement.verb == "CREATE" and _is_made_by(catalog, statement, now[0])
+        return True if is_made or (expected and _bare(now) == _bare(expected)) else None
+    if expected and _bare(expected) != _bare(before):
+        return False
+    # It leaves no trace in their shapes. Running it again must then move or destroy nothing.
+    events = list(events_of(statement))
+    moves = any(isinstance(e, Exchange) or (isinstance(e, Renaming) and e.pairs) for e in events)
+    destroys = any(isinstance(e, Loss) and not e.new_type for e in events) and any(before)
+    return None if moves or destroys else False
+
+
+def outlives_a_rollback(catalog: Catalog, statements: Iterable[Statement]) -> bool:
+    """Whether one may have written a table that has no transactions, such as MyISAM's."""
+    plain = catalog.tables_without_transactions()
+    for each in (each for each in statements if plain and each.effect is Effect.ROWS):
+        written = tables_in(each)[: 1 if each.verb in ("INSERT", "REPLACE") else None]
+        if any((s.database or catalog.database, s.table.lower()) in plain for s in written):
+            return True
+    return False
+
+
+def _expected(catalog: Catalog, statement: Statement, before: Shapes) -> Shapes | None:
+    objects = statement.objects
+    if statement.verb == "RENAME":
+        shapes = dict(zip(objects, before, strict=True))
+        for old, new in zip(objects[::2], objects[1::2], strict=False):
+            shapes[old], shapes[new] = None, shapes[old]
+        return [shapes[each] for each in objects]
+    if statement.verb == "DROP" and statement.cursor().peek(1) != "INDEX":
+        return [None] * len(objects)
+    if objects[0].kind is not Kind.TABLE or statement.verb == "TRUNCATE":
+        return None
+    return _tried_on_a_copy(catalog, statement, before[0])
+
+
+def _tried_on_a_copy(catalog: Catalog, statement: Statement, before: str | None) -> Shapes | None:
+    reaches_further = r"\b(select|exchange|directory|union|convert\s++(table|partition))\b"
+    reaches_further += r"|\brename\b(?!\s++(column|index|key)\b)"
+    name, tokens = statement.objects[0], scan(statement.text, statement.sql_mode)
+    words = [token[0].upper() for token in tokens]
+    head = next((at for at, word in enumerate(words) if word in ("TABLE", "ON")), None)
+    if head is None or name.database or re.search(reaches_further, statement.code):
+        return None
+    own = next(token for token in tokens[head + 1 :] if unquote(token[0]) == name.name)
+    trial = statement.text[: own.start()] + TRIAL + statement.text[own.end() :]
+    copy = before and before.replace(quote(name.name), TRIAL, 1)
+    sender, made = catalog.sender, None
+    with suppress(*REFUSALS):
+        sender.run(drop(Kind.TABLE, TRIAL))
+        for text in filter(None, (copy, trial)):
+            sender.run(_with_own_constraints(text), PINNED._replace(sql_mode=""))
+        made = shapes_of(catalog, Statement(f"DROP TABLE {TRIAL}".encode()))[0]
+    sender.run(drop(Kind.TABLE, TRIAL))
+    return [made.replace(f"{TRIAL}__", "").replace(TRIAL, name.name)] if made else None
+
+
+def _with_own_constraints(text: str) -> str:
+    """Their names have to be unique in the database."""
+    unnamed = r"(?!(?i:FOREIGN|CHECK|UNIQUE|PRIMARY|IF)\b)"
+    return re.sub(_CONSTRAINT.pattern + unnamed, rf"\g<0>{TRIAL}__", text)
+
+
+def _bare(shapes: Shapes) -> list[str | None]:
+    """Without their own names, and without what the server spells in more than one way."""
+    unsteady = r"^CREATE TABLE `.*?` \(|CONSTRAINT `.*?`|CHARACTER SET \w+ (?=COLLATE)|_\w+(?=')"
+    return [each and re.sub(unsteady, "", each) for each in shapes]
+
+
+def _is_made_by(catalog: Catalog, statement: Statement, shown: str | None) -> bool:
+    """For a routine, trigger or event, whose body the server keeps as it was sent."""
+    kind = KINDS[statement.objects[0].kind]
+    if not shown or kind.has_cased_name:
+        return False
+    try:
+        return catalog.server.is_same(kind.body(parse(statement.text)), kind.body(parse(shown)))
+    except ValueError:
+        return False

@@ -8,21 +8,21 @@ from dataclasses import dataclass, field, replace
 from lifekit.deploy.database.log import DONE
 from lifekit.deploy.execution import records
 from lifekit.deploy.execution.executor import Executor
+from lifekit.deploy.execution.own_calls import OwnCalls
 from lifekit.deploy.execution.work import perform
-from lifekit.deploy.planning.plan import Operation, Plan, Stage, Step
+from lifekit.deploy.planning.plan import Operation, Stage, Step
 from lifekit.deploy.planning.planner import plan
 from lifekit.deploy.planning.state import State
+from lifekit.deploy.revisions import own_code
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move, Route
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.sources import script_for
-from lifekit.deploy.sql.statement import Statement
 from lifekit.diagnosis import REFUSALS, server_message
 from lifekit.errors import BusyError, CannotConnectError, DeployError, LifekitError
 from lifekit.text import some
 
 log = logging.getLogger("lifekit.deploy")
-_ONLY_READING = ("SELECT", "SHOW", "DESCRIBE", "EXPLAIN", "SET", "COMMIT", "ROLLBACK")
 _OWN_SQL, _MOST_LOGGED = "op", 1000
 
 
@@ -32,9 +32,8 @@ class _Turn:
 
     move: Move
     logged: dict[Key | str, str]
-    sent: list[Statement] = field(default_factory=list)  # by the revision's own code
+    calls: OwnCalls | None = None
     is_in_code: bool = False
-    is_last_noted: bool = False  # its latest statement is the last of `sent`
     overwritten: dict[str, str] = field(default_factory=dict)
     taken: set[Change] = field(default_factory=set)  # of its changes
     begun: list[Operation] = field(default_factory=list)  # since it was last whole
@@ -56,7 +55,7 @@ class Run:
     @contextmanager
     def going(self) -> Iterator[None]:
         """Within it, someone takes each of `moves` and has its changes carried out."""
-        _refuse(self.plan)
+        self.plan.refuse()
         self._executor.begin(self.route, self.plan)
         for warning in self.plan.warnings:
             log.warning("Warning: %s", warning)
@@ -87,7 +86,7 @@ class Run:
             self._turn = None
             self._executor.close_entry(outcome)
 
-    def take(self, move: Move, code: Callable[[], None]) -> None:
+    def take(self, move: Move, code: Callable[..., None], arguments: Mapping[str, object]) -> None:
         """A revision: its steps, and between them its own code, which calls `carry_out`."""
         turn, executor, stage = self._turn, self._executor, self.plan.stages[move.number]
         assert turn, "the move has to be under way"
@@ -95,9 +94,12 @@ class Run:
         if executor.has_run_code(move):
             self.carry_out(move.changes)
         else:
+            turn.calls = executor.own_calls(move, code) if stage.code else None
             turn.is_in_code = True
-            code()
+            code(**arguments)
             turn.is_in_code = False
+            if turn.calls and len(turn.calls.sent) < turn.calls.earlier[0]:
+                turn.calls.refuse_edit()
             self._log_code(turn, is_whole=True)
         self._run_steps(move, stage.after)
         ran = (
@@ -108,25 +110,26 @@ class Run:
         )
         tables = {
             o.name.lower()
-            for each in (*ran, *turn.sent)
+            for each in (*ran, *(turn.calls.sent if turn.calls else ()))
             for o in each.objects
             if o.kind is Kind.TABLE
         }
         executor.end_move(move, tables | {key[1] for key in stage.reached if key[0] is Kind.TABLE})
 
-    def note_statement(self, text: str) -> None:
-        """It is about to be sent on the connection of the revision's own code."""
-        turn, statement = self._turn, Statement(text.encode(errors="replace"))
-        if not (turn and turn.is_in_code):
-            return
-        turn.is_last_noted = statement.verb not in _ONLY_READING
-        if not turn.is_last_noted:
-            return
-        self._fresh = None
-        if not turn.sent:
-            with self._outside_the_code(turn):
-                self._executor.note_code(turn.move, None)
-        turn.sent.append(statement)
+    def note_statement(self, text: str, values: object) -> bool:
+        """The revision's code is about to send it. Returns whether an earlier run has done that."""
+        turn = self._turn
+        if not (turn and turn.is_in_code and (calls := turn.calls)):
+            return False
+        statement = own_code.as_sent_by(calls.code, text)
+        is_done, self._fresh = calls.note(statement, values), None
+        with self._outside_the_code(turn):
+            try:
+                self._executor.check_call(turn.move, calls, statement)
+            except DeployError:
+                _ = calls.is_last_noted and calls.withdraw()
+                raise
+        return is_done
 
     def carry_out(self, changes: Sequence[Change]) -> None:
         """Some or all of the present move's changes. Those that it has done are passed over."""
@@ -135,6 +138,8 @@ class Run:
         if not (changes := [change for change in changes if change not in turn.taken]):
             return
         with self._outside_the_code(turn), executor.working():
+            if turn.calls:
+                turn.calls.confirm(is_committed=True)
             state, stage = self._stage_of(turn.move, changes)
             turn.taken |= set(changes)
             turn.begun += stage.operations
@@ -191,20 +196,23 @@ class Run:
         except Exception as error:
             if not (turn := self._turn):
                 raise
-            is_refused = turn.is_in_code and isinstance(error, LifekitError) and turn.is_last_noted
-            blamed, said = "", str(error)
-            if is_refused:
-                number, failed = len(turn.sent), turn.sent.pop()
-                blamed = f"Revision {turn.move.revision}: Its statement {number} failed: {failed}\n"
-                said = failed.without_secrets(said)
+            blamed, said, calls = "", str(error), turn.calls
+            if calls and turn.is_in_code and calls.is_last_noted:
+                if isinstance(error, LifekitError):
+                    number, failed = len(calls.sent), calls.fail(error)
+                    blamed = (
+                        f"Revision {turn.move.revision}: Its statement {number} failed: {failed}\n"
+                    )
+                    said = failed.without_secrets(said)
+                else:
+                    calls.confirm()
             turn.is_in_code = False
             with suppress(LifekitError):
-                self._log_code(turn, is_whole=False, has_begun=bool(blamed))
+                self._log_code(turn, is_whole=False)
             stays = self._executor.half_done(self.history)
             if not (isinstance(error, LifekitError) and (blamed or stays)):
                 raise
-            again = " A rerun sends its own statements again." if turn.sent else ""
-            stays = f" T{stays[1:]}.{again}" if stays else ""
+            stays = f" T{stays[1:]}." if stays else ""
             cause = None if isinstance(error, BusyError) else error
             kind = DeployError if isinstance(error, REFUSALS) else type(error)
             raise kind(f"{blamed}{said}{stays}") from cause
@@ -214,12 +222,13 @@ class Run:
             self._fresh = None
             self._executor.run_step(move, step)
 
-    def _log_code(self, turn: _Turn, *, is_whole: bool, has_begun: bool = False) -> None:
-        if (turn.sent or has_begun) and _OWN_SQL not in turn.logged:
+    def _log_code(self, turn: _Turn, *, is_whole: bool) -> None:
+        calls = turn.calls
+        if calls and (calls.sent or calls.failed) and _OWN_SQL not in turn.logged:
             with self._executor.working(after_failure=not is_whole):
-                self._executor.note_code(turn.move, len(turn.sent), is_whole=is_whole)
-                shown = [str(each) for each in turn.sent[:_MOST_LOGGED]]
-                shown += [f"and {len(turn.sent) - len(shown)} more"] * (len(turn.sent) > len(shown))
+                self._executor.end_calls(turn.move, calls, is_whole=is_whole)
+                shown = [str(each) for each in calls.sent[:_MOST_LOGGED]]
+                shown += [f"and {more} more"] if (more := len(calls.sent) - len(shown)) else []
                 turn.logged |= {f"{_OWN_SQL}{n or ''}": text for n, text in enumerate(shown)}
                 self._executor.amend_entry(list(turn.logged.values()), turn.overwritten)
 
@@ -235,7 +244,7 @@ class Run:
             )
         state = self._observe(self.route.turn(move, changes, dict(self._deployed)))
         planned = plan(state.route, state)
-        _refuse(planned)
+        planned.refuse()
         return state, planned.stages[0]
 
     def _log(self, turn: _Turn, operations: Sequence[Operation]) -> None:
@@ -295,11 +304,6 @@ class Run:
 def _entries(stage: Stage) -> dict[Key | str, str]:
     """For the log."""
     return {each.name if isinstance(each, Step) else each.key: str(each) for each in stage.work}
-
-
-def _refuse(planned: Plan) -> None:
-    if planned.refusals:
-        raise planned.refusals[0]
 
 
 def _update(deployed: dict[Key, str], reached: Mapping[Key, str | None]) -> None:

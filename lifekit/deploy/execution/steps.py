@@ -1,259 +1,363 @@
-"""Run a file of steps on a connection of its own, so that no statement runs twice or is skipped.
+"""Run a file of steps as the mysql client would, so that no statement runs twice or is skipped.
 
-A statement that changes rows commits together with the record of it. One that commits by itself
-is recorded as started, with the shape of its objects, which afterwards tells whether it ran.
+The file has a connection to itself. Another one records the last point at which all was committed,
+and the statement that is under way. A cut in that statement leaves a doubt, which the shapes of
+its objects may settle, and else the user does.
 """
 
+import json
 import logging
-import re
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cached_property, partial
-from itertools import chain, groupby, pairwise
-from typing import TypeAlias, cast
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
 
-from lifekit.connection import Session, quote
+from lifekit import signals
+from lifekit.connection import Row
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.sender import Sender, send_together
-from lifekit.deploy.database.step_records import UNKNOWABLE, Progress
+from lifekit.deploy.database.client import Client
+from lifekit.deploy.database.holdings import holds_data
+from lifekit.deploy.database.programs import LivePrograms
+from lifekit.deploy.database.step_records import UNKNOWABLE, Progress, Saved
 from lifekit.deploy.execution import resuming
-from lifekit.deploy.execution.locks import Locks
-from lifekit.deploy.execution.step_session import StepSession
-from lifekit.deploy.execution.workers import Worker
-from lifekit.deploy.planning.observed import holds_data
-from lifekit.deploy.planning.steps import destruction_refusal
-from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.destruction import Destruction
-from lifekit.deploy.sql.statement import Effect, Statement
+from lifekit.deploy.execution.step_output import StepOutput
+from lifekit.deploy.execution.step_session import StepSession, Traced
+from lifekit.deploy.execution.step_watch import StepWatch
+from lifekit.deploy.planning import losses
+from lifekit.deploy.settings import AFTER, AGAIN, Settings
+from lifekit.deploy.sql.destruction import Loss, events_of
+from lifekit.deploy.sql.expansion import FOUND_ROWS, PREPARED, ROW_COUNT, Expander, Expansion
+from lifekit.deploy.sql.statement import UNKNOWN, Effect, Statement
 from lifekit.deploy.sql.step_file import StepFile
+from lifekit.deploy.sql.variables import SETTING, Texts, variables_in
+from lifekit.diagnosis import REFUSALS, error_number
 from lifekit.errors import BusyError, CannotConnectError, DeployError, LifekitError
 
-_Pair: TypeAlias = tuple[Statement, Statement | None]
 log = logging.getLogger("lifekit.deploy")
+
+_IN_TRANSACTION = "transaction"  # as a mark: a cut rolls back whatever has run since `done`
+_SYNTAX_ERROR = 1064
+_NOT_RESOLVED = (1054, 1136, 1142, 1146, 1243, 1305, 1318)  # such a name, count or privilege
+_COMMIT_FAILED = (1180, 3100, 3101)
 
 
 class StepRun:
     def __init__(
         self,
         catalog: Catalog,
-        session: Session,
+        client: Client,
         file: StepFile,
         progress: Progress,
-        table: str,
+        write: Callable[..., None],
+        guard: losses.LossGuard,
         settings: Settings,
     ) -> None:
-        """`catalog` is on another connection, and `table` is that of the records, quoted."""
-        self._catalog, self._session, self._file = catalog, session, file
-        self._progress, self._settings = progress, settings
-        self._table = f"{quote(catalog.database)}.{table}"
-        keeps_id = file.mentions("LAST_INSERT_ID", 0)
-        self._state = StepSession(session, progress.session, keeps_id)
-        self._worker = Worker(session, Sender(self._send))
-        self._locks = Locks(catalog, self._worker, lambda: catalog.session, settings.lock_timeout)
-        self._is_ours_open = self._is_theirs_open = self._has_work = False
-        self._autocommits = True
-        self._digest = file.digest(0)
-        self._unsent: list[str] = []
-        self._number = 0  # of the statement that is running
-        self._committed, self._kept = 0, list[str]()  # and the temporary tables at that point
+        """`catalog` is on another connection, on which `write` updates the file's record."""
+        self._catalog, self._client, self._file, self._write = catalog, client, file, write
+        self._progress, self._guard, self._settings = progress, guard, settings
+        self._session, self._output = StepSession(client, progress.id), StepOutput(client)
+        self._expander = Expander(LivePrograms(catalog))
+        self._tracer = Expander(LivePrograms(catalog, with_triggers=True))
+        self._saved = progress.saved
+        self._done = progress.place_in(file) or 0  # all before it is committed
+        self._hashed, self._digest = 0, file.digest(0)
+        self._number = self._done  # of the statement in hand
+        self._mark: str | None = None  # what a cut would leave in doubt now
+        self._written: tuple[object, ...] = ()
+        self._opener: int | None = None
+        self._is_sent = self._has_work = self._holds_tables = self._was_in_transaction = False
 
-    def run(self) -> str:
-        """Returns the hash of the file's statements."""
-        file = self._file
-        first = resuming.first_to_run(self._catalog, file, self._progress, self._settings)
-        self._digest, self._committed, self._number = file.digest(first), first, first
-        try:
-            self._restore(first)
-            pairs = cast(Iterable[_Pair], pairwise(chain(file.statements(first), [None])))
-            for is_insert, stretch in groupby(pairs, lambda pair: self._is_insert(pair[0])):
-                if is_insert:  # handing each to the thread would cost half as much as running it
-                    self._locks.watch(partial(self._do_each, stretch))
-                else:
-                    self._do_each(stretch)
-            if self._has_work and not self._is_ours_open:
-                raise DeployError("The file ends within a transaction. Add COMMIT.")
-            self._checkpoint(len(file))
-        except CannotConnectError:
-            raise
-        except LifekitError as error:
-            cause = None if isinstance(error, BusyError) else error  # its advice is given already
-            raise self._failure(error, file[min(self._number, len(file) - 1)]) from cause
-        finally:
-            self._worker.close()
-        return self._digest.hexdigest()
+    def run(self) -> StepFile:
+        """Returns the file as the server has made it read."""
+        self._settle_doubt()
+        if self._done < len(self._file):
+            self._take_up()
+        with closing(StepWatch(self._catalog, self._client, self._settings.lock_timeout)) as watch:
+            try:
+                while self._number < len(self._file):
+                    self._do(watch)
+                    self._number += 1
+                if self._has_work:
+                    self._number -= 1
+                    raise DeployError("The file ends within a transaction. Add COMMIT.")
+            except CannotConnectError:
+                raise
+            except LifekitError as error:
+                cause = None if isinstance(error, BusyError) else error  # it has its own advice
+                raise self._explained(error, self._stop(error)) from cause
+            except KeyboardInterrupt:
+                with signals.deferred():
+                    self._stop(watch.interrupted_with)
+                raise
+        return self._file
 
-    def _restore(self, number: int) -> None:
-        state, saved = self._state, self._state.saved
-        state.restore()
-        for each in saved.replayed:
-            state.send(self._file[each].data)
-        self._kept = saved.temporary = resuming.restore_temporary(
-            state, self._file, number, self._progress
+    def _do(self, watch: StepWatch) -> None:
+        client, self._is_sent = self._client, False
+        statement = self._file[self._number]
+        if b"\\" in statement.data and client.has_escapes != (statement.sql_mode is None):
+            self._saved.escapes[self._number] = client.has_escapes
+            self._file = self._file.with_escapes(self._saved.escapes)
+            statement = self._file[self._number]
+        expansion = self._expand(statement)
+        if self._session.lost:
+            self._session.require(statement, self._expand_with_triggers(statement, expansion))
+        self._refuse_losses(statement, expansion)
+        ddl = self._lone_ddl(expansion)
+        self._announce(expansion, ddl)
+        label = f"{self._file.path.name}, line {statement.line}"
+        self._was_in_transaction, self._is_sent = client.is_in_transaction, True
+        reply = watch.send(statement, label, ddl)
+        self._advance(statement, expansion)
+        if reply.results or reply.warnings:
+            self._output.show(label, statement, reply, may_ask=not self._next_reads_counts())
+
+    def _expand(self, statement: Statement) -> Expansion:
+        """A variable that holds SQL is asked for its value, as the text can only guess."""
+        names = sorted(n for n in variables_in(statement.code) if not n.startswith(SETTING))
+        if names and statement.verb in ("CALL", "EXECUTE"):
+            trial = Expander(self._expander.programs)
+            trial.texts, trial.routines = dict(self._expander.texts), dict(self._expander.routines)
+            events = (e for each in trial.expand(statement).statements for e in events_of(each))
+            names = names if any(isinstance(each, Loss) for each in events) else []
+        elif statement.verb != "PREPARE":
+            names = []
+        told = {}
+        for name in (each for each in names if each not in self._session.lost):
+            ((digits,),) = self._client.rows(f"SELECT HEX(CONVERT({name} USING utf8mb4)) LIMIT 1")
+            told[name] = Texts([] if digits is None else [bytes.fromhex(digits).decode()])
+        return self._expander.expand(statement, told)
+
+    def _expand_with_triggers(self, statement: Statement, plain: Expansion) -> Expansion:
+        return self._tracer.expand(statement) if Effect.ROWS in plain.effects else plain
+
+    def _refuse_losses(self, statement: Statement, expansion: Expansion) -> None:
+        is_allowed = statement.allows_loss or self._settings.drop_tables
+        if is_allowed:
+            self._guard.has_run(expansion)
+        elif lost := self._guard.now(expansion, lambda loss: holds_data(self._look, loss)):
+            raise DeployError(losses.refusal(f"This would destroy {each}." for each in lost))
+
+    def _look(self, query: str) -> list[Row]:
+        """Only the file's own connection can read what it has locked."""
+        if self._holds_tables:
+            return self._client.rows(query)
+        if self._client.is_in_transaction:
+            self._catalog.session.probe("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
+        return self._catalog.session.probe(query)
+
+    def _lone_ddl(self, expansion: Expansion) -> Statement | None:
+        sole = expansion.sole
+        is_known = sole and sole.objects and UNKNOWN not in repr(sole.objects)
+        return sole if is_known and not self._holds_tables else None
+
+    def _announce(self, expansion: Expansion, ddl: Statement | None) -> None:
+        """Record what is done, and what a cut in this statement would leave in doubt."""
+        client, sole = self._client, expansion.sole
+        is_covered = client.is_in_transaction or not client.autocommits
+        is_harmless = expansion.effects <= {Effect.READS} or bool(
+            sole and (resuming.is_repeatable(sole) or sole.effect is Effect.TRANSACTION)
         )
-        if saved.lock is not None:
-            state.send(self._with_records(self._file[saved.lock]))
-        self._autocommits = self._asks_autocommit()
-        if self._file.mentions("CALL", 0):  # a routine may leave a variable for a trigger
-            for text in self._catalog.texts_with_variables():
-                state.watch(text)
+        if expansion.stays_in_transaction and is_covered:
+            self._mark = self._mark or _IN_TRANSACTION
+        elif self._has_work or not is_harmless:
+            self._saved.at = self._number - self._done
+            self._saved.shapes = resuming.shapes_of(self._catalog, ddl) if ddl else None
+            self._mark = resuming.mark_of(ddl, self._saved.shapes or []) if ddl else UNKNOWABLE
+        self._record()
 
-    def _do_each(self, pairs: Iterable[_Pair]) -> None:
-        for statement, following in pairs:
-            self._do(self._number, statement, following)
-            self._number += 1
-
-    def _do(self, number: int, statement: Statement, following: Statement | None) -> None:
-        state, saved, meant = self._state, self._state.saved, self._state.meant_by(statement)
-        effect, data = self._effect_of(meant), state.with_counters(statement)
-        sets_autocommit = statement.verb == "SET" and "autocommit" in statement.text.lower()
-        if meant is not statement:
-            self._refuse_hidden_loss(meant)
-        if effect is Effect.OPAQUE and meant.verb in ("CALL", "EXECUTE") and self._is_in_theirs:
-            self._checkpoint(number, UNKNOWABLE, commit=False)  # which stays if the call commits
-            effect = Effect.ROWS
-        elif effect in (Effect.SCHEMA, Effect.OPAQUE):
-            shape = resuming.shape(self._catalog, meant) if effect is Effect.SCHEMA else UNKNOWABLE
-            self._checkpoint(number, shape)
-            vars(self).pop("_plain_tables", None)
-        elif effect is Effect.ROWS and not (self._is_ours_open or self._is_in_theirs):
-            # START TRANSACTION would end a LOCK TABLES.
-            state.send("START TRANSACTION" if saved.lock is None else "SET autocommit = 0")
-            self._is_ours_open = True
-        elif self._ends_a_transaction(effect, sets_autocommit):
-            self._checkpoint(number)
-
-        data = self._with_records(statement) if effect is Effect.LOCK else data
-        self._run(data, meant, effect, is_watched=self._is_insert(statement))
-
-        state.follow(number, statement, following)
-        self._digest.update(statement.data + b"\0")
-        self._note(number, meant, effect, sets_autocommit)
-        # A temporary table ends with the connection, so its statements are one piece of work.
-        is_whole = self._is_ours_open and not saved.temporary
-        if is_whole or effect in (Effect.SCHEMA, Effect.OPAQUE):
-            goes_on = is_whole and saved.lock is None and following and self._is_insert(following)
-            self._checkpoint(number + 1, chained=bool(goes_on))
-
-    def _note(self, number: int, meant: Statement, effect: Effect, sets_autocommit: bool) -> None:
-        saved = self._state.saved
-        if effect in (Effect.LOCK, Effect.UNLOCK, Effect.BEGIN):
-            saved.lock = number if effect is Effect.LOCK else None
-        if effect in (Effect.BEGIN, Effect.COMMIT, Effect.ROLLBACK):
-            self._is_theirs_open, self._has_work = effect is Effect.BEGIN, False
-        self._has_work |= effect is Effect.ROWS and meant.verb not in ("SELECT", "SET")
-        if sets_autocommit:
-            self._autocommits = self._asks_autocommit()
-        names = dict.fromkeys(filter(None, [*saved.temporary, meant.temporary_table]))
-        saved.temporary = [name for name in names if self._file.mentions(name, number + 1)]
-
-    def _run(self, data: bytes, meant: Statement, effect: Effect, *, is_watched: bool) -> None:
-        text = data.decode("ascii", "surrogateescape")
-        label = f"{self._file.path.name}, line {meant.line}"
-        tables = [each.name for each in meant.objects if each.kind in (Kind.TABLE, Kind.VIEW)]
-        if is_watched:
-            self._locks.send_watched(text, label)
-            return
-        if effect is Effect.ROWS or not meant.objects or self._state.saved.lock is not None:
-            self._locks.send_plainly(text, label)
-            return
-        stays = meant.verb != "DROP" and not re.match(r"(?i)CREATE\s+TABLE", meant.text)
-        first = meant.objects[0]
-        subject = f"{first.kind.lower()} {first.name}"
-        self._locks.send(text, subject, first.name, tables if stays else (), label=label)
-
-    def _checkpoint(
-        self, done: int, started: str | None = None, *, commit: bool = True, chained: bool = False
-    ) -> None:
-        """It has to read alike in any sql_mode and character set.
-
-        A `chained` one travels with the next statement, which saves a round trip.
-        """
-        record = (
-            f"UPDATE {self._table} SET done = {done}, done_sha256 = '{self._digest.hexdigest()}', "
-            f"started = {f'{started!r}' if started else 'NULL'}, "
-            f"session = X'{self._state.stored().hex()}' WHERE id = {self._progress.id}"
-        )
-        is_open = self._is_ours_open or self._is_in_theirs
-        ending = ["COMMIT"] * (commit and is_open) + ["START TRANSACTION"] * chained
-        ending += ["SET autocommit = 1"] * (
-            self._is_ours_open and self._state.saved.lock is not None
-        )
-        if chained:
-            self._unsent = [record, *ending]
+    def _advance(self, statement: Statement, expansion: Expansion) -> None:
+        """By the server's word on whether a transaction is open."""
+        client, verb = self._client, "" if statement.is_compound else statement.verb
+        self._is_sent = False
+        if verb in ("LOCK", "UNLOCK", "START", "BEGIN"):
+            self._holds_tables = verb == "LOCK"
+        if verb in ("START", "BEGIN") and client.is_in_transaction:
+            self._opener = self._number
+            self._commit_point(self._number)
+        elif not client.is_in_transaction:
+            self._opener = None
+            self._commit_point(self._number + 1)
+        elif verb in ("COMMIT", "ROLLBACK", "LOCK") and statement.effect is Effect.TRANSACTION:
+            self._commit_point(self._number + 1)  # a new one has begun at once
+            self._saved.opener = self._opener if verb != "LOCK" else None
         else:
-            send_together(self._session, [record, *ending])
-        if commit:
-            self._is_ours_open, self._is_theirs_open, self._has_work = chained, False, False
-            self._committed, self._kept = done, list(self._state.saved.temporary)
+            self._has_work |= bool(expansion.effects - {Effect.READS, Effect.TRANSACTION})
 
-    def _failure(self, error: LifekitError, statement: Statement) -> LifekitError:
-        with suppress(LifekitError):
-            self._state.send("ROLLBACK")
-            self._state.send("UNLOCK TABLES")
-            self._state.send("SET autocommit = 1")
-            # The statement is known to have failed. A call that committed a part stays in doubt.
-            self._state.send(
-                f"UPDATE {self._table} SET started = NULL WHERE id = {self._progress.id} "
-                f"AND done = {self._committed}"
+    def _commit_point(self, done: int) -> None:
+        if done != self._done:
+            self._saved = Saved(escapes=self._saved.escapes)
+        self._done, self._mark, self._has_work = done, None, False
+
+    def _record(self) -> None:
+        for statement in self._file.statements(self._hashed, self._done):
+            self._digest.update(statement.data + b"\0")
+        self._hashed, session = self._done, self._saved.as_json()
+        if self._written != (state := (self._done, self._mark, session)):
+            digest = self._digest.hexdigest()
+            self._write(done=self._done, done_sha256=digest, started=self._mark, session=session)
+            self._written = state
+
+    def _next_reads_counts(self) -> bool:
+        for following in self._file.statements(self._number + 1, self._number + 2):
+            needs = Expander(self._expander.programs).expand(following).needs
+            return following.verb in ("CALL", "EXECUTE") or bool(needs & {ROW_COUNT, FOUND_ROWS})
+        return False
+
+    def _settle_doubt(self) -> None:
+        progress, resume, file = self._progress, self._settings.resume, self._file
+        if self._done >= len(file) or not (progress.started or progress.session):
+            return
+        at = min(self._done + (self._saved.at if progress.started else 0), len(file) - 1)
+        traced = self._trace(at + 1)
+        statement, expansion = traced[at]
+        is_single = progress.started != _IN_TRANSACTION and (progress.started or self._saved.failed)
+        if resume == AFTER and is_single:
+            log.info("Taking line %d of %s as done", statement.line, file.path.name)
+            has_run: bool | None = True
+        elif resume == AGAIN or not progress.started:
+            has_run = False
+        elif progress.started == _IN_TRANSACTION:
+            has_run = None if self._has_lasting_writes(self._rest_of_transaction()) else False
+        else:
+            has_run = self._has_run(expansion.sole)
+            has_run = None if has_run is False and at > self._done else has_run
+        if has_run is None:
+            raise DeployError(self._doubt(statement, at))
+        kept = self._saved
+        self._commit_point(at + 1 if has_run else self._done)
+        if has_run and not expansion.assigns and at == progress.place_in(file):
+            self._saved = replace(kept, opener=None)  # the saved session is as good after it
+        self._number = self._done
+        self._record()
+
+    def _has_run(self, ddl: Statement | None) -> bool | None:
+        mark = self._progress.started or ""
+        if not (ddl and ddl.objects) or mark == UNKNOWABLE:
+            return None
+        now = resuming.shapes_of(self._catalog, ddl)
+        is_unchanged = resuming.mark_of(ddl, now) == mark
+        if not (
+            is_unchanged or (self._saved.shapes and mark[:32] == resuming.mark_of(ddl, [])[:32])
+        ):
+            return None
+        return resuming.has_run(self._catalog, ddl, self._saved.shapes or now)
+
+    def _doubt(self, statement: Statement, at: int) -> str:
+        first = self._file[self._done].line
+        again = f"--resume {AGAIN} to go on from line {first}"
+        if self._progress.started == _IN_TRANSACTION:
+            advice = f"it writes a table that no rollback restores. Undo that, and add {again}"
+        else:
+            earlier = f", or the transaction from line {first}," * (at > self._done)
+            advice = (
+                f"nothing tells how much of it{earlier} took effect. Look at the database. Then "
+                f"add --resume {AFTER} if all did, or {again} if nothing did"
             )
-            resuming.keep_temporary(self._state, self._kept, self._progress)
-        line = self._file[min(self._committed, len(self._file) - 1)].line
-        again = " A call runs again from its start." if statement.verb == "CALL" else ""
-        kind = BusyError if isinstance(error, BusyError) else DeployError
-        return kind(
-            f"{self._file.path}, line {statement.line}: {statement}\n"
-            f"{statement.without_secrets(str(error))} You may correct that statement and those "
-            f"after it, in that file. A rerun goes on from line {line}.{again}"
-        )
+        where = f"{self._file.path}, line {statement.line}: {statement}"
+        return f"{where}\nThe last run stopped here, and {advice} (alembic: -x resume=...)."
 
-    def _effect_of(self, statement: Statement) -> Effect:
-        """No transaction covers a table such as MyISAM's."""
-        if statement.effect is not Effect.ROWS or statement.verb in ("SELECT", "SET"):
-            return statement.effect
-        words = set(re.findall(r"[\w$]+", statement.text.lower())) if self._plain_tables else set()
-        is_uncovered = words & self._plain_tables and not self._is_in_theirs
-        return Effect.OPAQUE if is_uncovered else Effect.ROWS
+    def _rest_of_transaction(self) -> list[Traced]:
+        rest: list[Traced] = []
+        for statement in self._file.statements(self._done + 1):
+            if not (expansion := self._tracer.expand(statement)).stays_in_transaction:
+                break
+            rest.append((statement, expansion))
+        return [*self._trace(self._done + 1)[self._done :], *rest]
 
-    def _is_insert(self, statement: Statement) -> bool:
-        """One that leaves the catalog's connection to whoever watches it."""
-        return statement.verb in ("INSERT", "REPLACE") and not self._plain_tables
+    def _has_lasting_writes(self, traced: list[Traced]) -> bool:
+        statements = (each for _, expansion in traced for each in expansion.statements)
+        return resuming.outlives_a_rollback(self._catalog, statements)
 
-    def _ends_a_transaction(self, effect: Effect, sets_autocommit: bool) -> bool:
-        is_open = self._is_ours_open or self._is_in_theirs
-        if effect is Effect.ROLLBACK:
-            return self._is_ours_open  # the file thinks that this work is committed already
-        if effect is Effect.UNLOCK:
-            return is_open and self._state.saved.lock is not None
-        if sets_autocommit:
-            return is_open and not self._is_theirs_open
-        return is_open and effect in (Effect.BEGIN, Effect.COMMIT, Effect.LOCK)
+    def _trace(self, end: int) -> list[Traced]:
+        """The first statements, with all that they may have run, triggers included."""
+        self._tracer = Expander(LivePrograms(self._catalog, with_triggers=True))
+        known = {PREPARED + n: Texts([text]) for n, text in self._saved.prepared.items()}
+        traced = []
+        for number, statement in enumerate(self._file.statements(0, end)):
+            told = known if number >= self._done else None
+            traced.append((statement, self._tracer.expand(statement, told)))
+        return traced
 
-    def _refuse_hidden_loss(self, meant: Statement) -> None:
-        """The plan could not see a text that the file puts together."""
-        if not self._settings.drop_tables and meant.text not in self._file.text:
-            for loss in Destruction().of(meant):
-                if holds_data(self._catalog, loss):
-                    raise DeployError(destruction_refusal(self._file.path, meant.line, str(loss)))
+    def _take_up(self) -> None:
+        """Make the connection as the earlier run's was."""
+        if not self._done:
+            return
+        ran = self._trace(self._done)
+        for statement, _ in ran:
+            self._guard.has_run(self._expander.expand(statement))
+            self._holds_tables = statement.verb == "LOCK" or (
+                self._holds_tables and statement.verb not in ("UNLOCK", "START", "BEGIN")
+            )
+        for expander in (self._expander, self._tracer):
+            expander.texts |= {PREPARED + n: Texts([t]) for n, t in self._saved.prepared.items()}
+        self._opener = self._saved.opener
+        self._session.rebuild(ran, self._saved)
 
-    @property
-    def _is_in_theirs(self) -> bool:
-        return self._is_theirs_open or not self._autocommits
+    def _stop(self, error: LifekitError | None) -> bool:
+        """Roll back, and record what a rerun needs. Returns whether a doubt remains."""
+        with suppress(LifekitError):
+            self._client.send("DO 0")  # an error has no flags
+            is_committed = self._was_in_transaction and not self._client.is_in_transaction
+            self._client.send("ROLLBACK AND NO CHAIN NO RELEASE")
+            self._client.send("UNLOCK TABLES")
+            self._saved.prepared |= {
+                name.removeprefix(PREPARED): min(texts)
+                for name, texts in self._expander.texts.items()
+                if name.startswith(PREPARED) and len(texts) == 1
+            }
+            prepared = [(PREPARED + name, text) for name, text in self._saved.prepared.items()]
+            traced = self._trace(min(self._number + 1, len(self._file)))
+            undone = self._judge_failure(error, traced, is_committed=is_committed)
+            self._saved = replace(self._saved, values={}, prepared={}, temporary=[])
+            self._record()
+            state = self._session.save(traced[: self._done], undone, prepared)
+            self._saved = replace(
+                self._saved, values=state.values, prepared=state.prepared, temporary=state.temporary
+            )
+            if (
+                len(json.dumps(state.values))
+                < int(self._catalog.variable("max_allowed_packet") or 0) // 2
+            ):
+                self._record()
+        return self._mark is not None
 
-    @cached_property
-    def _plain_tables(self) -> set[str]:
-        return self._catalog.tables_without_transactions()
-
-    def _with_records(self, lock: Statement) -> bytes:
-        is_of_tables = re.match(r"(?i)LOCK\s+TABLE", lock.text)
-        return f"{lock.text}, {self._table} WRITE".encode() if is_of_tables else lock.data
-
-    def _asks_autocommit(self) -> bool:
-        return bool(self._session.probe("SELECT @@autocommit + 0 LIMIT 1")[0][0])
-
-    def _send(self, text: str) -> None:
-        data, checkpoint, self._unsent = text.encode("ascii", "surrogateescape"), self._unsent, []
-        if checkpoint:
-            send_together(self._session, checkpoint, data)
+    def _judge_failure(
+        self, error: LifekitError | None, traced: list[Traced], *, is_committed: bool
+    ) -> list[Traced]:
+        """Sets what is done and what is in doubt. Returns the statements that were taken back."""
+        failed, number = traced[-1][1], error_number(error) if error else None
+        is_direct = len(failed.statements) <= 1 + (traced[-1][0].verb == "EXECUTE")
+        has_begun = self._is_sent and number != _SYNTAX_ERROR
+        has_begun &= not (is_direct and number in _NOT_RESOLVED)
+        is_ddl = failed.sole is not None and failed.sole.effect is Effect.COMMITS
+        if self._is_sent and is_ddl and is_committed and number not in _COMMIT_FAILED:
+            self._opener = None
+            self._commit_point(self._number)  # DDL commits before it begins
+        undone = traced[self._done : self._number + has_begun]
+        earlier = [each for _, each in traced[self._done + 1 : self._number]]
+        may_have_committed = not all(each.stays_in_transaction for each in earlier)
+        if has_begun and not (is_ddl and error) and failed.effects != {Effect.READS}:
+            is_covered = self._was_in_transaction or not self._client.autocommits
+            is_atomic = failed.sole and failed.stays_in_transaction
+            is_known = error and is_atomic
+            may_have_committed |= not (is_known or (is_covered and failed.stays_in_transaction))
+        if may_have_committed or number in _COMMIT_FAILED:
+            self._mark = self._mark if not error and self._mark != _IN_TRANSACTION else UNKNOWABLE
+            self._saved.at = self._number - self._done
+        elif self._has_lasting_writes(undone):
+            self._mark = UNKNOWABLE if self._number == self._done else _IN_TRANSACTION
+            self._saved.at = 0
         else:
-            self._state.send(data)
+            self._mark, self._saved.failed = None, self._number == self._done
+        return undone
+
+    def _explained(self, error: LifekitError, is_in_doubt: bool) -> LifekitError:
+        file = self._file
+        statement, first = (file[min(at, len(file) - 1)] for at in (self._number, self._done))
+        said = statement.without_secrets(str(error)) if isinstance(error, REFUSALS) else error
+        outlook = f"A rerun goes on from line {first.line}."
+        if is_in_doubt:
+            outlook = "A part of it may have taken effect, so a rerun will ask."
+        return (BusyError if isinstance(error, BusyError) else DeployError)(
+            f"{file.path}, line {statement.line}: {statement}\n{said} You may correct that "
+            f"statement and those after it, in that file. {outlook}"
+        )

@@ -1,21 +1,29 @@
 """The part of a live run that is not objects: steps, a revision's own SQL, and table records."""
 
 import logging
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
+from collections.abc import Collection
+from functools import cached_property, partial
+from typing import Any
 
-from lifekit.connection import Session
+from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.sessions import wait_for_lock
+from lifekit.deploy.database.client import client_for, login_of
+from lifekit.deploy.database.programs import LivePrograms
+from lifekit.deploy.database.sessions import LONGEST_IDLE, wait_for_lock
 from lifekit.deploy.database.statements import STEP_LOCK, drop
-from lifekit.deploy.database.step_records import OWN_CODE, UNKNOWABLE, HalfDone, Progress
+from lifekit.deploy.database.step_records import OWN_CODE, UNKNOWABLE, HalfDone, Progress, Saved
+from lifekit.deploy.execution.own_calls import OwnCalls
+from lifekit.deploy.execution.resuming import outlives_a_rollback
 from lifekit.deploy.execution.steps import StepRun
+from lifekit.deploy.planning.losses import LossGuard
 from lifekit.deploy.planning.plan import Step
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import DOWN, STAMP, UP, Move, Route
-from lifekit.deploy.settings import FORGET, Settings
+from lifekit.deploy.settings import AFTER, AGAIN, FORGET, Settings
 from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.step_file import digest_of
+from lifekit.deploy.sql.expansion import Expander
+from lifekit.deploy.sql.step_file import StepFile, digest_of
+from lifekit.errors import DeployError
 from lifekit.text import some
 
 log = logging.getLogger("lifekit.deploy")
@@ -27,15 +35,17 @@ class TableWork:
         catalog: Catalog,
         project: Project,
         settings: Settings,
-        connect: Callable[[], AbstractContextManager[Session]],
     ) -> None:
         self._catalog, self._project, self._settings = catalog, project, settings
-        self._steps, self._tables, self._connect = project.steps, project.tables, connect
+        self._steps, self._tables = project.steps, project.tables
         self._has_records = self._is_current = self._is_changing = False
         self._resumed: set[str] = set()
+        self.guard = LossGuard(catalog.server, starts_empty=False)
 
     def begin(self, route: Route, half_done: Collection[HalfDone]) -> None:
         catalog = self._catalog
+        starts_empty = bool(route.moves) and not route.heads and self._project.is_empty(catalog)
+        self.guard = LossGuard(catalog.server, starts_empty=starts_empty)
         self._is_current = not self._project.checks_tables and self._tables.is_current(catalog)
         self._has_records = bool(catalog.relation_kind(self._steps.name))
         resumed = {(move.action, move.revision) for move in route.moves if move.alembic}
@@ -57,42 +67,81 @@ class TableWork:
 
     def run_step(self, move: Move, step: Step) -> None:
         self.will_change(move)
-        digest = step.file.digest().hexdigest() if step.is_skipped else ""
         self._begin(move, step.name)
-        if not step.is_skipped:
-            with self._connect() as session:
-                session.run("SET SESSION sql_mode = DEFAULT, innodb_lock_wait_timeout = DEFAULT")
-                # The server may still be at a statement of a client that was killed.
-                wait_for_lock(session, STEP_LOCK, "An earlier run's statement", self._settings)
-                progress = self._progress(move, step.name)
-                assert progress
-                if progress.done < len(step.file):
-                    log.info("Running %s", step.name)
-                table = self._steps.table
-                digest = StepRun(
-                    self._catalog, session, step.file, progress, table, self._settings
-                ).run()
-        whole: dict[str, int | str] = {
-            "done": len(step.file),
-            "done_sha256": digest,
-            "file_sha256": digest_of(step.file.path),
-        }
-        self._update(move, step.name, started=None, session=None, **whole)
+        file = step.file if step.is_skipped else self._run_file(move, step)
+        self._drop_kept_tables(move, step.name)
+        progress = self._progress(move, step.name)
+        if not (progress and progress.file_sha256 and step.start == len(file)) or step.is_skipped:
+            self._update(
+                move,
+                step.name,
+                done=len(file),
+                done_sha256=file.digest().hexdigest(),
+                file_sha256=digest_of(file.path),
+                started=None,
+                session=Saved(escapes=dict(file.reading.escapes)).as_json(),
+            )
+
+    def _run_file(self, move: Move, step: Step) -> StepFile:
+        catalog = self._catalog
+        if step.start == len(step.file):
+            for statement in step.file:
+                self.guard.has_run(Expander(LivePrograms(catalog)).expand(statement))
+            return step.file
+        with client_for(self._login) as client:
+            client.send(f"USE {quote(catalog.database)}")
+            client.send(f"SET SESSION wait_timeout = {LONGEST_IDLE}")
+            # The server may still be at a statement of a client that was killed.
+            wait_for_lock(client.rows, STEP_LOCK, "An earlier run's statement", self._settings)
+            if catalog.session.value(f"SELECT IS_USED_LOCK({STEP_LOCK})") != client.id:
+                raise DeployError("The connection for a step reached another server. Use --url.")
+            progress = self._progress(move, step.name)
+            assert progress
+            log.info("Running %s", step.name)
+            write = partial(self._update, move, step.name)
+            return StepRun(
+                catalog, client, step.file, progress, write, self.guard, self._settings
+            ).run()
+
+    def _drop_kept_tables(self, move: Move, file: str) -> None:
+        if move.revision in self._resumed and (progress := self._progress(move, file)):
+            for table in self._catalog.objects(Kind.TABLE):
+                if table.name.startswith(f"lk_kept_{progress.id}_"):
+                    self._catalog.sender.run(drop(Kind.TABLE, table.name))
+
+    @cached_property
+    def _login(self) -> dict[str, Any]:
+        return login_of(self._catalog.session)
 
     def has_run_code(self, move: Move) -> bool:
         progress = self._has_records and self._progress(move, OWN_CODE)
-        return bool(progress and progress.file_sha256)
+        if not (progress and progress.has_begun):
+            return False
+        return bool(progress.file_sha256) or self._settings.resume == AFTER
+
+    def earlier_calls(self, move: Move) -> tuple[int, str | None]:
+        """How many of its own statements an earlier run has committed, and their hash."""
+        is_asked = self._has_records and self._settings.resume != AGAIN
+        progress = self._progress(move, OWN_CODE) if is_asked else None
+        return (progress.done, progress.done_sha256) if progress else (0, None)
 
     def code_begins(self, move: Move) -> None:
         self.will_change(move)
         self._begin(move, OWN_CODE)
-        self._update(move, OWN_CODE, started=UNKNOWABLE)
+        self._update(move, OWN_CODE, started=UNKNOWABLE, done_sha256=None)
 
-    def code_ends(self, move: Move, sent: int, *, is_whole: bool) -> None:
-        earlier = self._progress(move, OWN_CODE)
-        done = max(sent, earlier.done if earlier else 0)  # a rerun may fail sooner
-        ended = UNKNOWABLE if is_whole else None
-        self._update(move, OWN_CODE, done=done, started=None, file_sha256=ended)
+    def code_ends(self, move: Move, calls: OwnCalls, *, is_whole: bool) -> None:
+        """Only a hash lets a rerun pass over the statements that are done."""
+        if is_whole:
+            self._update(move, OWN_CODE, done=len(calls.sent), started=None, file_sha256=UNKNOWABLE)
+        elif len(calls.sent) <= calls.earlier[0] != 0 and not calls.failed:
+            self._update(move, OWN_CODE, started=None, done_sha256=calls.earlier[1])
+        else:
+            undone = [*calls.sent[calls.committed :], *calls.failed]
+            is_sure = not (calls.is_in_doubt or outlives_a_rollback(self._catalog, undone))
+            digest = calls.hashes[calls.committed] if is_sure and calls.can_be_resumed else None
+            started = None if is_sure else UNKNOWABLE
+            self._update(move, OWN_CODE, done=calls.committed, started=started, done_sha256=digest)
 
     def end_move(self, move: Move, named: Collection[str]) -> None:
         """Before its revision is written down, so that a rerun comes here again."""
@@ -103,6 +152,7 @@ class TableWork:
         if self._is_current and (self._is_changing or named or move.revision in self._resumed):
             self._tables.record(self._catalog, named)
         self._is_changing = False
+        self.guard.put_to_use()
 
     def arrived(self) -> None:
         if self._is_current:

@@ -19,6 +19,16 @@ def was_blocked(error: BaseException | None) -> bool:
     return error is not None and error_number(error) in (_CANCELLED, _LOCK_TIMEOUT, _DEADLOCK)
 
 
+def state_of(watcher: Session, connection: int) -> str:
+    """What the server says that another connection is doing."""
+    query = f"SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = {connection:d}"
+    return "".join(state or "" for (state,) in watcher.probe(query))
+
+
+def is_lock_wait(state: str) -> bool:
+    return state.startswith("Waiting for") and state.endswith("lock")
+
+
 class Worker:
     def __init__(self, session: Session, sender: Sender | None = None) -> None:
         self.session = session
@@ -27,10 +37,7 @@ class Worker:
         self._started: list[Future[None]] = []
 
     def start(self, statement: str) -> Future[None]:
-        return self.start_work(partial(self.sender.send, statement))
-
-    def start_work(self, work: Callable[[], None]) -> Future[None]:
-        self._started = [self._thread.submit(work)]
+        self._started = [self._thread.submit(self.sender.send, statement)]
         return self._started[0]
 
     def wait(self) -> None:
@@ -39,9 +46,7 @@ class Worker:
 
     def is_waiting(self, watcher: Session) -> bool:
         """For a lock on a table or routine."""
-        query = f"SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = {self.session.id:d}"
-        states = (state or "" for (state,) in watcher.probe(query))
-        return any(state.startswith("Waiting for") and state.endswith("lock") for state in states)
+        return is_lock_wait(state_of(watcher, self.session.id))
 
     def cancel(self, work: Future[None], watcher: Session) -> None:
         """Returns once the statement has ended, which it may still do by succeeding."""

@@ -1,5 +1,6 @@
 """Bring a kept database's tables to head, whichever branch it was last used on."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from lifekit import signals
 from lifekit.connection import Session, quote
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.bridge.connecting import open_catalog
-from lifekit.deploy.bridge.rendering import own_statements
 from lifekit.deploy.commands.throwaway import PREFIXES, Throwaway, digest
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import create_version_table
 from lifekit.deploy.revisions import branches, notes
 from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.rendering import own_statements
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Kind
 from lifekit.deploy.sql.file_text import read_bytes
@@ -25,6 +26,7 @@ from lifekit.text import some
 
 MARKER = "lk_built"
 _OWNER, _STAND_INS = "/database", "/stand-ins"  # no revision has such a name
+_DIRECTIVE = re.compile(rb"(?im)^[ \t]*+-- lifekit: .*\n")  # adding one is no edit
 
 
 class TablesDifferError(DeployError):
@@ -142,7 +144,7 @@ def _of_revision(history: RevisionHistory, script: Script) -> str:
     statements, is_all = own_statements(step, history)
     parts = [each.data for each in statements] if is_all else [read_bytes(Path(script.path))]
     for phase in (notes.BEFORE, notes.AFTER):
-        parts += map(read_bytes, history.steps(script.revision, phase))
+        parts += (_DIRECTIVE.sub(b"", read_bytes(p)) for p in history.steps(script.revision, phase))
     for change in history.changes_in(script):
         if history.key_of(change)[0] is Kind.TABLE:
             parts.append(history.content(change.after) if change.after else b"drop")

@@ -1,0 +1,120 @@
+"""Watch a step's statement from another connection: its wait for a lock, its progress, Ctrl-C."""
+
+import logging
+import time
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+
+from lifekit.connection import quote
+from lifekit.deploy.database import blockers
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.client import Client, Reply
+from lifekit.deploy.execution.workers import is_lock_wait, state_of, was_blocked
+from lifekit.deploy.sql.definition import Kind
+from lifekit.deploy.sql.statement import Statement
+from lifekit.diagnosis import REFUSALS
+from lifekit.errors import BusyError, LifekitError
+
+log = logging.getLogger("lifekit.deploy")
+
+ROWS_SHOWN = 20
+_GLANCE, _PATIENCE, _PAUSE = 0.02, 0.3, 0.5  # seconds
+_FIRST_REPORT, _NEXT_REPORT = 3, 10
+# The server's words for the part of an ALTER that follows its first lock.
+_AT_WORK = ("altering table", "copy to tmp table", "enabling keys", "repair by sorting")
+
+
+class StepWatch:
+    def __init__(self, catalog: Catalog, client: Client, lock_timeout: int) -> None:
+        self._catalog, self._watcher, self._client = catalog, catalog.session, client
+        self._lock_timeout, self._thread = lock_timeout, ThreadPoolExecutor(1)
+        self._is_cancelled = False
+        self.interrupted_with: LifekitError | None = None  # the server's word that it has failed
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False)
+
+    def send(self, statement: Statement, label: str, ddl: Statement | None) -> Reply:
+        """`ddl` is what it runs, if that is one statement that may be cancelled and sent again."""
+        if not ddl:
+            return self._attempt(statement, label, may_cancel=False).result()
+        subject, deadline = ddl.objects[0], time.monotonic() + self._lock_timeout
+        stays = ddl.verb != "DROP" and subject.kind in (Kind.TABLE, Kind.VIEW)
+        tables = [each.name for each in ddl.objects if stays and not each.database]
+        while True:
+            self._wait_for_readers(tables, deadline - self._lock_timeout / 2)
+            work = self._attempt(statement, label, may_cancel=True, subject=subject.name)
+            if not (self._is_cancelled and was_blocked(work.exception())):
+                return work.result()
+            if (left := deadline - time.monotonic()) <= 0:
+                what = f" on the {subject.kind.lower()} {subject.name}, which is unchanged"
+                holders = blockers.who_holds(self._watcher, subject.name)
+                raise BusyError(blockers.gave_up(self._lock_timeout, what, holders))
+            time.sleep(min(_PAUSE, left))
+
+    def _attempt(
+        self, statement: Statement, label: str, *, may_cancel: bool, subject: str = ""
+    ) -> Future[Reply]:
+        work = self._thread.submit(self._client.send, statement.data, ROWS_SHOWN)
+        start = moved_at = time.monotonic()
+        report_at, times_seen_working, self._is_cancelled = _FIRST_REPORT, 0, False
+        try:
+            while futures.wait([work], _GLANCE if may_cancel else _PAUSE).not_done:
+                state, now = state_of(self._watcher, self._client.id), time.monotonic()
+                times_seen_working += state.lower() in _AT_WORK
+                moved_at = moved_at if is_lock_wait(state) else now
+                # Waiting DDL holds up all who come after it, but finished work is worth the wait.
+                if may_cancel and times_seen_working < 2 and now - moved_at > _PATIENCE:
+                    self._cancel(work)
+                elif now - start > report_at:
+                    doing = blockers.progress_of(self._watcher, self._client.id)
+                    is_held_up = subject and is_lock_wait(state)
+                    holders = blockers.who_holds(self._watcher, subject) if is_held_up else ""
+                    log.info("%s: %d s so far%s. %s", label, now - start, doing, holders)
+                    report_at += _NEXT_REPORT
+        except BaseException:
+            with suppress(LifekitError):
+                self._cancel(work)
+                if isinstance(error := work.exception(), REFUSALS):
+                    self.interrupted_with = error
+            raise
+        return work
+
+    def _cancel(self, work: Future[Reply]) -> None:
+        """Returns once the statement has ended, which it may still do by succeeding."""
+        self._is_cancelled = True
+        while not work.done():
+            self._watcher.run(f"KILL QUERY {self._client.id:d}")
+            if futures.wait([work], 0.1).done and not work.exception():
+                with suppress(*REFUSALS):
+                    self._client.send("DO 0")  # takes a KILL that came too late
+
+    def _wait_for_readers(self, tables: list[str], deadline: float) -> None:
+        """A transaction that has read a table would deadlock with us if it then wrote it."""
+        while tables and self._has_readers(tables):
+            if time.monotonic() > deadline:
+                log.warning(
+                    "Warning: the table %s is never free, so lifekit queues for its lock. A "
+                    "transaction that has read it and now writes it gets error 1213.",
+                    tables.pop(0),
+                )
+                tables.clear()
+            time.sleep(0.001)
+
+    def _has_readers(self, tables: list[str]) -> bool:
+        if self._client.is_in_transaction:  # the file itself may be one
+            return False
+        if not self._catalog.is_mariadb:
+            return self._sees_locks and blockers.TableLocks(self._watcher).has_readers(tables)
+        try:
+            self._watcher.probe(f"LOCK TABLES {quote(tables[0])} WRITE NOWAIT")
+        except (BusyError, *REFUSALS) as error:
+            return isinstance(error, BusyError)
+        self._watcher.probe("UNLOCK TABLES")
+        return False
+
+    @cached_property
+    def _sees_locks(self) -> bool:
+        return blockers.sees_locks(self._watcher)
