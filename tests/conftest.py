@@ -70,6 +70,18 @@ def private_url(request, tmp_path_factory):
             yield servers.with_driver(server.url())
 
 
+@pytest.fixture(scope="session")
+def mariadb_url(tmp_path_factory):
+    with servers.embedded(tmp_path_factory.mktemp("mariadb"), program=servers.mariadbd()) as server:
+        yield servers.with_driver(server.url())
+
+
+@pytest.fixture(params=["server", "mariadb"])
+def either_url(request):
+    """The server under test, and then MariaDB."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
 @pytest.fixture
 def empty(server_url):
     with Sandbox(server_url) as sandbox:

@@ -104,7 +104,8 @@ def test_a_client_that_strips_comments_raises_no_alarm(empty, lifekit):
     ],
 )
 def test_a_run_cut_off_anywhere_completes_when_rerun(empty, cut_after, lower, upper, stride):
-    settings = Settings(empty.url)
+    # A cut in a change of rows leaves a doubt. Those of revision 0008 may run twice.
+    settings = Settings(empty.url, resume="again" if upper == "0008" else None)
     goals = {runner.upgrade: upper, runner.downgrade: lower}
     expected = {}
     for move, goal in goals.items():

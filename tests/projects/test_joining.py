@@ -75,6 +75,11 @@ def test_routines_move_with_the_projects_own_tables(folder, empty, driver):
         env.write_text(stock.replace("\ntarget_metadata = None", models))
         folder.write(**routines(column))
         alembic(folder, "revision", "--autogenerate", "-m", column)
+        if column == "cents":
+            assert "destroy the values of rents.amount" in folder.alembic("upgrade", "head")[1]
+            revision = next(folder.path.rglob("*_cents.py"))
+            consent = "    # lifekit: allow loss\n    op.drop_column"
+            revision.write_text(revision.read_text().replace("    op.drop_column", consent))
         assert "INFO  [alembic" in alembic(folder, "-x", "tenant=a", "upgrade", "head")
         assert paid() == "7\t100% :é\n"
     alembic(folder, "check")
@@ -86,7 +91,8 @@ def test_routines_move_with_the_projects_own_tables(folder, empty, driver):
     empty.sql("DROP PROCEDURE pay")
     assert "missing: procedure pay" in folder.refused("check", "-x", "tenant=a", status=1)
     folder.ok("repair")
-    folder.ok("downgrade", "base")
+    assert "destroy the rows of rents" in folder.refused("downgrade", "base")
+    folder.ok("downgrade", "base", "--drop-tables")
     assert sorted(empty.objects()) == ["lk_log", "lk_objects", "ours"]
 
 

@@ -66,7 +66,7 @@ def test_staging_never_reaches_production(project, places, monkeypatch):
     stage.sql(f"CREATE PROCEDURE hotfix() DELETE FROM {stage_audit.name}.log")
     project.ok("pull", "--env", "staging")
     assert f"`{audit.name}`.log" in project.file("hotfix").read_text()
-    project.steps("tidy", after=f"DELETE FROM {audit.name}.log WHERE TRUE")
+    project.steps("tidy", after=f"DELETE FROM {audit.name}.log WHERE what <> ''")
     audit.sql("INSERT INTO log VALUES ('kept')")
     project.ok("upgrade", "--env", "staging")
     assert (audit.sql("SELECT * FROM log"), stage_audit.sql("SELECT * FROM log")) == (

@@ -127,20 +127,24 @@ class Sandbox:
 
     def tool(self, name, *arguments, stdin=""):
         """Run the real `mysql` or `mysqldump` on this database, and return its output."""
-        program = find_tool(servers.mysqld(), name)
+        done = self.attempt(name, *arguments, stdin=stdin)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout.decode()
+
+    def attempt(self, name, *arguments, stdin=""):
+        """As `tool`, but it may fail, and take or give any bytes."""
+        program = find_tool(servers.mariadbd() if self.is_mariadb else servers.mysqld(), name)
         assert program, f"{name} is not installed"
         login = target.connect_arguments(self.url)
         options = {"user": "user", "host": "host", "port": "port", "socket": "unix_socket"}
         command = [program, "--no-defaults", "--default-character-set=utf8mb4"]
         command += [f"--{flag}={login[key]}" for flag, key in options.items() if key in login]
-        done = subprocess.run(
+        return subprocess.run(
             [*command, *arguments, self.name],
-            input=stdin.encode(),
+            input=stdin if isinstance(stdin, bytes) else stdin.encode(),
             capture_output=True,
             env=os.environ | {"MYSQL_PWD": login.get("password", "")},
         )
-        assert done.returncode == 0, done.stderr.decode()
-        return done.stdout.decode()
 
     def dump(self, *options):
         no_gtids = [] if self.is_mariadb else ["--set-gtid-purged=OFF"]
