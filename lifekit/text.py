@@ -1,10 +1,20 @@
-"""Make other people's text safe to show."""
+"""Read other people's text, and make it safe to show."""
 
 import re
+
+CODE_PAGE = "Windows-1252"
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _URL_REST = re.compile(r"(://[^:/\s]*+:)(\S*+)")
 _QUERY_PASSWORD = re.compile(r"(?i)([?&]passw(?:or)?d\d?=)[^&\s]*")
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text and its encoding: by a byte order mark, else UTF-8, else the code page."""
+    from bs4 import UnicodeDammit  # loaded late: playing reads no file
+
+    found = UnicodeDammit(data, user_encodings=["utf-8", CODE_PAGE, "latin-1"])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
 
 
 def printable(text: str) -> str:

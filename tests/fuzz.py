@@ -18,8 +18,8 @@ with atheris.instrument_imports(include=["lifekit"]):
     from lifekit.deploy.sql import blocks, ordering, sources
     from lifekit.deploy.sql.lexer import scan
     from lifekit.deploy.sql.references import comparable, unqualified
-    from lifekit.encoding import decode
     from lifekit.errors import LifekitError
+    from lifekit.text import decode
 
 ROOT = Path(__file__).parents[1]
 
@@ -31,7 +31,7 @@ def read_pattern(data):
 
 def read_sql(data):
     with suppress(LifekitError):
-        definitions = sources.definitions_in(decode(data), Path("fuzz.sql"))
+        definitions = sources.definitions_in(decode(data)[0], Path("fuzz.sql"))
         for definition in ordering.used_first(definitions):
             sources.script_for(definition.with_definer("a@b"))
             body = KINDS[definition.kind].body(definition)

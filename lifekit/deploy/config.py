@@ -10,8 +10,8 @@ from lifekit import target
 from lifekit.deploy.database.accounts import Account
 from lifekit.deploy.sql.anatomy import CURRENT_USER
 from lifekit.deploy.sql.schemas import OWN
-from lifekit.encoding import encoding_of_own
 from lifekit.errors import InvalidInputError
+from lifekit.text import decode
 
 CONFIG = "pyproject.toml"
 _TOP = "tool.lifekit"
@@ -38,8 +38,7 @@ def read_config(file: Path) -> dict[str, Any]:
 
 
 def text_of(file: Path) -> str:
-    data = file.read_bytes()
-    return data.decode(encoding_of_own(data), "replace").removeprefix("\ufeff")
+    return decode(file.read_bytes())[0]
 
 
 def project_fields(root: Path, options: Any) -> dict[str, Any]:

@@ -6,8 +6,8 @@ import re
 import zlib
 from typing import BinaryIO
 
-from lifekit.encoding import decode
 from lifekit.errors import PatternError
+from lifekit.text import decode
 
 # A few bytes a cell is usual. A compressed file gets less room, as it costs its sender nothing.
 _PLAIN_BYTES_PER_CELL = 100
@@ -71,8 +71,8 @@ def _too_large(what: str) -> PatternError:
 
 
 def _decode(data: bytes) -> str:
-    text = decode(data)
+    text, _ = decode(data)
     if "\0" in text:
-        hint = "Unpack it or save it as CSV" if data.startswith(b"PK") else "Give a pattern file"
-        raise PatternError(f"this is a binary file, not a pattern. {hint}.")
+        hint = "Unpack it or save it as CSV" if data.startswith(b"PK") else "Save it as UTF-8"
+        raise PatternError(f"this is a binary file, or UTF-16 with no byte order mark. {hint}.")
     return text

@@ -42,7 +42,6 @@ RESAVED = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
-    "UTF-16 with no mark": lambda text: text.encode("utf-16-le"),
     "gzip": lambda text: gzip.compress(text.encode("utf-8-sig")),
     "upper case": lambda text: text.upper().encode(),
     "a title": lambda text: f"Mon motif préféré\n\n{text}".encode("cp1252"),

@@ -1,10 +1,8 @@
 """Each shortcut that makes a command quick ends where the long way does."""
 
-import codecs
 import re
 import sys
 
-import chardet
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,12 +10,9 @@ from lifekit.deploy.commands.lint.stand_ins import Habits, Shape, StandIns
 from lifekit.deploy.sql.definition import PLAIN_HEAD, SessionSettings, parse_qualified
 from lifekit.deploy.sql.lexer import scan
 from lifekit.deploy.sql.sources import key_in
-from lifekit.encoding import encoding_of
 from tests.support.relay import recording
 from tests.support.sandbox import as_text
 
-CODECS = ["ascii", "cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
-CODECS += ["utf-32", "utf-32-le", "utf-32-be"]
 SHAPES = [
     Shape("t", "(a INT)"),
     Shape("t", "(b INT)"),
@@ -55,13 +50,6 @@ def test_a_name_may_hold_what_mysql_allows():
     for character in map(chr, [*range(0x10100), 0x1F600, 0x20000, sys.maxunicode]):
         first = scan(f"a{character}b")[0][0]
         assert (len(first) == 3) == bool(allowed.match(character)), hex(ord(character))
-
-
-@given(st.text("CREATE p();\r\n'é€<?xml+-~{", max_size=80), st.sampled_from(CODECS))
-def test_an_encoding_is_the_one_that_chardet_publishes(text, codec):
-    data = text.encode(codec, "replace")
-    published = chardet.detect(data, include_encodings=CODECS)["encoding"] or "utf-8"
-    assert codecs.lookup(encoding_of(data)).name == codecs.lookup(published).name
 
 
 def test_an_upgrade_logs_in_only_as_often_as_its_work_needs(project, empty):

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lifekit.encoding import CODE_PAGE, encoding_of, encoding_of_own
 from lifekit.errors import DeployError
+from lifekit.text import CODE_PAGE, decode
 
 MAX_FILE_BYTES = 64 * 2**20
 _DECLARATION = re.compile(
@@ -49,12 +49,10 @@ def decoded(data: bytes, path: Path, *, is_frozen: bool = False) -> FileText:
     line_end = re.compile("\r\n" if is_frozen else "\r++\n?+" if is_cr_only else "(?<!\r)\r++\n")
     text, recoded, is_guessed = "", [], False
     try:
-        for stretch, codec, is_declared in _stretches(
-            data, (encoding_of_own if is_frozen else encoding_of)(data)
-        ):
+        for stretch, codec, is_declared in _stretches(data):
             start = len(text)
-            text += line_end.sub(_as_line_feeds, stretch.decode(codec).removeprefix("\ufeff"))
-            if not codec.startswith(("utf-8", "ascii")):
+            text += line_end.sub(_as_line_feeds, stretch)
+            if not codec.startswith("utf-8"):
                 recoded.append(range(start, len(text)))
                 is_guessed |= not is_declared
     except (UnicodeError, LookupError):
@@ -68,10 +66,11 @@ def _as_line_feeds(ends: re.Match[str]) -> str:
     return "\n" if ends[0].endswith("\n") else "\n" * len(ends[0])
 
 
-def _stretches(data: bytes, encoding: str) -> list[tuple[bytes, str, bool]]:
+def _stretches(data: bytes) -> list[tuple[str, str, bool]]:
     """Each with its codec, and whether that is certain. A dump names a set for each routine."""
-    if encoding.lower() != CODE_PAGE.lower():
-        return [(data, encoding, True)]
+    text, encoding = decode(data)
+    if encoding.startswith("utf"):
+        return [(text, encoding, True)]
     starts, lasting = {0: ""}, ""
     for found in _DECLARATION.finditer(data):
         name = found["name"].decode().lower()
@@ -85,5 +84,5 @@ def _stretches(data: bytes, encoding: str) -> list[tuple[bytes, str, bool]]:
             with suppress(UnicodeError):  # a client that claims another set may still send UTF-8
                 stretch.decode()
                 codec = "utf-8"
-        stretches.append((stretch, codec, codec != CODE_PAGE or name == "latin1"))
+        stretches.append((stretch.decode(codec), codec, codec != CODE_PAGE or name == "latin1"))
     return stretches

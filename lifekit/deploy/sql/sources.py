@@ -26,9 +26,8 @@ from lifekit.deploy.sql.lexer import Piece, Splitter, each_token, for_client, li
 from lifekit.deploy.sql.merging import refuse_conflict_marks
 from lifekit.deploy.sql.references import unqualified
 from lifekit.deploy.sql.session_script import SessionScript
-from lifekit.encoding import CODE_PAGE
 from lifekit.errors import DeployError
-from lifekit.text import excerpt
+from lifekit.text import CODE_PAGE, excerpt
 
 _PROGRAMS = (Kind.PROCEDURE, Kind.FUNCTION, Kind.TRIGGER, Kind.EVENT)
 _CLOSES_A_BLOCK = re.compile(r"(?i)(?:end|until)\b")
