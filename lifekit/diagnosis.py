@@ -11,7 +11,7 @@ from lifekit.text import printable
 Diagnoser: TypeAlias = Callable[[BaseException], errors.LifekitError]
 _Table: TypeAlias = dict[tuple[int, ...], tuple[type[errors.LifekitError], str]]
 
-NO_SUCH_TABLE = 1146
+NO_SUCH_TABLE, WOULD_WRITE = 1146, 1792
 TOO_MANY_CONNECTIONS = (1040, 1203, 1226)
 # The server said no to a statement, as opposed to being busy or out of reach.
 REFUSALS = (errors.DatabaseError, errors.AccessDeniedError, errors.NotMigratedError)

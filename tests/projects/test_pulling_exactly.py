@@ -44,13 +44,10 @@ def test_a_carriage_return_is_carried_or_named(project, empty, other):
     assert other.value("SELECT f()") == "a\r\nb\r\n\r"
 
 
-def test_what_a_table_or_a_replica_hides_is_named(project, empty):
+def test_what_a_replica_hides_is_named(project, empty):
     replica = "SLAVE" if empty.is_mariadb or empty.value("SELECT VERSION()") < "8.4" else "REPLICA"
-    empty.sql("CREATE TABLE moods (m ENUM('😀', 'b') CHARSET utf8mb4, n INT COMMENT 'why?')")
-    empty.sql("CREATE TABLE plain (n INT COMMENT 'why?') COMMENT 'so?'")
     empty.sql(f"CREATE EVENT e ON SCHEDULE EVERY 1 DAY DISABLE ON {replica} DO DO 1")
-    said = project.ok("pull", on=empty)
-    assert ("table moods" in said, "table plain" in said) == (True, False)
+    said = project.refused("pull", on=empty)
     assert "event e is disabled because this is a replica" in said
 
 

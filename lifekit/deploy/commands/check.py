@@ -20,7 +20,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.lexer import literal
-from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number, server_message
+from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, WOULD_WRITE, error_number, server_message
 from lifekit.errors import AccessDeniedError, LifekitError, NotMigratedError
 
 # Reading a view whose definer is gone: administrators are told so, others get a login error.
@@ -86,9 +86,10 @@ def drifted(
 def failure_to_open(catalog: Catalog, view: str) -> LifekitError | None:
     """PREPARE resolves the view, and runs none of it."""
     try:
-        catalog.session.run(f"PREPARE {TRIAL} FROM {literal(f'SELECT * FROM {quote(view)}')}")
+        query = literal(f"SELECT * FROM {quote(view)}")
+        catalog.session.run(catalog.harmlessly(f"PREPARE {TRIAL} FROM {query}"))
     except REFUSALS as error:
-        return error
+        return None if error_number(error) == WOULD_WRITE else error
     return None
 
 

@@ -1,16 +1,13 @@
 """What a database holds and its pulled files might not."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
 
 from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.lexer import scan
 from lifekit.deploy.sql.schemas import OWN, databases_named
 from lifekit.deploy.sql.server import Server
 from lifekit.text import some
@@ -52,27 +49,14 @@ def of_databases(
         )
 
 
-def of_table(table: Definition) -> Iterator[str]:
-    """SHOW CREATE TABLE has a question mark for what utf8mb3 cannot hold."""
-    texts = (
-        token[0]
-        for before, token in pairwise(scan(table.rest))
-        if token[0].startswith("'") and before[0].upper() not in ("COMMENT", "=")
-    )
-    if doubtful := [text for text in texts if re.search("[?\ufffd]", text)]:
-        yield (
-            f"In the {table}, the server shows {doubtful[0]}, where ? may stand for an emoji or "
-            "for bytes. If it does, correct the table's file in the baseline before you deploy it."
+def of_event(live: LiveObject) -> str | None:
+    """Why it cannot be pulled."""
+    if live.kind is Kind.EVENT and live.definition and " ON " in live.definition.event.status:
+        return (
+            f"The {live} is disabled because this is a replica, which hides whether it runs. "
+            f"Pull from the primary, or leave it out with --skip {live.name}."
         )
-
-
-def of_event(definition: Definition | None) -> Iterator[str]:
-    if definition and definition.kind is Kind.EVENT and " ON " in definition.event.status:
-        yield (
-            f"The {definition} is disabled because this is a replica, and its file would leave it "
-            f"disabled everywhere. Pull from the primary, or put ENABLE for "
-            f"{definition.event.status} in the file."
-        )
+    return None
 
 
 def loses_returns(live: Definition, saved: Definition, server: Server) -> bool:

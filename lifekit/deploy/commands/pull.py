@@ -13,6 +13,7 @@ from lifekit.deploy.commands.init import set_option
 from lifekit.deploy.commands.revision import write_revision
 from lifekit.deploy.database.accounts import unreadable
 from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
+from lifekit.deploy.database.exact_tables import exactly
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import group_of, live_order, misplaced, placed
@@ -119,7 +120,8 @@ class _Pull:
                 continue
             if key in self._deployed and key in lives and (hotfix := lives[key].definition):
                 hotfixes.append(hotfix)
-            self._result.warnings += omissions.of_event(pulled.get(key))
+            if key in lives and (obstacle := omissions.of_event(lives[key])):
+                raise DeployError(obstacle)
             if file and file.place:
                 edits[file.place.path][key] = pulled.get(key)
                 verb = "Updated" if key in pulled else "Removed"
@@ -367,12 +369,11 @@ class _Pull:
             elif not live.definition:
                 raise unreadable(self._catalog, live)
             else:
-                table = self._as_written(live.definition, None)
+                table = self._as_written(exactly(self._catalog, live.definition), None)
                 table = replace(table, context=SessionSettings(_PLAIN_MODE))
                 if live.key[1] in {name.lower() for name in self._choices.rows}:
                     table = replace(table, fills=rows.inserts(self._catalog, live.name))
                 tables[live.key] = omissions.with_sequence_options(self._catalog, table, live)
-                self._result.warnings += omissions.of_table(table)
         return list(tables.values())
 
     def _warn(self, text: str) -> None:

@@ -20,9 +20,9 @@ from lifekit.deploy.sql.definition import (
     parse_qualified,
     with_host,
 )
-from lifekit.deploy.sql.lexer import literal
+from lifekit.deploy.sql.lexer import as_valid_text, literal
 from lifekit.deploy.sql.server import Server
-from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number
+from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, WOULD_WRITE, error_number
 from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
 
 _READ_ONLY = ("super_read_only", "read_only", "innodb_read_only", "transaction_read_only")
@@ -30,6 +30,14 @@ _READ_ONLY = ("super_read_only", "read_only", "innodb_read_only", "transaction_r
 _OFTEN_ASKED = (
     *_READ_ONLY,
     *("partial_revokes", "automatic_sp_privileges", "log_bin", "binlog_format"),
+)
+# The server files a routine's grants under names whose UTF-8 bytes it has taken for latin1.
+_MENDED = "IFNULL(CONVERT(CAST(CONVERT({0} USING latin1) AS BINARY) USING utf8mb4), {0})"
+_ROUTINE_GRANTS = (
+    f"SELECT CONCAT(Routine_type), {_MENDED.format('Routine_name')} AS name, "
+    f"{_MENDED.format('User')}, Host, CONCAT(Proc_priv) FROM mysql.procs_priv "
+    "WHERE Db IN (DATABASE(), CONVERT(CAST(DATABASE() AS BINARY) USING latin1)) "
+    "AND Proc_priv <> '' AND Routine_type IN ('PROCEDURE', 'FUNCTION')"
 )
 _AT_ONCE = 250
 _FEW_NAMES = 50  # past this, listing all objects of a kind is quicker than naming them
@@ -137,6 +145,10 @@ class Catalog:
             self.session.run(f"SET SESSION sql_mode = '{SQL_MODE}'")
         return self._modes[sql_mode]
 
+    def harmlessly(self, query: str) -> str:
+        """MariaDB may run a view's functions merely to open it. So, one that writes fails."""
+        return f"SET STATEMENT tx_read_only = 1 FOR {query}" if self.is_mariadb else query
+
     def rows_if_any(self, query: str, *values: object) -> list[Row]:
         """A table that does not exist has no rows."""
         try:
@@ -174,7 +186,7 @@ class Catalog:
             values = []  # it would look up only one of two names that differ in letter case
         if values:
             query += f" AND {KINDS[kind].columns['name']} IN ({', '.join(['%s'] * len(values))})"
-        rows = sorted(self.session.rows(query, *values))
+        rows = self.session.rows(self.harmlessly(query), *values)
         return [
             LiveObject(
                 kind,
@@ -187,7 +199,7 @@ class Catalog:
                 extra,
                 self._definition,
             )
-            for name, definer, *row, under, rendering, security, extra in rows
+            for name, definer, *row, under, rendering, security, extra in sorted(rows)
         ]
 
     def find(self, kind: Kind, name: str) -> LiveObject | None:
@@ -222,11 +234,7 @@ class Catalog:
     def all_routine_grants(self) -> dict[Key, list[tuple[str, str, str]]] | None:
         grants: dict[Key, list[tuple[str, str, str]]] = {}
         try:
-            rows = self.session.rows(
-                "SELECT CONCAT(Routine_type), Routine_name, User, Host, CONCAT(Proc_priv) "
-                "FROM mysql.procs_priv WHERE Db = DATABASE() AND Proc_priv <> '' "
-                "AND Routine_type IN ('PROCEDURE', 'FUNCTION')"
-            )
+            rows = self.session.rows(_ROUTINE_GRANTS)
         except AccessDeniedError:
             return None
         for kind, name, user, host, held in rows:
@@ -235,10 +243,8 @@ class Catalog:
 
     def grants_on(self, kind: Kind, name: str) -> list[tuple[str, str, str]]:
         """User, host and privileges of each grant on a routine. The account must see them."""
-        return self.session.probe(
-            "SELECT User, Host, CONCAT(Proc_priv) FROM mysql.procs_priv WHERE Db = DATABASE() "
-            f"AND Routine_name = {literal(name)} AND Routine_type = '{kind}' AND Proc_priv <> ''"
-        )
+        query = f"{_ROUTINE_GRANTS} AND Routine_type = '{kind}' HAVING name = {literal(name)}"
+        return [row[2:] for row in self.session.probe(query)]
 
     def account_exists(self, account: str) -> bool | None:
         """None if this account may not tell."""
@@ -257,11 +263,12 @@ class Catalog:
 
     def tables_without_transactions(self) -> set[tuple[str, str]]:
         """Each one's database, and its name in lower case. A view of one counts too."""
-        plain = self.session.rows(
+        query = (
             "SELECT TABLE_SCHEMA, LOWER(TABLE_NAME) FROM information_schema.TABLES "
             "WHERE ENGINE <> 'InnoDB' "
             "AND TABLE_SCHEMA NOT IN ('information_schema', 'performance_schema', 'mysql')"
         )
+        plain = self.session.rows(self.harmlessly(query))
         views = [
             (self.database, view.key[1])
             for view in (self.objects(Kind.VIEW) if plain else ())
@@ -271,7 +278,7 @@ class Catalog:
 
     def table_shape(self, name: str) -> list[str]:
         """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""
-        created = self.session.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1]
+        created = as_valid_text(self.session.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1])
         shape = []
         for line in created.splitlines()[1:]:
             line = re.sub(r"/\*!\d+ | \*/|`|,$", "", line.strip())
@@ -292,7 +299,7 @@ class Catalog:
         unread = [live for live in lives if live and "definition" not in vars(live)]
         for at in range(0, len(unread), _AT_ONCE):
             batch = unread[at : at + _AT_ONCE]
-            answers = self.session.probe_each([KINDS[each.kind].show(each.name) for each in batch])
+            answers = self.session.probe_each([self._showing(each) for each in batch])
             rows: list[Row] = []
             with suppress(*REFUSALS):
                 rows.extend(found[0] for found in answers)
@@ -311,17 +318,30 @@ class Catalog:
         # information_schema unescapes a body; SHOW CREATE gives it as it was sent.
         kind = KINDS[live.kind]
         try:
-            text = (shown or self.session.probe(kind.show(live.name))[0])[kind.show_column]
-        except AccessDeniedError:
-            return None
+            text = (shown or self.session.probe(self._showing(live))[0])[kind.show_column]
+        except AccessDeniedError as error:
+            text = self._unopened_view(live) if error_number(error) == WOULD_WRITE else None
         facts = (text, live.name, live.definer, live.context, live.rendering)
         if text and facts not in self._parsed:
             self._parsed[facts] = self._parse(text, live)
         return self._parsed.get(facts)
 
-    def _parse(self, text: str, live: LiveObject) -> Definition:
+    def _showing(self, live: LiveObject) -> str:
+        return self.harmlessly(KINDS[live.kind].show(live.name))
+
+    def _unopened_view(self, live: LiveObject) -> str | None:
+        query = (
+            "SELECT ALGORITHM, CHECK_OPTION FROM information_schema.VIEWS "
+            "WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = %s"
+        )
+        ((algorithm, checks),) = self.session.rows(self.harmlessly(query), live.name)
+        head = f"CREATE ALGORITHM={algorithm} SQL SECURITY {live.security} VIEW {quote(live.name)}"
+        tail = "" if checks == "NONE" else f" WITH {checks} CHECK OPTION"
+        return live.rendering and f"{head} AS {live.rendering}{tail}"
+
+    def _parse(self, stored: str | bytes, live: LiveObject) -> Definition:
         kind = KINDS[live.kind]
-        text, context = self._as_sent(text, live.context)
+        text, context = self._as_sent(as_valid_text(stored, live.sql_mode), live.context)
         try:
             shown = parse_qualified(text, context)[1].with_definer(live.definer)
         except ValueError as error:

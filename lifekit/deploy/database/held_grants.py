@@ -1,8 +1,10 @@
 """What is granted on a database's routines and views."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
+from lifekit.connection import Row
 from lifekit.deploy.database.accounts import Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.sql.definition import Kind, quote_account
@@ -44,31 +46,49 @@ class HeldGrants:
             return False if error_number(error) in _NO_SUCH_ACCOUNT else None
         return True
 
+    def on_columns(self, grant: Grant) -> list[str] | None:
+        """Where the account holds the same on a view's columns, which a REVOKE takes too."""
+        user, _, host = grant.account.rpartition("@")
+        where = (
+            "WHERE Db = DATABASE() AND Table_name = %s AND User = %s AND Host IN (%s, %s) "
+            "AND FIND_IN_SET(%s, LOWER(Column_priv))"
+        )
+        values = (grant.name, user, host, host or "%", grant.privilege.lower())
+        rows = self._catalog.session.rows
+        with suppress(AccessDeniedError):
+            if grant.kind is Kind.VIEW and rows(
+                f"SELECT 1 FROM mysql.tables_priv {where}", *values
+            ):
+                query = f"SELECT Column_name FROM mysql.columns_priv {where}"
+                return [name for (name,) in rows(query, *values)]
+            return []
+        return None
+
     @cached_property
     def _on_routines(self) -> dict[Grant, Grant] | None:
-        return self._read(
-            "SELECT CONCAT(Proc_priv), CONCAT(Routine_type), Routine_name, User, Host "
-            "FROM mysql.procs_priv WHERE Db = DATABASE() "
-            "AND Routine_type IN ('PROCEDURE', 'FUNCTION')"
-        )
+        found = self._catalog.all_routine_grants()
+        rows = ((*key, *row) for key, listed in (found or {}).items() for row in listed)
+        return None if found is None else _each_privilege(rows)
 
     @cached_property
     def _on_views(self) -> dict[Grant, Grant] | None:
-        return self._read(
-            "SELECT CONCAT(Table_priv), 'VIEW', Table_name, User, Host "
-            "FROM mysql.tables_priv WHERE Db = DATABASE()"
-        )
-
-    def _read(self, query: str) -> dict[Grant, Grant] | None:
         with suppress(AccessDeniedError):
-            found = (
-                Grant(privilege, Kind(kind), name, f"{user}@{host}")
-                for listed, kind, name, user, host in self._catalog.session.rows(query)
-                for privilege in listed.upper().replace("GRANT", "GRANT OPTION").split(",")
-                if privilege
+            rows = self._catalog.session.rows(
+                "SELECT 'VIEW', Table_name, User, Host, CONCAT(Table_priv) "
+                "FROM mysql.tables_priv WHERE Db = DATABASE()"
             )
-            return {_folded(each): each for each in found}
+            return _each_privilege(rows)
         return None
+
+
+def _each_privilege(rows: Iterable[Row]) -> dict[Grant, Grant]:
+    found = (
+        Grant(privilege, Kind(kind), name, f"{user}@{host}")
+        for kind, name, user, host, listed in rows
+        for privilege in listed.upper().replace("GRANT", "GRANT OPTION").split(",")
+        if privilege
+    )
+    return {_folded(each): each for each in found}
 
 
 def _folded(grant: Grant) -> Grant:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from lifekit.connection import Row, quote
 from lifekit.deploy.sql.destruction import WHOLE_DATABASE, Loss, Store
+from lifekit.deploy.sql.lexer import as_valid_text
 from lifekit.deploy.sql.statement import UNKNOWN
 from lifekit.diagnosis import REFUSALS, error_number
 
@@ -53,7 +54,7 @@ def _holds_data(ask: Ask, loss: Loss) -> bool:
 
 def _changes(ask: Ask, column: Store, new_type: str, old_type: str, collation: str | None) -> bool:
     """Whether a value fails to come back from the new type. One temporary row tries them all."""
-    shown = ask(f"SHOW CREATE TABLE {_table(column)}")[0][1]
+    shown = as_valid_text(ask(f"SHOW CREATE TABLE {_table(column)}")[0][1])
     default = re.search(r"(?m)^\).*?( DEFAULT CHARSET=\w+(?: COLLATE=\w+)?)", shown)
     is_bytes = re.match("varbinary|[a-z]*blob", old_type)
     roomy = f"LONGTEXT COLLATE {collation}" if collation else "LONGBLOB" if is_bytes else old_type
@@ -105,7 +106,7 @@ def _charset(collation: str | None) -> str:
 
 def _columns(ask: Ask, table: str) -> list[Row]:
     rows = ask(f"SHOW FULL COLUMNS FROM {table}")
-    return [tuple(v.decode() if isinstance(v, bytes | bytearray) else v for v in r) for r in rows]
+    return [tuple(v and as_valid_text(v) for v in row) for row in rows]
 
 
 def _values_of(column: Store) -> str:

@@ -16,10 +16,13 @@ BEGIN
     ) THEN
         DELETE FROM lk_dropped_grants WHERE kind = in_kind AND name = in_name;
         INSERT INTO lk_dropped_grants (kind, name, user, host, privileges)
-        SELECT in_kind, in_name, User, Host, REPLACE(Proc_priv, 'Grant', 'Grant Option')
+        SELECT in_kind, in_name, CONVERT(CAST(CONVERT(User USING latin1) AS BINARY) USING utf8mb4),
+            Host, REPLACE(Proc_priv, 'Grant', 'Grant Option')
         FROM mysql.procs_priv
-        WHERE Db = DATABASE() AND Routine_type = in_kind AND Routine_name = in_name
-          AND Proc_priv <> '';
+        -- The server has taken the UTF-8 bytes of these names for latin1.
+        WHERE Db = CONVERT(CAST(DATABASE() AS BINARY) USING latin1)
+          AND Routine_name = CONVERT(CAST(in_name AS BINARY) USING latin1)
+          AND Routine_type = in_kind AND Proc_priv <> '';
     END IF;
 END $$
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
 from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, parse_qualified
+from lifekit.deploy.sql.lexer import as_valid_text
 from lifekit.deploy.sql.schemas import OF_THE_SERVER
 from lifekit.deploy.sql.statement import Name
 from lifekit.diagnosis import REFUSALS, error_number
@@ -38,7 +39,7 @@ class LivePrograms:
         full = ".".join(quote(part) for part in name[1:] if part)
         try:
             _, mode, text, *_ = self._catalog.session.probe(f"SHOW CREATE {name.kind} {full}")[0]
-            return parse_qualified(text or "", SessionSettings(mode))[1]
+            return parse_qualified(as_valid_text(text or "", mode), SessionSettings(mode))[1]
         except (ValueError, *REFUSALS) as error:
             # `table.column (` in an index reads like a function of another database.
             is_no_call = name.kind is Kind.FUNCTION and not isinstance(error, ValueError)

@@ -13,13 +13,16 @@ BEGIN
     DECLARE c_grants CURSOR FOR
         SELECT CONCAT(
             'GRANT ', REPLACE(Proc_priv, 'Grant', 'Grant Option'),
-            ' ON ', in_to_kind, ' `', REPLACE(in_to, '`', '``'), '` TO ', QUOTE(User),
+            ' ON ', in_to_kind, ' `', REPLACE(in_to, '`', '``'), '` TO ',
+            QUOTE(CONVERT(CAST(CONVERT(User USING latin1) AS BINARY) USING utf8mb4)),
             -- A MariaDB role has no host.
             IF(Host = '' AND VERSION() LIKE '%MariaDB%', '', CONCAT('@', QUOTE(Host)))
         )
         FROM mysql.procs_priv
-        WHERE Db = DATABASE() AND Routine_type = in_from_kind AND Routine_name = in_from
-          AND Proc_priv <> '';
+        -- The server has taken the UTF-8 bytes of these names for latin1.
+        WHERE Db = CONVERT(CAST(DATABASE() AS BINARY) USING latin1)
+          AND Routine_name = CONVERT(CAST(in_from AS BINARY) USING latin1)
+          AND Routine_type = in_from_kind AND Proc_priv <> '';
     DECLARE EXIT HANDLER FOR NOT FOUND SET @lk_grant = NULL;
 
     OPEN c_grants;

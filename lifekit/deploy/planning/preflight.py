@@ -7,7 +7,6 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.privileges import Privileges
-from lifekit.deploy.database.sender import Sender
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.database.statements import TRIAL
 from lifekit.deploy.planning import trials
@@ -126,7 +125,7 @@ def _binary_log_forbids_programs(catalog: Catalog) -> bool:
 def check_syntax(catalog: Catalog, operations: Sequence[Operation]) -> None:
     try:
         for operation in _puts(operations):
-            _check_syntax(catalog.sender, operation.wanted)
+            _check_syntax(catalog, operation.wanted)
     finally:
         catalog.sender.enter()
 
@@ -207,14 +206,14 @@ def _check_binary_log(catalog: Catalog, wanted: list[Definition]) -> None:
         )
 
 
-def _check_syntax(sender: Sender, definition: Definition) -> None:
+def _check_syntax(catalog: Catalog, definition: Definition) -> None:
     """PREPARE parses a whole CREATE, and creates nothing."""
     text = literal(definition.statement(), definition.context.sql_mode)
     is_in_context = False
     try:
-        sender.enter(definition.context)
-        is_in_context = True
-        sender.send(f"PREPARE {TRIAL} FROM {text}")
+        catalog.sender.enter(definition.context)
+        is_in_context, trial = True, f"PREPARE {TRIAL} FROM {text}"
+        catalog.sender.send(catalog.harmlessly(trial) if definition.kind is Kind.VIEW else trial)
     except REFUSALS as error:
         number = error_number(error)
         # What a view or trigger refers to may come with an earlier part of this very run.

@@ -135,6 +135,22 @@ def with_escaped_returns(text: str, sql_mode: str | None = None) -> str:
     return _token_pattern(sql_mode, _has_dollar_quotes(text)).sub(escaped, text)
 
 
+def as_valid_text(shown: str | bytes, sql_mode: str | None = None) -> str:
+    """The server shows a string that is not UTF-8 byte for byte. In hex it means the same."""
+    if isinstance(shown, str):
+        return shown
+
+    def readable(token: Token) -> str:
+        if not re.search("[\udc80-\udcff]", token[0]):
+            return token[0]
+        if token[0][0] not in "'\"":
+            return token[0].encode(errors="surrogateescape").decode(errors="replace")
+        digits = value_of(token[0], sql_mode).encode(errors="surrogateescape").hex().upper()
+        return f"{' ' * token.string[token.start() - 1].isalnum()}X'{digits}'"
+
+    return _token_pattern(sql_mode, False).sub(readable, shown.decode(errors="surrogateescape"))
+
+
 def with_strings_as(
     replacement: str, text: str, sql_mode: str | None = None, marks: str = "'\""
 ) -> str:

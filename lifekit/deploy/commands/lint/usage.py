@@ -38,7 +38,7 @@ class Schema:
     def columns(self) -> dict[str, set[str]]:
         """Of each table and view."""
         found = defaultdict(set)
-        for table, column in self._catalog.session.probe(_COLUMNS):
+        for table, column in self._catalog.session.probe(self._catalog.harmlessly(_COLUMNS)):
             found[table].add(column)
         return {name: found[name] for name in self.relations}
 

@@ -65,7 +65,7 @@ class View(ObjectKind):
         yield from attribute("SQL SECURITY", expected.security, found.security)
         algorithms = [each.header.algorithm or "UNDEFINED" for each in (expected, found)]
         # The server turns MERGE down for a query that cannot be merged.
-        if (algorithms, pair.live.extra) != (["MERGE", "UNDEFINED"], "NO"):
+        if algorithms != ["MERGE", "UNDEFINED"] or pair.live.extra == "YES":
             yield from attribute("ALGORITHM", *algorithms)
 
     def trial(self, definition: Definition, name: str) -> str:

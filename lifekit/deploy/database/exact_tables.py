@@ -1,0 +1,53 @@
+"""A table's text with the emoji and bytes for which SHOW CREATE TABLE has a question mark."""
+
+import re
+from dataclasses import replace
+from itertools import count
+
+from lifekit.connection import Session, quote
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.statements import TRIAL
+from lifekit.deploy.sql.definition import Definition, parse
+from lifekit.deploy.sql.lexer import as_valid_text, literal
+
+_STRING = r"'(?:[^'\\]|''|\\.)*+'"
+_COLUMN = re.compile(
+    rf"(?m)^(?P<start>  (?P<name>`(?:[^`]|``)++`) )"
+    rf"(?:(?P<list>enum|set)\((?P<members>(?:{_STRING},?)++)\))?"
+    rf"(?:(?P<between>[^'\n]*? DEFAULT )(?P<default>{_STRING}))?"
+)
+
+
+def exactly(catalog: Catalog, table: Definition) -> Definition:
+    if "?" not in table.rest:
+        return table
+    session, kind = catalog.session, KINDS[table.kind]
+    session.run("SET SESSION character_set_results = binary")
+    try:
+        shown = as_valid_text(session.probe(kind.show(table.name))[0][kind.show_column])
+    finally:
+        session.run("SET SESSION character_set_results = utf8mb4")
+    rest = kind.tidy(parse(shown), catalog.server).rest
+    return replace(table, rest=_COLUMN.sub(lambda found: _mended(session, table, found), rest))
+
+
+def _mended(session: Session, table: Definition, column: re.Match[str]) -> str:
+    """A copy of the column gives its true values, once they are stored in it."""
+    members, default = re.findall(_STRING, column["members"] or ""), column["default"]
+    if "?" not in "".join([*members, default or ""]):
+        return column[0]
+    numbers = count(1) if column["list"] == "enum" else (2**n for n in count())
+    values = ["DEFAULT"] * bool(default) + [str(next(numbers)) for _ in members]
+    session.run(
+        f"CREATE TEMPORARY TABLE {TRIAL} (lk_n INT PRIMARY KEY AUTO_INCREMENT) "
+        f"SELECT {column['name']} FROM {quote(table.name)} LIMIT 0"
+    )
+    try:
+        session.run(f"INSERT INTO {TRIAL} ({column['name']}) VALUES ({'), ('.join(values)})")
+        rows = session.rows(f"SELECT CONCAT({column['name']}) FROM {TRIAL} ORDER BY lk_n")
+    finally:
+        session.run(f"DROP TEMPORARY TABLE {TRIAL}")
+    texts = [literal(v) if isinstance(v, str) else f"X'{v.hex()}'" for (v,) in rows]
+    ending = f"{column['between']}{texts.pop(0)}" if default else ""
+    return column["start"] + (f"{column['list']}({','.join(texts)})" if members else "") + ending
