@@ -12,6 +12,7 @@ from lifekit.deploy.database.step_records import OWN_CODE, HalfDone, Progress, h
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import UP
+from lifekit.deploy.revisions.scripted import changed_between
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.step_file import RAN_AS, SHORT_HASH, StepFile, digest_of
@@ -61,11 +62,16 @@ def of_tables(catalog: Catalog, history: RevisionHistory) -> tuple[list[Finding]
     """With the names of the tables that no revision made."""
     records = history.project.tables
     try:
-        if not records.is_current(catalog):
+        if not (then := records.revisions(catalog)):
             return [], []
         recorded, live = records.recorded(catalog), records.live(catalog)
     except AccessDeniedError:
         return [], []
+    if not records.is_current(catalog):
+        is_open = changed_between(history, then, catalog.revisions())
+        skipped = {name for name in {*recorded, *live} if is_open(name, recorded.get(name, ""))}
+        recorded = {name: shape for name, shape in recorded.items() if name not in skipped}
+        live = {name: shape for name, shape in live.items() if name not in skipped}
     findings, sees_all = [], catalog.privileges.holds("SELECT", catalog.database)
     is_midway = recorded != live and bool(unfinished(catalog, history))
     for name, shape in sorted(recorded.items()):

@@ -1,31 +1,56 @@
 """The table that tells what the other tables looked like."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 
 from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
-from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.database.table_shapes import Part, shape_of, without_drift
+from lifekit.deploy.sql.definition import Kind
+from lifekit.deploy.sql.destruction import Renaming, events_of
+from lifekit.deploy.sql.statement import Effect, Statement
 from lifekit.errors import AccessDeniedError
 
 _ABSENT = ""
+_BEFORE_A_NAME = {"column": "add|column|modify|change|drop", "table": r"create\s++table"}
 
 
-def shape_of(table: Definition) -> str:
-    """With no counter and no list of partitions, and alike after a dump and restore."""
-    shape = re.sub(r"(?s)\n\(?\s*PARTITION (?!BY).*", "", table.rest)
-    shape = re.sub(r" CHARACTER SET \w+(?= COLLATE)", "", shape)
-    if usual := re.search(r"(?m)^\).* COLLATE=(\w+)", shape):
-        shape = re.sub(rf" COLLATE {usual[1]}\b", "", shape)
-    return "\n".join(line.rstrip(",") for line in shape.strip().splitlines())
+@dataclass
+class Doings:
+    """What a revision has said that bears on tables, which tells its changes from those by hand."""
+
+    texts: list[str] = field(default_factory=list)  # its statements, in lower case
+    approved: set[str] = field(default_factory=set)  # tables that are right as they are
+    old_names: dict[str, str] = field(default_factory=dict)
+
+    def note_all(self, statements: Iterable[Statement], *, is_by_hand: bool = False) -> None:
+        for each in (each for each in statements if each.effect is not Effect.ROWS):
+            self.texts.append(each.text.lower().replace("`", " "))
+            if is_by_hand or each.cursor().accept("DROP TABLE"):
+                self.approved |= {o.name.lower() for o in each.objects if o.kind is Kind.TABLE}
+            pairs = (p for e in events_of(each) if isinstance(e, Renaming) for p in e.pairs)
+            for old, new in (pair for pair in pairs if not pair[0].column):
+                self.old_names[new.table] = self.old_names.get(old.table, old.table)
+
+    def declares(self, table: str, part: Part) -> bool:
+        """As a step does that adds a column or key if it is not there yet."""
+        kind, name = part
+        words = _BEFORE_A_NAME.get(kind, "index|key|constraint|unique")
+        said = rf"\b(?:{words})\s++(?:if\s++(?:not\s++)?exists\s++)?{re.escape(name)}(?![\w$])"
+        said += rf"|^call\b.*'{re.escape(name)}'"
+        return any(
+            table.lower() in text and re.search(said, text, re.DOTALL) for text in self.texts
+        )
 
 
 class TableRecords:
     def __init__(self, name: str, is_watched: Callable[[str], bool]) -> None:
         self.name = name
-        self._table, self._is_watched = quote(name), is_watched
+        self._table, self.is_watched = quote(name), is_watched
 
     def revisions(self, catalog: Catalog) -> str | None:
         """Those that the record is of. A script, or an older lifekit, leaves it behind."""
@@ -44,11 +69,11 @@ class TableRecords:
         tables = [
             each
             for each in catalog.objects(Kind.TABLE)
-            if self._is_watched(each.name) and quote(each.name) != version_table
+            if self.is_watched(each.name) and quote(each.name) != version_table
         ]
         catalog.read_ahead(tables)
         return {
-            each.name: shape_of(shown) if (shown := each.definition) else None for each in tables
+            t.name: shape_of(catalog, t.definition.rest) if t.definition else None for t in tables
         }
 
     def note_drift(self, catalog: Catalog) -> list[str]:
@@ -62,16 +87,32 @@ class TableRecords:
             drifted += [name] * bool(shape and new is not None)
         return sorted(drifted)
 
-    def record(self, catalog: Catalog, named: Collection[str] | None = None) -> None:
-        """The tables that have changed since `note_drift`, and the named ones. By default all."""
+    def record(self, catalog: Catalog, doings: Doings | None = None) -> None:
+        """What has changed since `note_drift`. With no `doings`, all as it is."""
         with suppress(AccessDeniedError):
             catalog.sender.run(create_table("lk_tables", self.name))
             rows, live = self._rows(catalog), self.live(catalog)
             for name in rows.keys() | live.keys():
-                (shape, drift), now = rows.get(name, (None, None)), live.get(name) or _ABSENT
-                is_ours = named is None or name.lower() in named or now != drift
-                if is_ours and (now, None) != (shape, drift):
-                    self._write(catalog, name, now, None)
+                stored, now = rows.get(name, (None, None)), live.get(name) or _ABSENT
+                shape, drift = (
+                    rows.get(doings.old_names.get(name, name), stored) if doings else stored
+                )
+                if not doings or drift is None or name.lower() in doings.approved:
+                    shape = now
+                elif shape and drift and now:
+                    shape = without_drift(shape, drift, now, partial(doings.declares, name))
+                elif now != drift or doings.declares(name, ("table", name.lower())):
+                    shape = now
+                if (row := (shape or None, None if (shape or _ABSENT) == now else now)) != stored:
+                    self._write(catalog, name, *row)
+
+    def catch_up(self, catalog: Catalog, may_have_changed: Callable[[str, str], bool]) -> None:
+        """With the revisions that a script has run since the record."""
+        self.note_drift(catalog)
+        rows = self._rows(catalog).items()
+        names = (name for name, (shape, _) in rows if may_have_changed(name, shape or ""))
+        self.record(catalog, Doings(approved={name.lower() for name in names}))
+        self.mark(catalog)
 
     def mark(self, catalog: Catalog) -> None:
         with suppress(AccessDeniedError):
@@ -79,7 +120,11 @@ class TableRecords:
 
     def _rows(self, catalog: Catalog) -> dict[str, tuple[str | None, str | None]]:
         rows = catalog.rows_if_any(f"SELECT name, shape, drift FROM {self._table} WHERE name <> ''")
-        return {name: (shape, drift) for name, shape, drift in rows if self._is_watched(name)}
+        return {
+            name: (shape and shape_of(catalog, shape), drift and shape_of(catalog, drift))
+            for name, shape, drift in rows
+            if self.is_watched(name)
+        }
 
     def _write(self, catalog: Catalog, name: str, shape: str | None, drift: str | None) -> None:
         if shape or drift:

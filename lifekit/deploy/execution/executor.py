@@ -1,7 +1,7 @@
 """Send operations as statements. A subclass sends them to a server, or into a script."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from lifekit.connection import quote
@@ -10,6 +10,7 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.sender import Sender
 from lifekit.deploy.database.statements import PINNED, TRIAL
+from lifekit.deploy.database.table_records import Doings
 from lifekit.deploy.execution.own_calls import OwnCalls
 from lifekit.deploy.planning.plan import Operation, Plan, Step, Verb
 from lifekit.deploy.project import Project
@@ -59,8 +60,8 @@ class Executor(ABC):
     def run_step(self, move: Move, step: Step) -> None: ...
 
     @abstractmethod
-    def end_move(self, move: Move, tables: Collection[str]) -> None:
-        """`tables` are those that its statements name, in lower case."""
+    def end_move(self, move: Move, doings: Doings) -> None:
+        """Its steps, code and objects are done."""
 
     def has_run_code(self, move: Move) -> bool:
         """Whether an earlier run got to the end of the revision's own statements."""

@@ -1,6 +1,6 @@
 """Carry out a run on a server that is in use."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 
@@ -18,6 +18,7 @@ from lifekit.deploy.database.sender import execute
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.database.statements import PINNED, TRIAL, drop
 from lifekit.deploy.database.step_records import HalfDone, half_done
+from lifekit.deploy.database.table_records import Doings
 from lifekit.deploy.execution.executor import Executor, lock_tables
 from lifekit.deploy.execution.locks import Locks
 from lifekit.deploy.execution.own_calls import OwnCalls
@@ -132,9 +133,9 @@ class OnlineExecutor(Executor):
         with self.working():
             self._table_work.run_step(move, step)
 
-    def end_move(self, move: Move, tables: Collection[str]) -> None:
+    def end_move(self, move: Move, doings: Doings) -> None:
         with self.working():
-            self._table_work.end_move(move, tables)
+            self._table_work.end_move(move, doings)
 
     def has_run_code(self, move: Move) -> bool:
         return self._table_work.has_run_code(move)
@@ -175,6 +176,8 @@ class OnlineExecutor(Executor):
         return str(found[0]) if found else ""
 
     def guard(self, operations: Sequence[Operation], move: Move) -> None:
+        if any(each.key[0] is Kind.TABLE for each in operations):
+            self._table_work.will_change(move)
         self._table_work.guard.put_to_use(each.wanted.rest for each in operations)
         for operation in operations:
             if operation.live and operation.removes:

@@ -4,16 +4,16 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.table import without_counter
-from lifekit.deploy.database.statements import PINNED, TRIAL, drop
+from lifekit.deploy.database.statements import TRIAL
+from lifekit.deploy.database.table_shapes import tried_on_a_copy
 from lifekit.deploy.sql.definition import Kind, parse
 from lifekit.deploy.sql.destruction import Exchange, Loss, Renaming, events_of, tables_in
-from lifekit.deploy.sql.lexer import scan, unquote
+from lifekit.deploy.sql.lexer import as_valid_text, scan, unquote
 from lifekit.deploy.sql.statement import Effect, Statement
 from lifekit.diagnosis import REFUSALS
 
@@ -24,7 +24,6 @@ _REPEATABLE = re.compile(
     r"|alter\s++table\s++\S++\s++(disable|enable)\s++keys$"
     r"|create\s++or\s++replace\s++(?!table|database|schema|sequence)"
 )
-_CONSTRAINT = re.compile(r"(?i)\b(CONSTRAINT|(?:DROP|ALTER)\s++(?:FOREIGN\s++KEY|CHECK))\s++(`?)")
 
 
 def is_repeatable(statement: Statement) -> bool:
@@ -39,7 +38,7 @@ def shapes_of(catalog: Catalog, statement: Statement) -> Shapes:
         full = ".".join(quote(part) for part in (database, name) if part)
         try:
             row = catalog.session.probe(f"SHOW CREATE {kind} {full}")[0]
-            shapes.append(without_counter(str(row[KINDS[kind].show_column])))
+            shapes.append(without_counter(as_valid_text(row[KINDS[kind].show_column])))
         except REFUSALS:
             shapes.append(None)
     return shapes
@@ -103,20 +102,8 @@ def _tried_on_a_copy(catalog: Catalog, statement: Statement, before: str | None)
     own = next(token for token in tokens[head + 1 :] if unquote(token[0]) == name.name)
     trial = statement.text[: own.start()] + TRIAL + statement.text[own.end() :]
     copy = before and before.replace(quote(name.name), TRIAL, 1)
-    sender, made = catalog.sender, None
-    with suppress(*REFUSALS):
-        sender.run(drop(Kind.TABLE, TRIAL))
-        for text in filter(None, (copy, trial)):
-            sender.run(_with_own_constraints(text), PINNED._replace(sql_mode=""))
-        made = shapes_of(catalog, Statement(f"DROP TABLE {TRIAL}".encode()))[0]
-    sender.run(drop(Kind.TABLE, TRIAL))
-    return [made.replace(f"{TRIAL}__", "").replace(TRIAL, name.name)] if made else None
-
-
-def _with_own_constraints(text: str) -> str:
-    """Their names have to be unique in the database."""
-    unnamed = r"(?!(?i:FOREIGN|CHECK|UNIQUE|PRIMARY|IF)\b)"
-    return re.sub(_CONSTRAINT.pattern + unnamed, rf"\g<0>{TRIAL}__", text)
+    made = tried_on_a_copy(catalog, name.name, filter(None, (copy, trial)))
+    return [made] if made else None
 
 
 def _bare(shapes: Shapes) -> list[str | None]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from lifekit.deploy.database.log import DONE
+from lifekit.deploy.database.table_records import Doings
 from lifekit.deploy.execution import records
 from lifekit.deploy.execution.executor import Executor
 from lifekit.deploy.execution.own_calls import OwnCalls
@@ -102,19 +103,13 @@ class Run:
                 turn.calls.refuse_edit()
             self._log_code(turn, is_whole=True)
         self._run_steps(move, stage.after)
-        ran = (
-            each
-            for step in (*stage.before, *stage.after)
-            for each in step.file
-            if each.verb != "INSERT"
-        )
-        tables = {
-            o.name.lower()
-            for each in (*ran, *(turn.calls.sent if turn.calls else ()))
-            for o in each.objects
-            if o.kind is Kind.TABLE
-        }
-        executor.end_move(move, tables | {key[1] for key in stage.reached if key[0] is Kind.TABLE})
+        doings = Doings(approved={name for kind, name in stage.reached if kind is Kind.TABLE})
+        for step in stage.before:
+            doings.note_all(step.file, is_by_hand=step.is_skipped)
+        doings.note_all(turn.calls.sent if turn.calls else ())
+        for step in stage.after:
+            doings.note_all(step.file, is_by_hand=step.is_skipped)
+        executor.end_move(move, doings)
 
     def note_statement(self, text: str, values: object) -> bool:
         """The revision's code is about to send it. Returns whether an earlier run has done that."""

@@ -1,6 +1,6 @@
 """Write a run as a script for the mysql client."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.sender import Sender
 from lifekit.deploy.database.statements import DEPLOY_LOCK, GRANT_COPIER
 from lifekit.deploy.database.step_records import UNKNOWABLE
+from lifekit.deploy.database.table_records import Doings
 from lifekit.deploy.execution import script_guards
 from lifekit.deploy.execution.executor import Executor, lock_tables
 from lifekit.deploy.planning.plan import Operation, Plan, Step
@@ -95,7 +96,7 @@ class ScriptExecutor(Executor):
             }
             self.run([records.update(*where, done=len(step.file), started=None, **hashes)])
 
-    def end_move(self, move: Move, tables: Collection[str]) -> None:
+    def end_move(self, move: Move, doings: Doings) -> None:
         if move.revision in self._with_steps:
             records = self.project.steps
             self.run([records.forget(move.revision, UP if move.undoing else DOWN)])

@@ -12,6 +12,7 @@ from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.sessions import LONGEST_IDLE, wait_for_lock
 from lifekit.deploy.database.statements import STEP_LOCK, drop
 from lifekit.deploy.database.step_records import OWN_CODE, UNKNOWABLE, HalfDone, Progress, Saved
+from lifekit.deploy.database.table_records import Doings
 from lifekit.deploy.execution.own_calls import OwnCalls
 from lifekit.deploy.execution.resuming import outlives_a_rollback
 from lifekit.deploy.execution.steps import StepRun
@@ -19,6 +20,7 @@ from lifekit.deploy.planning.losses import LossGuard
 from lifekit.deploy.planning.plan import Step
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import DOWN, STAMP, UP, Move, Route
+from lifekit.deploy.revisions.scripted import changed_between
 from lifekit.deploy.settings import AFTER, AGAIN, FORGET, Settings
 from lifekit.deploy.sql.definition import Kind
 from lifekit.deploy.sql.expansion import Expander
@@ -46,7 +48,10 @@ class TableWork:
         catalog = self._catalog
         starts_empty = bool(route.moves) and not route.heads and self._project.is_empty(catalog)
         self.guard = LossGuard(catalog.server, starts_empty=starts_empty)
-        self._is_current = not self._project.checks_tables and self._tables.is_current(catalog)
+        then = None if self._project.checks_tables else self._tables.revisions(catalog)
+        self._is_current = bool(then and route.heads)
+        if then and route.heads and not (self._tables.is_current(catalog) or catalog.read_only):
+            self._tables.catch_up(catalog, changed_between(route.history, then, route.heads))
         self._has_records = bool(catalog.relation_kind(self._steps.name))
         resumed = {(move.action, move.revision) for move in route.moves if move.alembic}
         self._resumed = {each.revision for each in half_done}
@@ -59,8 +64,7 @@ class TableWork:
         is_due = self._is_current and not self._is_changing and move.revision not in self._resumed
         if is_due and (drifted := self._tables.note_drift(self._catalog)):
             log.warning(
-                "Warning: the table %s was changed outside any revision. If this one changes it "
-                "too, the result counts as right.",
+                "Warning: the table %s was changed outside any revision. See `lifekit check`.",
                 some(drifted),
             )
         self._is_changing = True
@@ -143,14 +147,14 @@ class TableWork:
             started = None if is_sure else UNKNOWABLE
             self._update(move, OWN_CODE, done=calls.committed, started=started, done_sha256=digest)
 
-    def end_move(self, move: Move, named: Collection[str]) -> None:
+    def end_move(self, move: Move, doings: Doings) -> None:
         """Before its revision is written down, so that a rerun comes here again."""
         if self._has_records and move.action in (UP, DOWN):
             self._catalog.sender.run(
                 self._steps.forget(move.revision, UP if move.undoing else DOWN)
             )
-        if self._is_current and (self._is_changing or named or move.revision in self._resumed):
-            self._tables.record(self._catalog, named)
+        if self._is_current and (self._is_changing or move.revision in self._resumed):
+            self._tables.record(self._catalog, doings)
         self._is_changing = False
         self.guard.put_to_use()
 

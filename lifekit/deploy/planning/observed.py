@@ -6,16 +6,19 @@ from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 
+from lifekit.deploy.database.accounts import unreadable
 from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
 from lifekit.deploy.database.grant_safety import GrantSafety
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.holdings import holds_data
 from lifekit.deploy.database.kinds import KINDS, Difference, Pair
+from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.database.kinds.trigger import Group, live_order
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.deploy.database.step_records import Progress
+from lifekit.deploy.database.table_shapes import shape_of
 from lifekit.deploy.planning import preflight, trials
 from lifekit.deploy.planning.checks import Checks
 from lifekit.deploy.planning.comparison import Comparer
@@ -119,6 +122,17 @@ class ObservedState(State):
         if verb is Verb.MEND:
             return self.project.table_repair(self._catalog, table) or ()
         return [each for each in [self.project.table_adoption(self._catalog, table)] if each]
+
+    def table_difference(self, table: Definition, live: LiveObject) -> str:
+        catalog = self._catalog
+        if self.settings.overwrite or not self.project.tables.is_watched(table.name):
+            return ""
+        if not live.definition:
+            raise unreadable(catalog, live)
+        expected, found = (shape_of(catalog, each.rest) for each in (table, live.definition))
+        if expected != found and (made := trials.table(catalog, table)):
+            expected = shape_of(catalog, made.rest)
+        return text_diff(expected, found)
 
     def with_grants(self, operation: Operation, move: Move) -> Operation:
         routine, grants, dropped = operation.source, self._grants, self.project.dropped_grants

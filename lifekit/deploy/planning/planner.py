@@ -13,6 +13,7 @@ from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.planning.steps import StepPlanner
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move, Route
+from lifekit.deploy.settings import flag
 from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
 from lifekit.errors import DeployError
 
@@ -129,6 +130,14 @@ class _Planner:
         operation = replace(operation, then=() if is_others else table.fills)
         if not operation.live:
             return replace(operation, verb=Verb.CREATE)
+        if operation.is_foreign and (diff := self._state.table_difference(table, operation.live)):
+            self._findings.refusals.append(
+                DeployError(
+                    f"The {table} exists already, and differs from revision {move.revision}'s. "
+                    f"Nothing was changed.\n{diff}\nAlter it to match, list it under "
+                    f"ignore_tables, or take it as it is with {flag('overwrite')}."
+                )
+            )
         alteration = next(iter(self._state.table_statements(table, Verb.ADOPT)), None)
         return replace(operation, verb=Verb.ADOPT, statement=alteration)
 

@@ -85,6 +85,10 @@ class State:
     def table_statements(self, table: Definition, verb: Verb) -> Sequence[str]:
         return ()
 
+    def table_difference(self, table: Definition, live: LiveObject) -> str:
+        """What stands in the way of adopting it, as a diff."""
+        return ""
+
     def with_grants(self, operation: Operation, move: Move) -> Operation:
         """A routine's operation, with what keeps its grants."""
         routine, dropped = operation.source, self.project.dropped_grants

@@ -1,12 +1,15 @@
 """Questions that only trying can answer. Each leaves nothing behind."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import DEPLOY_LOCK, TRIAL, drop
-from lifekit.deploy.sql.definition import Definition, Kind, quote_account
+from lifekit.deploy.database.table_shapes import tried_on_a_copy
+from lifekit.deploy.sql.definition import Definition, Kind, parse, quote_account
+from lifekit.deploy.sql.lexer import literal
 from lifekit.diagnosis import REFUSALS
 from lifekit.errors import AccessDeniedError
 
@@ -14,25 +17,39 @@ from lifekit.errors import AccessDeniedError
 def rendering(catalog: Catalog, definition: Definition, live: LiveObject) -> str | None:
     """What the server would make of a definition, learnt under a scratch name."""
     kind, sender = KINDS[definition.kind], catalog.sender
-    trial = kind.trial(definition, TRIAL)
-    # The scratch name is for whoever holds the deploy lock, which a deployer can take twice.
-    if (
-        not trial
-        or catalog.read_only
-        or not catalog.session.value(f"SELECT GET_LOCK({DEPLOY_LOCK}, 0)")
-    ):
-        return None
     made = None
-    with suppress(*REFUSALS):
+    with _scratch_name(catalog) as is_free, suppress(*REFUSALS):
+        if not (is_free and (trial := kind.trial(definition, TRIAL))):
+            return None
+        context = definition.context.or_else(live.context)
+        if definition.kind is Kind.VIEW:  # creating it may run its functions
+            query = literal(definition.view.query, context.sql_mode)
+            sender.run(catalog.harmlessly(f"PREPARE {TRIAL} FROM {query}"), context)
         sender.run(kind.drop(TRIAL))
-        sender.run(trial, definition.context.or_else(live.context))
+        sender.run(trial, context)
         sender.enter()
         made = catalog.find(definition.kind, TRIAL)
         sender.run(kind.drop(TRIAL))
-    sender.run(f"DO RELEASE_LOCK({DEPLOY_LOCK})")
     if not (made and made.rendering):
         return None
     return kind.rendering_from_trial(definition, made.rendering, live.rendering or "")
+
+
+def table(catalog: Catalog, definition: Definition) -> Definition | None:
+    """As this server would show it."""
+    with _scratch_name(catalog) as is_free:
+        made = is_free and tried_on_a_copy(catalog, definition.name, [definition.statement(TRIAL)])
+    return KINDS[Kind.TABLE].tidy(parse(made), catalog.server) if made else None
+
+
+@contextmanager
+def _scratch_name(catalog: Catalog) -> Iterator[bool]:
+    """It is for whoever holds the deploy lock, which a deployer can take twice."""
+    if catalog.read_only or not catalog.session.value(f"SELECT GET_LOCK({DEPLOY_LOCK}, 0)"):
+        yield False
+        return
+    yield True
+    catalog.sender.run(f"DO RELEASE_LOCK({DEPLOY_LOCK})")
 
 
 def definer_refusal(catalog: Catalog, definition: Definition) -> Exception | None:

@@ -1,0 +1,99 @@
+"""A table's definition in a form that changes only when the table does."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from lifekit.connection import quote
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.kinds.table import without_counter
+from lifekit.deploy.database.statements import PINNED, TRIAL, drop
+from lifekit.deploy.sql import merging
+from lifekit.deploy.sql.definition import Kind
+from lifekit.deploy.sql.lexer import as_valid_text, unquote
+from lifekit.diagnosis import REFUSALS
+
+Part = tuple[str, str]  # column, key, constraint or other; and its name
+
+_NAMED = re.compile(r"  (?:(?:\w+ )?(KEY|CONSTRAINT) )?(`(?:[^`]|``)++`)")
+_MOMENT = re.compile(r"(` timestamp\b[^'\n]* DEFAULT ')([-\d]+ [:.\d]+)(?=')")
+_INTRODUCED = re.compile(r"\b_[a-z\d]+('(?:[^'\\]|''|\\.)*+')")
+_CONSTRAINT = re.compile(r"(?i)\b(CONSTRAINT|(?:DROP|ALTER)\s++(?:FOREIGN\s++KEY|CHECK))\s++(`?)")
+
+
+def shape_of(catalog: Catalog, text: str) -> str:
+    """For what follows the name in SHOW CREATE TABLE, or for a shape of any release's making."""
+
+    def in_utc(found: re.Match[str]) -> str:
+        query = "SELECT CONCAT(CONVERT_TZ(%s, @@time_zone, '+00:00'), '+00:00')"
+        return f"{found[1]}{catalog.session.value(query, found[2]) or found[2]}"
+
+    shape = re.sub(r"(?s)\n\(?\s*PARTITION (?!BY).*|\n(SUB)?PARTITIONS \d+[ */]*", "", text)
+    shape = re.sub(r" CHARACTER SET \w+(?= COLLATE)", "", without_counter(shape))
+    if usual := re.search(r"(?m)^\).* COLLATE=(\w+)", shape):
+        shape = re.sub(rf" COLLATE {usual[1]}\b", "", shape)
+    if not catalog.is_mariadb:  # a rebuild respells the strings of expressions
+        shape = _INTRODUCED.sub(lambda found: re.sub(r"[^ ->@-~]+", "?", found[1]), shape)
+    shape = _MOMENT.sub(in_utc, shape.removesuffix(" */"))
+    return _in_order(line.rstrip(",") for line in shape.strip().splitlines())
+
+
+def without_drift(recorded: str, drift: str, now: str, is_declared: Callable[[Part], bool]) -> str:
+    """What a revision would have made of `recorded`, given that it made `now` of `drift`."""
+    old, found, new = (
+        {_part(x): x for x in shape.splitlines()} for shape in (recorded, drift, now)
+    )
+    for part in (p for p in {*old, *found} if old.get(p) != found.get(p) and not is_declared(p)):
+        if part not in old:
+            new.pop(part, None)
+        elif new.get(part) == found.get(part):
+            new[part] = old[part]
+        elif part in new and part in found:  # both changed it
+            words = merging.merged(*(each[part].replace(" ", "\n") for each in (found, new, old)))
+            new[part] = words.replace("\n", " ") if words else new[part]
+    order = [part for part in map(_part, now.splitlines()) if part in new]
+    previous = order[0]
+    for part in (each for each in old if each in new):  # a missing column stands where it stood
+        order[(at := order.index(previous) + 1) : at] = [] if part in order else [part]
+        previous = part
+    return _in_order(new[part] for part in order)
+
+
+def tried_on_a_copy(catalog: Catalog, name: str, statements: Iterable[str]) -> str | None:
+    """SHOW CREATE of what these make of the scratch table, as if it had this name."""
+    sender, made = catalog.sender, None
+    with suppress(*REFUSALS):
+        sender.run(drop(Kind.TABLE, TRIAL))
+        sender.run("SET SESSION foreign_key_checks = 0")
+        try:
+            for text in statements:
+                sender.run(_with_own_constraints(text), PINNED._replace(sql_mode=""))
+            sender.enter()
+            made = as_valid_text(catalog.session.probe(f"SHOW CREATE TABLE {TRIAL}")[0][1])
+        finally:
+            sender.run(drop(Kind.TABLE, TRIAL))
+    sender.run("SET SESSION foreign_key_checks = 1")
+    return made and without_counter(made).replace(f"{TRIAL}__", "").replace(
+        TRIAL, quote(name)[1:-1]
+    )
+
+
+def _with_own_constraints(text: str) -> str:
+    """Their names have to be unique in the database."""
+    unnamed = r"(?!(?i:FOREIGN|CHECK|UNIQUE|PRIMARY|IF)\b)"
+    return re.sub(_CONSTRAINT.pattern + unnamed, rf"\g<0>{TRIAL}__", text)
+
+
+def _part(line: str) -> Part:
+    if named := _NAMED.match(line):
+        return (named[1] or "column").lower(), unquote(named[2]).lower()
+    return "other", "".join(line.split()[:1]).lower()
+
+
+def _in_order(lines: Iterable[str]) -> str:
+    """The order of keys and constraints is only that of their making."""
+    listed = list(lines)
+    keys = sorted(x for x in listed if x.startswith("  ") and _part(x)[0] != "column")
+    others = [line for line in listed if line not in keys]
+    end = next((at for at, line in enumerate(others) if line.startswith(")")), len(others))
+    return "\n".join([*others[:end], *keys, *others[end:]])
