@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from alembic import context
@@ -48,6 +49,8 @@ def _migrate(history: RevisionHistory, settings: Settings) -> None:
             version_table=unquote(catalog.version_table),
             **autogenerate.options(history, history.project.procedures),
         )
+        # The connection commits each statement anyway, and Alembic's block would end that.
+        vars(context.get_context())["autocommit_block"] = nullcontext
         if migration.moves(context.get_context()):
             migration.migrate(
                 context.get_context(), catalog, history, settings, context.run_migrations

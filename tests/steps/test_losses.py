@@ -23,6 +23,11 @@ LOSSES = {
     "ALTER TABLE books MODIFY title VARCHAR(30) AS (price) STORED": "the values of books.title",
     "ALTER IGNORE TABLE books ADD UNIQUE (price)": "the rows of books",
     "ALTER TABLE books NOWAIT DROP title": "the values of books.title",
+    "ALTER TABLE books MODIFY shelf INT NOT NULL": "values of books.shelf that do not fit INT NOT NULL",
+    "ALTER TABLE books ADD PRIMARY KEY (id, lent)": "values of books.lent that do not fit NOT NULL",
+    "ALTER TABLE tally MODIFY id ENUM('0', '1', '2')": "values of tally.id",
+    "CREATE PROCEDURE m() BEGIN UPDATE books SET shelf = 1; ALTER TABLE books DROP shelf; END; CALL m()": "the values of books.shelf",
+    "CREATE TABLE n LIKE books; INSERT INTO n SELECT * FROM books; ALTER TABLE n DROP title": "the values of books.title",
     "ALTER TABLE books DISCARD TABLESPACE": "the rows of books",
     "SET @s = IF(1, 'ALTER TABLE books DROP title', 'DO 0'); PREPARE s FROM @s; EXECUTE s": "the values of books.title",
     f"{HELPER}CALL change_books('DROP COLUMN', 'title')": "the values of books.title",
@@ -63,6 +68,9 @@ def test_ordinary_steps_need_no_consent(project, libraries):
         "UPDATE books SET price = 1.25; ALTER TABLE books MODIFY price DECIMAL(8, 1)",
         "SELECT REVERSE('skoob ETACNURT') INTO @s; PREPARE s FROM @s; EXECUTE s",
         "UPDATE books SET shelf = 1; ALTER TABLE books DROP shelf",
+        "ALTER TABLE loans ADD n INT; UPDATE loans SET n = id; ALTER TABLE loans DROP n",
+        "INSERT INTO loans VALUES (0); ALTER TABLE loans MODIFY id INT AUTO_INCREMENT",
+        "CREATE TABLE n (id INT PRIMARY KEY) SELECT id FROM loans;\n-- lifekit: allow loss\nDROP TABLE loans; DROP TABLE n",
     ],
 )
 def test_it_looks_again_when_the_statements_turn_comes(project, library, text):

@@ -75,3 +75,70 @@ def test_a_loss_that_no_preview_shows_is_stopped_in_its_turn(project, shop):
     )
     project.ok("upgrade", on=shop)
     assert "leases" not in shop.objects()
+
+
+def test_a_rerun_does_not_take_a_batchs_copy_for_granted(project, shop):
+    revision = project.freeze("t1", p="CREATE PROCEDURE p() DO 1")
+    batch = "with op.batch_alter_table('leases', recreate='always') as batch:"
+    project.run_first(
+        revision,
+        "import sqlalchemy as sa",
+        batch,
+        "    batch.add_column(sa.Column('n', sa.Integer))",
+    )
+    assert "would destroy the rows of leases" in project.refused("upgrade", on=shop)
+    assert "--resume again" in project.refused("upgrade", "--drop-tables", on=shop)
+    project.ok("upgrade", "--drop-tables", "--resume", "again", on=shop)
+    assert shop.sql("SELECT * FROM leases") == [(1, 100, None), (2, 200, None)]
+
+
+def test_consent_within_a_batch_is_for_one_column(project, shop):
+    revision = project.freeze("t1", p="CREATE PROCEDURE p() DO 1")
+    drops = (
+        "    # lifekit: allow loss",
+        "    batch.drop_column('rent')",
+        "    batch.drop_column('id')",
+    )
+    project.run_first(revision, "with op.batch_alter_table('leases') as batch:", *drops)
+    shown = project.refused("upgrade", on=shop)
+    assert ("leases.rent" in shown, "leases.id" in shown) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("DO 1; TRUNCATE leases", "several statements"),
+        ("UPDATE leases SET rent = ROW_COUNT()", "Use a step"),
+    ],
+)
+def test_a_call_that_would_go_wrong_is_refused(project, shop, text, cause):
+    project.run_first(project.freeze("t1", p="CREATE PROCEDURE p() DO 1"), f"op.execute({text!r})")
+    assert cause in project.refused("upgrade", on=shop)
+    assert shop.value("SELECT Rent(1)") == 100
+
+
+def test_a_rerun_asks_if_a_later_call_needs_an_inserted_id(project, shop):
+    calls = (
+        "INSERT INTO leases () VALUES ()",
+        "CREATE INDEX i ON leases (rent)",
+        "DELETE FROM wanted WHERE id",
+        "DO LAST_INSERT_ID()",
+    )
+    lines = (f"    op.execute({each!r})" for each in calls)
+    project.run_first(
+        project.freeze("t1", p="CREATE PROCEDURE p() DO 1"),
+        "with op.batch_alter_table('leases'):",
+        *lines,
+    )
+    assert "statement 3 failed" in project.refused("upgrade", on=shop)
+    assert "--resume again" in project.refused("upgrade", on=shop)
+
+
+def test_an_autocommit_block_works(project, shop):
+    block = (
+        "with op.get_context().autocommit_block():",
+        "    op.execute('UPDATE leases SET rent = 7')",
+    )
+    project.run_first(project.freeze("t1", p="CREATE PROCEDURE p() DO 1"), *block)
+    project.ok("upgrade", on=shop)
+    assert shop.value("SELECT Rent(1)") == 7

@@ -7,7 +7,7 @@ import pytest
 from tests.deploy.conftest import Cut
 from tests.deploy.test_released import release
 from tests.steps.conftest import said, stocked
-from tests.support.sandbox import LIFEKIT, finish, spawn
+from tests.support.sandbox import LIFEKIT, Sandbox, finish, spawn
 from tests.support.schemas import load
 
 
@@ -142,6 +142,48 @@ def test_after_a_kill_a_statement_that_needs_what_is_lost_does_not_run(project, 
         project.run("upgrade", on=library)
     assert "This needs @@time_zone" in project.refused("upgrade", on=library)
     assert said(library) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SET @s = CONCAT('INSERT INTO remarks (said) ', 'VALUES (@n)'); PREPARE s FROM @s; EXECUTE s",
+        "INSERT INTO remarks (said) SELECT n FROM seen",
+    ],
+)
+def test_a_lost_variable_is_missed_however_it_is_read(project, library, cut_at, text):
+    library.sql("CREATE FUNCTION n() RETURNS INT NO SQL RETURN @n")
+    library.sql("CREATE VIEW seen AS SELECT n() AS n")
+    project.steps(
+        "t1", before=f"SELECT COUNT(*) INTO @n FROM books; UPDATE books SET shelf = 1; DO 0; {text}"
+    )
+    cut_at(2 * 2)
+    with pytest.raises(Cut):
+        project.run("upgrade", on=library)
+    assert "This needs @n" in project.refused("upgrade", on=library)
+
+
+def test_a_temporary_table_keeps_its_new_name_and_its_counter(project, library):
+    project.steps(
+        "t1",
+        before="CREATE TEMPORARY TABLE x (id INT PRIMARY KEY AUTO_INCREMENT); INSERT INTO x VALUES (), (); DELETE FROM x WHERE id = 2;"
+        "ALTER TABLE x RENAME TO loans; DO wanted(); INSERT INTO loans VALUES (); INSERT INTO remarks (said) SELECT id FROM loans",
+    )
+    project.refused("upgrade", on=library)
+    library.sql("CREATE FUNCTION wanted() RETURNS INT NO SQL RETURN 1")
+    project.ok("upgrade", on=library)
+    assert (said(library), library.value("SELECT COUNT(*) FROM loans")) == (["1", "3"], 3)
+
+
+def test_the_last_value_of_a_sequence_is_not_taken_for_null(project, mariadb_url):
+    project.steps(
+        "t1",
+        before="CREATE SEQUENCE s; CREATE TABLE t SELECT NEXTVAL(s) AS n; DO wanted(); INSERT INTO t VALUES (LASTVAL(s))",
+    )
+    with Sandbox(mariadb_url) as sandbox:
+        project.refused("upgrade", on=sandbox)
+        sandbox.sql("CREATE FUNCTION wanted() RETURNS INT NO SQL RETURN 1")
+        assert "This needs LASTVAL(s)" in project.refused("upgrade", on=sandbox)
 
 
 def test_an_answer_serves_only_the_target_that_is_in_doubt(project, tenants, cut_at):

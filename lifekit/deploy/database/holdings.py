@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from lifekit.connection import Row, quote
-from lifekit.deploy.sql.destruction import WHOLE_DATABASE, Loss, Store
+from lifekit.deploy.sql.destruction import NOT_NULL, NUMBERED, WHOLE_DATABASE, Loss, Store
 from lifekit.deploy.sql.lexer import as_valid_text
 from lifekit.deploy.sql.statement import UNKNOWN
 from lifekit.diagnosis import REFUSALS, error_number
@@ -34,8 +34,9 @@ def _holds_data(ask: Ask, loss: Loss) -> bool:
         return bool(ask(f"SHOW TABLES FROM {quote(store.database or '')}"))
     which = f" PARTITION ({loss.partitions})" if loss.partitions else ""
     if not (store.column or loss.new_type):
+        which += " FOR SYSTEM_TIME ALL" * (" WITH SYSTEM VERSIONING" in _shown(ask, store))
         return bool(ask(f"SELECT 1 FROM {_table(store)}{which} LIMIT 1"))
-    for name, old_type, collation, *_, extra, _, _ in _columns(ask, _table(store)):
+    for name, old_type, collation, may_be_null, *_, extra, _, _ in _columns(ask, _table(store)):
         column = store._replace(column=name)
         if re.search("VIRTUAL|STORED", extra):  # it can be computed again
             continue
@@ -46,15 +47,21 @@ def _holds_data(ask: Ask, loss: Loss) -> bool:
             ):
                 return True
         elif name.lower() == store.column.lower():
-            if loss.new_type:
-                return _changes(ask, column, loss.new_type, old_type, collation)
-            return bool(ask(f"SELECT 1 {_values_of(column)} LIMIT 1"))
+            if not loss.new_type:
+                return bool(ask(f"SELECT 1 {_values_of(column)} LIMIT 1"))
+            new_type = re.sub(rf"( ?({NUMBERED}|{NOT_NULL}))+$", "", loss.new_type)
+            replaced = ["IS NULL"] * (new_type != loss.new_type and may_be_null == "YES")
+            replaced += ["= 0"] * (NUMBERED in loss.new_type and NUMBERED not in extra.upper())
+            return any(
+                ask(f"SELECT 1 FROM {_table(store)} WHERE {quote(name)} {each} LIMIT 1")
+                for each in replaced
+            ) or bool(new_type and _changes(ask, column, new_type, old_type, collation))
     return False
 
 
 def _changes(ask: Ask, column: Store, new_type: str, old_type: str, collation: str | None) -> bool:
     """Whether a value fails to come back from the new type. One temporary row tries them all."""
-    shown = as_valid_text(ask(f"SHOW CREATE TABLE {_table(column)}")[0][1])
+    shown = _shown(ask, column)
     default = re.search(r"(?m)^\).*?( DEFAULT CHARSET=\w+(?: COLLATE=\w+)?)", shown)
     is_bytes = re.match("varbinary|[a-z]*blob", old_type)
     roomy = f"LONGTEXT COLLATE {collation}" if collation else "LONGBLOB" if is_bytes else old_type
@@ -68,11 +75,12 @@ def _changes(ask: Ask, column: Store, new_type: str, old_type: str, collation: s
         if _only_grows(old_type, spelled) and _charset(collation) == _charset(new_collation):
             return False
         value = f"source.{quote(column.column or '')}"
+        back = "CONCAT(VALUES(lk_new))" if spelled.startswith(("enum", "set")) else "VALUES(lk_new)"
         ask(f"INSERT INTO {_FIT} (lk_id) VALUES (1)")
         ask(
             f"INSERT IGNORE INTO {_FIT} (lk_id, lk_new, lk_old) "
             f"SELECT 1, {value}, {value} {_values_of(column)} "
-            "ON DUPLICATE KEY UPDATE lk_old = VALUES(lk_new), lk_changed = lk_changed "
+            f"ON DUPLICATE KEY UPDATE lk_old = {back}, lk_changed = lk_changed "
             f"OR NOT {_exactly('lk_old', old_type)} <=> {_exactly('VALUES(lk_old)', old_type)}"
         )
         return bool(ask(f"SELECT 1 FROM {_FIT} WHERE lk_changed LIMIT 1"))
@@ -102,6 +110,10 @@ def _only_grows(old: str, new: str) -> bool:
 
 def _charset(collation: str | None) -> str:
     return (collation or "").partition("_")[0]
+
+
+def _shown(ask: Ask, store: Store) -> str:
+    return as_valid_text(ask(f"SHOW CREATE TABLE {_table(store)}")[0][1])
 
 
 def _columns(ask: Ask, table: str) -> list[Row]:

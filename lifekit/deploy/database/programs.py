@@ -18,8 +18,8 @@ _NO_SUCH_ROUTINE = (1049, 1305)
 class LivePrograms:
     """It reads each text once, so it serves for one file."""
 
-    def __init__(self, catalog: Catalog, *, with_triggers: bool = False) -> None:
-        self._catalog, self._with_triggers = catalog, with_triggers
+    def __init__(self, catalog: Catalog, *, with_implicit: bool = False) -> None:
+        self._catalog, self._with_implicit = catalog, with_implicit
         self._read: dict[Name, Definition | None] = {}
 
     def routine(self, name: Name) -> Definition | None:
@@ -32,8 +32,8 @@ class LivePrograms:
             self._read[name] = self._fetch(name)
         return self._read[name]
 
-    def triggers(self) -> Iterable[Definition]:
-        return self._triggers if self._with_triggers else ()
+    def implicit(self) -> Iterable[Definition]:
+        return self._implicit if self._with_implicit else ()
 
     def _fetch(self, name: Name) -> Definition | None:
         full = ".".join(quote(part) for part in name[1:] if part)
@@ -52,9 +52,9 @@ class LivePrograms:
         return {live.key[1] for live in self._catalog.objects(Kind.FUNCTION)}
 
     @cached_property
-    def _triggers(self) -> list[Definition]:
+    def _implicit(self) -> list[Definition]:
         found = []
-        for live in self._catalog.objects(Kind.TRIGGER):
+        for live in (*self._catalog.objects(Kind.TRIGGER), *self._catalog.objects(Kind.VIEW)):
             with suppress(UnknownSyntaxError):
                 found += [live.definition] if live.definition else []
         return found

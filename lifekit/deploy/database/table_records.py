@@ -11,7 +11,7 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
 from lifekit.deploy.database.table_shapes import Part, shape_of, without_drift
 from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.destruction import Renaming, events_of
+from lifekit.deploy.sql.destruction import renamed_tables
 from lifekit.deploy.sql.statement import Effect, Statement
 from lifekit.errors import AccessDeniedError
 
@@ -32,8 +32,7 @@ class Doings:
             self.texts.append(each.text.lower().replace("`", " "))
             if is_by_hand or each.cursor().accept("DROP TABLE"):
                 self.approved |= {o.name.lower() for o in each.objects if o.kind is Kind.TABLE}
-            pairs = (p for e in events_of(each) if isinstance(e, Renaming) for p in e.pairs)
-            for old, new in (pair for pair in pairs if not pair[0].column):
+            for old, new in renamed_tables(each):
                 self.old_names[new.table] = self.old_names.get(old.table, old.table)
 
     def declares(self, table: str, part: Part) -> bool:
@@ -129,7 +128,10 @@ class TableRecords:
     def _write(self, catalog: Catalog, name: str, shape: str | None, drift: str | None) -> None:
         if shape or drift:
             catalog.session.run(
-                f"REPLACE INTO {self._table} VALUES (%s, %s, %s)", name, shape, drift
+                f"REPLACE INTO {self._table} (name, shape, drift) VALUES (%s, %s, %s)",
+                name,
+                shape,
+                drift,
             )
         else:
             catalog.session.run(f"DELETE FROM {self._table} WHERE name = %s", name)

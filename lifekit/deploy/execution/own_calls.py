@@ -79,4 +79,5 @@ class OwnCalls:
 
     @property
     def can_be_resumed(self) -> bool:
-        return own_code.is_plain(self.code) and not self.uses_the_session
+        reads_an_id = b"last_insert_id" in own_code.file_of(self.code).read_bytes().lower()
+        return own_code.is_plain(self.code) and not (self.uses_the_session or reads_an_id)

@@ -19,6 +19,9 @@ class StepOutput:
     def show(self, label: str, statement: Statement, reply: Reply, *, may_ask: bool) -> None:
         """Unless it `may_ask`, it gives only the number of warnings: asking resets ROW_COUNT()."""
         for result in (each for each in reply.results if each.row_count):
+            if statement.has_secrets:
+                self._say(f"{label}: its rows are not shown, as the file handles a password or key")
+                continue
             self._say(f"{label}: {' | '.join(result.columns)}")
             for row in result.rows:
                 values = ("NULL" if v is None else v.decode(errors="replace") for v in row)

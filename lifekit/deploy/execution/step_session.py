@@ -30,6 +30,12 @@ _PURE_FUNCTIONS = {
 }
 _VOLATILE = re.compile(r"\b(select|current_\w+|utc_\w+|localtime\w*|timestamp|value|global)\b")
 _FLEETING = {SETTING + name for name in ("timestamp", "insert_id", "gtid_next", "gtid_purged")}
+_SEEDS = {f"{SETTING}rand_seed{n}" for n in (1, 2)}  # each RAND() moves them on
+# Of MariaDB's sequences.
+_NEXT_VALUE = re.compile(r"\bnextval\b|\bnext\s++value\s++for\b")
+_LAST_VALUE = re.compile(
+    r"(?i)\blastval\s*+\([^()]++\)|\bprevious\s++value\s++for\s++[\w$`.]++|[\w$`.]+\.currval\b"
+)
 _NO_SETTINGS = re.compile(r"_database$|^(rand_seed\d|timestamp|insert_id|gtid_\w+|pseudo_\w+)$")
 # As the server writes a value out for us: NULL, a number, or bytes in a character set.
 _VALUE = re.compile(r"NULL|ON|OFF|[-+.\de]+|_\w+ X'[\dA-F]*' COLLATE `\w+`")
@@ -85,6 +91,14 @@ class StepSession:
             is_prepared = (cursor := each.cursor()).accept("DEALLOCATE PREPARE", "DROP PREPARE")
             if is_prepared and PREPARED + (name := cursor.name()[1].lower()) in self.lost - needed:
                 self._client.send(f"PREPARE {quote(name)} FROM 'DO 0'")
+        if not expansion.is_complete or any(
+            UNKNOWN in each.text for each in expansion.statements[1:]
+        ):
+            needed |= {each for each in self.lost if each.startswith("@")}
+        for each in (each for each in expansion.statements if not _NEXT_VALUE.search(each.code)):
+            for found in _LAST_VALUE.finditer(each.text) if _LAST_VALUE.search(each.code) else ():
+                if self._client.rows(f"SELECT {found[0]} LIMIT 1") == [(None,)]:
+                    needed.add(found[0])
         if statement.verb != "SET":
             needed |= {each for each in self.lost if each.startswith(SETTING)}
         may_ask = LAST_INSERT_ID in needed and not expansion.needs & _RESULTS
@@ -114,7 +128,7 @@ class StepSession:
         values = {SETTING + name: self._value_of(SETTING + name) for name in distorting}
         client.send("SET autocommit = 1, character_set_results = NULL, sql_select_limit = DEFAULT")
         names = {n for n in wanted if n.startswith("@")} | self._listed_state() | {LAST_INSERT_ID}
-        left_out = constant | changed | self.lost | _FLEETING
+        left_out = constant | changed | self.lost | _FLEETING | _SEEDS
         values |= {n: self._value_of(n) for n in sorted(names - left_out - values.keys())}
         saved.values = {n: v for n, v in sorted(values.items()) if v and n not in left_out}
         saved.prepared = {
@@ -186,6 +200,9 @@ class StepSession:
         try:
             client.send(f"CREATE {kind} {copy} LIKE {source}")
             client.send(f"INSERT INTO {copy} ({stored}) SELECT {stored} FROM {source}")
+            shown = client.rows(f"SHOW CREATE TABLE {source}")[0][1]
+            if counter := re.search(r"(?m)^\).*? (AUTO_INCREMENT=\d+)", shown):
+                client.send(f"ALTER TABLE {copy} {counter[1]}")
         finally:
             client.send("SET sql_mode = DEFAULT")
 
@@ -233,7 +250,8 @@ def _only_sets(statement: Statement, expansion: Expansion) -> bool:
 
 
 def _is_constant(statement: Statement, expansion: Expansion) -> bool:
-    if statement.verb not in ("SET", "PREPARE") or len(expansion.statements) > 1:
+    is_plain = len(expansion.statements) == 1 and not expansion.assigns & _SEEDS
+    if statement.verb not in ("SET", "PREPARE") or not is_plain:
         return False
     functions = set(re.findall(r"(\w++)\s*+\(", statement.code))
     values = re.sub(r"@[\w$.]++(?<!timestamp)|\btimestamp\s*+=", "", statement.code)

@@ -1,9 +1,11 @@
 """Judge a run's statements in order, and tell which rows and values each would destroy."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from lifekit.deploy.settings import flag
 from lifekit.deploy.sql.destruction import (
+    NOT_NULL,
     Creation,
     Exchange,
     Loss,
@@ -14,7 +16,7 @@ from lifekit.deploy.sql.destruction import (
 )
 from lifekit.deploy.sql.expansion import Expansion
 from lifekit.deploy.sql.server import Server
-from lifekit.deploy.sql.statement import Statement
+from lifekit.deploy.sql.statement import Effect, Statement
 from lifekit.deploy.sql.step_file import ALLOW_LOSS
 
 Look = Callable[[Loss], bool]  # whether there is such data now
@@ -27,12 +29,13 @@ class LossGuard:
         """A database that `starts_empty` holds nothing but what the run puts there."""
         self._server, self._starts_empty = server, starts_empty
         self._scratch: set[Store] = set()  # this revision made it, and nothing else uses it
+        self._copies: set[Store] = set()  # those of them that other tables have filled
         self._origins: dict[Store, list[Loss]] = {}  # where its data is, until that has run
         self._updated: set[Store] = set()
 
     def ahead(self, expansion: Expansion, look: Look | None) -> list[Loss]:
         """For a statement that is to follow the earlier ones. With no `look`, all may be lost."""
-        return list(self._losses(expansion, look or (lambda _: True), may_wait=bool(look)))
+        return list(self._losses(expansion, look or _assume, may_wait=bool(look)))
 
     def now(self, expansion: Expansion, look: Look) -> list[Loss]:
         """For a statement whose turn has come."""
@@ -52,29 +55,40 @@ class LossGuard:
         }
 
     def _losses(self, expansion: Expansion, look: Look, *, may_wait: bool) -> Iterator[Loss]:
-        found: set[Loss] = set()
+        found, writes = set[Loss](), list[Statement]()
         for statement in expansion.statements:
             is_sure = statement is expansion.sole
-            self._note_writes(statement)
             for event in events_of(statement):
                 if isinstance(event, Loss):
                     # An UPDATE may make the values fit, so only its result can be judged.
                     is_early = event.new_type and self._table(event.store) in self._updated
                     at_risk = [] if may_wait and is_early else self._at_risk(event)
-                    yield from (each for each in at_risk if each not in found and look(each))
+                    is_unseen = any(_may_fill(each, event.store) for each in writes)
+                    lost = [x for x in at_risk if x not in found and (is_unseen or look(x))]
+                    self._scratch -= self._copies if lost else set()  # they may be the last ones
+                    yield from lost
                     found.update(at_risk)
                 self._follow(event, look, is_sure=is_sure)
+            self._note_writes(statement)
+            writes += [statement] * (statement.effect is Effect.ROWS)
 
     def _note_writes(self, statement: Statement) -> None:
         if statement.verb in ("UPDATE", "DELETE"):
             self._updated.update(map(self._table, tables_in(statement)))
-        elif statement.verb == "CREATE" and statement.mentions("trigger"):
+        if statement.verb == "CREATE" and statement.mentions("trigger"):
             self.put_to_use([statement.text])
+        elif self._scratch and (statement.verb == "UPDATE" or statement.mentions("select")):
+            first, *others = [*map(self._table, tables_in(statement))] or [Store(None, "")]
+            if statement.effect is not Effect.READS and {*others} - (self._scratch - self._copies):
+                self._copies |= {first, *others * (statement.verb == "UPDATE")}
+            if first in self._scratch and others and re.search(r"\bselect\s++\*", statement.code):
+                self._origins[first] = self._origins.get(others[0], [Loss(others[0])])
 
     def _at_risk(self, loss: Loss) -> list[Loss]:
         """The loss under the names that its data has now."""
         store, table = self._key(loss.store), self._table(loss.store)
-        if {store, table} & self._scratch or (self._starts_empty and not table.database):
+        is_spare = table in self._scratch and not (table in self._copies and loss.is_partial)
+        if is_spare or (self._starts_empty and not table.database):
             return []
         columns = [loss.store.column]
         if store.column and store in self._origins:
@@ -92,8 +106,9 @@ class LossGuard:
         self, event: Loss | Creation | Renaming | Exchange, look: Look, *, is_sure: bool
     ) -> None:
         if isinstance(event, Creation):
-            is_new = event.is_sure or not any(map(look, self._at_risk(Loss(event.store))))
-            self._scratch |= {self._key(event.store)} if is_sure and is_new else set()
+            if is_sure and (event.is_sure or not any(map(look, self._at_risk(Loss(event.store))))):
+                self._scratch.add(self._key(event.store))
+                self._copies.discard(self._key(event.store))
         elif isinstance(event, Exchange):
             rows = self._at_risk(Loss(event.table, event.partition))
             others = self._at_risk(Loss(event.other))
@@ -111,7 +126,7 @@ class LossGuard:
         moved = {new: self._origins.get(self._key(old), [Loss(old)]) for old, new in pairs}
         for old, new in pairs:
             gone = {self._key(old), self._key(new)}
-            self._scratch = {s for s in self._scratch if not {s, self._table(s)} & gone}
+            self._scratch -= gone
             self._origins |= {self._key(old): []} if is_sure else {}
             self._updated |= {self._table(new)} if self._table(old) in self._updated else set()
         for new, origins in moved.items():
@@ -125,6 +140,19 @@ class LossGuard:
         database = None if store.database == self._server.database else store.database
         table = store.table if self._server.case_counts else store.table.lower()
         return Store(database, table, store.column and store.column.lower())
+
+
+def _assume(loss: Loss) -> bool:
+    """A script's steps run in the server's own mode, which refuses a NULL in a new primary key."""
+    return loss.new_type != NOT_NULL
+
+
+def _may_fill(write: Statement, store: Store) -> bool:
+    """Between the statements of one call there is no chance to look."""
+    names_it = write.verb != "UPDATE" or not store.column or write.mentions(store.column)
+    targets = tables_in(write)[: None if write.verb == "UPDATE" else 1]
+    is_target = any(each.table.lower() == store.table.lower() for each in targets)
+    return write.verb != "DELETE" and is_target and names_it
 
 
 def refusal(losses: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable
-from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from types import FrameType, ModuleType
 
@@ -29,6 +29,8 @@ def is_plain(code: Callable[..., None]) -> bool:
         (tree,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
     except (OSError, SyntaxError, ValueError):
         return False
+    if any(isinstance(node, ast.Try) or _may_copy_a_table(node) for node in ast.walk(tree)):
+        return False  # after a failure it sends statements of its own
     known = {name for name, value in function.__globals__.items() if _is_of_a_library(value)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -50,7 +52,7 @@ def as_sent_by(code: Callable[..., None], text: str) -> Statement:
     while frame:
         lines += [frame.f_lineno] * (frame.f_code.co_filename == file)
         frame = frame.f_back
-    is_allowed = any(_allows_loss(file, line) for line in lines)
+    is_allowed = any(_allows_loss(file, line, text) for line in lines)
     return Statement(text.encode(errors="replace"), lines[0] if lines else 0, None, is_allowed)
 
 
@@ -58,16 +60,34 @@ def file_of(code: Callable[..., None]) -> Path:
     return Path(inspect.unwrap(code).__code__.co_filename)
 
 
-def _allows_loss(file: str, line: int) -> bool:
-    """By the comments straight above the line."""
-    with suppress(OSError):
-        for above in reversed(Path(file).read_bytes().splitlines()[: line - 1]):
-            comment = above.decode(errors="replace").strip()
-            if not comment.startswith("#"):
-                break
-            if (found := DIRECTIVE.match(comment)) and re.match(rf"(?i){ALLOW_LOSS}\b", found[1]):
-                return True
-    return False
+def _allows_loss(file: str, line: int, statement: str) -> bool:
+    """A batch sends its statements as its block ends, so each is known only by its column."""
+    try:
+        lines = Path(file).read_text(encoding="utf-8", errors="replace").split("\n")
+        tree = ast.parse("\n".join(lines).removeprefix("\ufeff"))
+    except (OSError, SyntaxError):
+        return False
+    blocks = (each for each in ast.walk(tree) if isinstance(each, ast.With) and each.lineno == line)
+    starts = [
+        call.lineno
+        for block in blocks
+        for call in ast.walk(block)
+        if isinstance(call, ast.Call) and call.args and isinstance(call.args[0], ast.Constant)
+        if re.search(rf"(COLUMN|MODIFY|CHANGE) `?{re.escape(str(call.args[0].value))}\b", statement)
+    ]
+    return any(_has_consent(lines[: start - 1]) for start in (line, *starts))
+
+
+def _has_consent(lines_above: list[str]) -> bool:
+    comments = takewhile(lambda text: text.startswith("#"), map(str.strip, reversed(lines_above)))
+    directives = filter(None, map(DIRECTIVE.match, comments))
+    return any(re.match(rf"(?i){ALLOW_LOSS}\b", found[1]) for found in directives)
+
+
+def _may_copy_a_table(node: ast.AST) -> bool:
+    if not (isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "batch_alter_table"):
+        return False
+    return len(node.args) > 2 or any(each.arg != "schema" for each in node.keywords)
 
 
 def _root_of(node: ast.expr) -> str:

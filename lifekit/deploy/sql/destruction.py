@@ -11,7 +11,7 @@ from lifekit.deploy.sql.lexer import scan
 from lifekit.deploy.sql.references import table_positions
 from lifekit.deploy.sql.statement import UNKNOWN, Effect, Statement
 
-WHOLE_DATABASE = "*"
+WHOLE_DATABASE, NOT_NULL, NUMBERED = "*", "NOT NULL", "AUTO_INCREMENT"
 _HARMLESS = (
     *("CREATE", "ALTER", "RENAME", "GRANT", "REVOKE", "SET", "FLUSH", "OPTIMIZE", "CHECK"),
     *("SELECT", "TABLE", "INSTALL", "CACHE", "LOAD INDEX"),
@@ -20,17 +20,13 @@ _HARMLESS = (
     *(f"DROP {what}" for what in ("USER", "ROLE", "PACKAGE", "LIBRARY")),
 )
 _HARMLESS_CLAUSES = (
-    *("ADD", "ALTER", "ALGORITHM", "LOCK", "FORCE", "ENABLE KEYS", "DISABLE KEYS"),
+    *("ALTER", "ALGORITHM", "LOCK", "FORCE", "ENABLE KEYS", "DISABLE KEYS"),
     *(f"DROP {what}" for what in ("INDEX", "KEY", "PRIMARY", "FOREIGN", "CHECK", "CONSTRAINT")),
     *("DROP PERIOD FOR", "RENAME INDEX", "RENAME KEY", "WITH VALIDATION", "WITHOUT VALIDATION"),
     *(f"{verb} PARTITION" for verb in ("COALESCE", "ANALYZE", "CHECK", "OPTIMIZE", "REBUILD")),
     "REMOVE PARTITIONING",
 )
 _DATABASE = ("DATABASE", "SCHEMA")
-_NOT_COLUMNS = {
-    *("INDEX", "KEY", "UNIQUE", "PRIMARY", "FOREIGN", "FULLTEXT", "SPATIAL", "CONSTRAINT"),
-    *("CHECK", "PARTITION", "SYSTEM", "PERIOD", "("),
-}
 _TABLE_OPTIONS = {
     *("ENGINE", "AUTO_INCREMENT", "COMMENT", "DEFAULT", "CHARSET", "CHARACTER", "COLLATE"),
     *("ROW_FORMAT", "KEY_BLOCK_SIZE", "TABLESPACE", "ENCRYPTION", "COMPRESSION", "CHECKSUM"),
@@ -58,11 +54,16 @@ class Loss(NamedTuple):
     new_type: str = ""  # values are lost only if this changes them; a table gets a character set
     clause: str = ""  # the form that is not known to be harmless, if that is the reason
 
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.store.column or self.new_type or self.clause)
+
     def __str__(self) -> str:
         store = self.store
         if store.table == UNKNOWN:
-            reason = self.clause and f", as lifekit does not know what {self.clause} does"
-            return f"rows that cannot be told beforehand{reason}"
+            unread = "read all of the dynamic SQL or routines that this runs"
+            reason = f"know what {self.clause} does" if self.clause else unread
+            return f"rows that cannot be told beforehand, as lifekit cannot {reason}"
         if store.table == WHOLE_DATABASE:
             return f"the database {store.database}"
         if self.new_type:
@@ -118,6 +119,13 @@ def events_of(statement: Statement) -> Iterator[Event]:
         yield Loss(Store(None, UNKNOWN), clause=said.replace(UNKNOWN, "?"))
 
 
+def renamed_tables(statement: Statement) -> list[tuple[Store, Store]]:
+    events = events_of(statement) if statement.verb in ("ALTER", "RENAME") else ()
+    return [
+        p for each in events if isinstance(each, Renaming) for p in each.pairs if not p[0].column
+    ]
+
+
 def tables_in(statement: Statement) -> list[Store]:
     """Those that it reads or writes. Of a long statement, only those near its start."""
     tokens = scan(statement.text[:10_000], statement.sql_mode)
@@ -157,7 +165,6 @@ def _of_alteration(cursor: Cursor, table: Store) -> Iterator[Event]:
     renamings = [pair for each in events if isinstance(each, Renaming) for pair in each.pairs]
     yield from (each for each in events if isinstance(each, Loss | Exchange))
     yield Renaming([pair for pair in renamings if pair[0].column])
-    yield from (each for each in events if isinstance(each, Creation))
     yield Renaming([pair for pair in renamings if not pair[0].column])
 
 
@@ -168,9 +175,13 @@ def _of_clause(cursor: Cursor, table: Store) -> Iterator[Event]:
         return table._replace(column=cursor.name()[1])
 
     start = f"{cursor.peek()} {cursor.peek(1)}".strip().replace(UNKNOWN, "?")
-    if cursor.peek() == "ADD" and cursor.peek(1) not in _NOT_COLUMNS:
-        is_sure = cursor.take() and "IF" not in (cursor.peek(), cursor.peek(1))
-        yield Creation(column(), bool(is_sure))
+    if cursor.peek() == "ADD":
+        cursor.skip_to([",", "PRIMARY"])
+        if cursor.accept("PRIMARY KEY") and (
+            listed := re.search(r"\((.*)\)", cursor.skip_to([","]))
+        ):
+            names = (Cursor(each).name()[1] for each in listed[1].split(","))
+            yield from (Loss(table._replace(column=name), new_type=NOT_NULL) for name in names)
     elif cursor.accept("ORDER BY", "PARTITION BY"):
         cursor.skip_to([])
     elif cursor.accept(*_HARMLESS_CLAUSES):
@@ -206,9 +217,16 @@ def _of_clause(cursor: Cursor, table: Store) -> Iterator[Event]:
 
 def _of_redefinition(cursor: Cursor, column: Store) -> Loss:
     new_type = data_type(cursor)
-    cursor.skip_to([",", "AS", "COLLATE"])
-    if cursor.accept("COLLATE"):
-        new_type += f" COLLATE {cursor.take()}"
-        cursor.skip_to([",", "AS"])
+    needs = set()
+    while True:
+        cursor.skip_to([",", "AS", "COLLATE", "NOT", "PRIMARY", NUMBERED])
+        if cursor.accept("COLLATE"):
+            new_type += f" COLLATE {cursor.take()}"
+        elif word := cursor.accept("NOT", "PRIMARY", NUMBERED):
+            needs.add(word if word == NUMBERED else NOT_NULL)
+        else:
+            break
     # A generated column's values take the place of the stored ones.
-    return Loss(column, new_type="" if cursor.accept("AS") else new_type)
+    return Loss(
+        column, new_type="" if cursor.accept("AS") else " ".join([new_type, *sorted(needs)])
+    )

@@ -10,6 +10,7 @@ from lifekit.deploy.sql import blocks
 from lifekit.deploy.sql.blocks import Fragment, Node, Scope, outermost, split
 from lifekit.deploy.sql.calls import signature_of
 from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, parse_qualified
+from lifekit.deploy.sql.destruction import renamed_tables
 from lifekit.deploy.sql.lexer import scan
 from lifekit.deploy.sql.statement import UNKNOWN, Effect, Name, Statement
 from lifekit.deploy.sql.variables import (
@@ -43,8 +44,8 @@ class Programs(Protocol):
     def routine(self, name: Name) -> Definition | None:
         """None if there is none. Raises LookupError if its text cannot be seen."""
 
-    def triggers(self) -> Iterable[Definition]:
-        """Those to follow."""
+    def implicit(self) -> Iterable[Definition]:
+        """The triggers and views to follow, which run although no statement calls them."""
 
 
 @dataclass
@@ -117,11 +118,19 @@ class Expander:
             self._follow_call(statement, fragment)
         elif statement.verb in ("PREPARE", "EXECUTE") and len(tokens) > 1:
             self._follow_dynamic(statement, fragment)
-        elif statement.effect is Effect.ROWS:
-            for trigger in self.programs.triggers():
-                if statement.mentions(trigger.trigger.table):
-                    self._follow_program(statement, trigger, {})
+        elif statement.effect is not Effect.COMMITS or statement.mentions("select"):
+            self._follow_implicit(statement)
         self._note_results(statement)
+
+    def _follow_implicit(self, statement: Statement) -> None:
+        for each in self.programs.implicit():
+            if each.kind is Kind.TRIGGER:
+                if statement.effect is Effect.ROWS and statement.mentions(each.trigger.table):
+                    self._follow_program(statement, each, {})
+            elif statement.mentions(each.name) and each not in self._calling:
+                self._calling.append(each)
+                self._follow(statement.running(each.view.query), Scope())
+                self._calling.pop()
 
     def _note_needs(self, statement: Statement, fragment: Fragment) -> None:
         code = statement.code
@@ -146,6 +155,9 @@ class Expander:
             self._assign(LAST_INSERT_ID, ANYTHING, statement.verb == "DO")
         if "get_lock" in statement.code:
             self._assign(NAMED_LOCKS, ANYTHING, True)
+        for old, new in renamed_tables(statement):
+            if TEMPORARY + old.table in self.texts:
+                self._assign(TEMPORARY + new.table, ANYTHING, True)
         if statement.temporary_table:
             is_sure = not re.search(r"\bif\s++not\s++exists\b", statement.code)
             self._assign(TEMPORARY + statement.temporary_table, ANYTHING, is_sure)

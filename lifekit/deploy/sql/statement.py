@@ -15,6 +15,7 @@ from lifekit.deploy.sql.server import Server
 UNKNOWN = "\ufffd"
 SECRET_WORD = re.compile(
     r"(?i)identified|passw|pwd\b|secret|token|crypt|\b(?:sha\d?|md5)\s*+\(|@\w*(?:key|pw|pass)"
+    r"|\b(?:create|alter|replace)\s++user\b|\b(?:en|de)code\s*+\("
 )
 
 _READING = {
@@ -54,13 +55,13 @@ class Statement:
     def __str__(self) -> str:
         """One short line, with no password in it."""
         text = self.data[: 4 * _SHOWN].decode(errors="replace")
-        text = with_strings_as("'...'", text, self.sql_mode) if self._has_secrets else text
+        text = with_strings_as("'...'", text, self.sql_mode) if self.has_secrets else text
         text = " ".join(text.split())
         return text if len(text) <= _SHOWN else text[: _SHOWN - 3] + "..."
 
     def without_secrets(self, message: str) -> str:
         """The server's message about it, which may quote it."""
-        return re.sub(r"(?s)'.*'", "...", message) if self._has_secrets else message
+        return re.sub(r"(?s)'.*'", "...", message) if self.has_secrets else message
 
     def running(self, text: str) -> "Statement":
         """A statement that this one runs, which shares its line and consent."""
@@ -161,7 +162,7 @@ class Statement:
         return cursor.name()[1]
 
     @property
-    def _has_secrets(self) -> bool:
-        """A value may reach the statement that uses it through a variable or a call."""
-        passes_values = self.verb in ("SET", "SELECT", "DO", "CALL", "EXECUTE")
-        return (self.is_near_secrets and passes_values) or bool(SECRET_WORD.search(self.text))
+    def has_secrets(self) -> bool:
+        """A value may reach the statement that uses it through a variable, a call or a table."""
+        is_ddl = self.verb in ("CREATE", "ALTER")
+        return (self.is_near_secrets and not is_ddl) or bool(SECRET_WORD.search(self.text))

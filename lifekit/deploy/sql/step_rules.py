@@ -9,7 +9,7 @@ from lifekit.deploy.sql.file_text import decoded, read_bytes
 from lifekit.deploy.sql.lexer import each_token, with_strings_as
 from lifekit.deploy.sql.schemas import OWN
 from lifekit.deploy.sql.statement import Effect, Statement
-from lifekit.deploy.sql.step_file import ALLOW_LOSS, StepFile
+from lifekit.deploy.sql.step_file import ALLOW_LOSS, StepFile, as_text
 from lifekit.errors import DeployError
 
 _CLIENT_COMMANDS = {
@@ -21,7 +21,9 @@ _NOT_RUN = {
     r"load\s++(data|xml)\s++(\w++\s++)?local\b": "a revision cannot carry that file. Use INSERT",
     r"flush\b[^;]*?\btables?\s++with\s++read\s++lock": "that would stop lifekit's own records",
 }
+_OF_THE_LAST = r"\b(row_count\s*+\(|diagnostics\b|warning_count\b|warnings$)"
 _NAMES_ITS_BYTES = re.compile(rb"(?i)(?:SET\s++NAMES|character_set_client|_binary)\b")
+_HIDES_A_QUOTE = re.compile(rb"(?i)\bSET\s++NAMES\W++(?:sjis|cp932|big5|gbk|gb18030)\b")
 _WORD_WITH_ACCENTS = re.compile("(?<![\udc80-\udcff])[\udc80-\udcff]{1,3}(?![\udc80-\udcff])")
 
 
@@ -36,6 +38,11 @@ def to_freeze(path: Path) -> bytes:
 
 def refuse_unnamed_code_page(file: StepFile, data: bytes) -> None:
     """Bytes that are not UTF-8 may be a BLOB's, or text in a code page. Only the author knows."""
+    if _HIDES_A_QUOTE.search(data) and re.search(rb"[\x81-\xfe][\\`]", data):
+        raise DeployError(
+            f"{file.path} is in a character set in which a byte of a letter can look like a "
+            "backslash or quote. Save it as UTF-8, or dump it with --default-character-set=utf8mb4."
+        )
     for statement in () if _NAMES_ITS_BYTES.search(data) else file:
         text = statement.data.decode(errors="surrogateescape")
         if _WORD_WITH_ACCENTS.search(text) and not re.search(r"[\0-\x08]|\\0", text):
@@ -54,6 +61,16 @@ def faults(file: StepFile, managed: Collection[Key], own_names: Collection[str])
         yield f"{file.path} holds no statement. Leave that file out."
     for line, fault in sorted(_faults_by_line(file, managed, own_names)):
         yield f"{file.path}, line {line}: {fault}."
+
+
+def fault_of_a_call(statement: Statement, *, shares_connection: bool) -> str | None:
+    """For what a revision sends through Alembic's op."""
+    if ";" in statement.code and len(StepFile(Path(), text=as_text(statement.data))) > 1:
+        return "this sends several statements at once. Give each a call of its own, or use a step"
+    is_plain = statement.effect in (Effect.ROWS, Effect.READS)
+    if shares_connection and is_plain and re.search(_OF_THE_LAST, statement.code):
+        return "this asks about the statement before it, which may be lifekit's own. Use a step"
+    return None
 
 
 def _faults_by_line(
