@@ -61,7 +61,7 @@ def aim(options: dict[str, Any], *, says_where: bool = True) -> Aim:
         return Aim(project, replace(settings, url=texts[0] if texts else None), [], jobs)
     texts = texts or list(project.site(settings).targets)
     urls = list(map(target.resolve, texts or filter(None, [os.environ.get("LIFEKIT_URL")])))
-    environment = project.environment(settings) or _environment_of(urls, project)
+    environment = _environment_of(urls, project, project.environment(settings))
     _say_where(urls, project, environment)
     settings = replace(settings, environment=environment or None)
     if len(urls) > 1 or any(map(target.is_pattern, urls)):
@@ -90,11 +90,15 @@ def one_or_survey(
     )
 
 
-def _environment_of(urls: list[URL], project: Project) -> str:
-    """A forgotten --env must not send production's names to staging, nor the reverse."""
+def _environment_of(urls: list[URL], project: Project, chosen: str) -> str:
+    """A forgotten or wrong --env must not send production's names to staging, nor the reverse."""
+
+    def place(url: URL) -> tuple[str, int]:
+        host = (url.host or "localhost").lower()
+        return "localhost" if host in ("127.0.0.1", "::1") else host, url.port or 3306
 
     def covers(wide: URL, narrow: URL) -> bool:
-        is_there = (wide.host, wide.port or 3306) == (narrow.host, narrow.port or 3306)
+        is_there = place(wide) == place(narrow)
         return is_there and target.matches(wide.database or "", narrow.database or "")
 
     listed = {name: list(map(target.resolve, site.targets)) for name, site in project.sites.items()}
@@ -103,6 +107,15 @@ def _environment_of(urls: list[URL], project: Project) -> str:
         for name, theirs in listed.items()
         if any(covers(each, url) or covers(url, each) for each in theirs for url in urls)
     ]
+    if chosen:
+        strays = [url for url in urls if not any(covers(x, url) for x in listed.get(chosen, ()))]
+        for name, theirs in listed.items() if chosen in listed else ():
+            if name != chosen and any(covers(x, u) or covers(u, x) for x in theirs for u in strays):
+                raise click.UsageError(
+                    f"The environment {name} lists this target, and {chosen} does not. Nothing was "
+                    "changed. Correct --env or the URL."
+                )
+        return chosen
     if len(names) > 1:
         raise click.UsageError(
             f"The environments {' and '.join(names)} list this. Choose with --env."
@@ -153,6 +166,7 @@ target_options = _together(env_option, x_option, url_option)
 fleet_options = _together(targets_option, jobs_option, target_options)
 _changing = _together(
     click.option("--keep-going", is_flag=True, help="Of many targets, leave out those that fail."),
+    click.option("--relabel", is_flag=True, help="The database has moved to this environment."),
     fleet_options,
 )
 _waiting = _together(

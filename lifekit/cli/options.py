@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import click
 
-from lifekit.cli.output import note
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box
 from lifekit.text import excerpt
 
@@ -16,12 +15,12 @@ TAKES_NUMBERS = {"ignore_unknown_options": True}
 def inherit_url(
     context: click.Context, _option: click.Parameter, url: str | tuple[str, ...] | None
 ) -> str | None:
-    """--url may stand before the command or after it, and the last one counts."""
+    """--url may stand before the command or after it."""
     before = context.find_root().params.get("url") if context.parent else None
     here = url if isinstance(url, tuple) else (url,)
     given: list[str] = [each for each in (before, *here) if each is not None]
     if len(set(given)) > 1:
-        note("Warning: --url is given more than once. Only the last one is used.")
+        raise click.UsageError("--url is given twice, and differs. Keep one, or use --target.")
     return given[-1] if given else None
 
 

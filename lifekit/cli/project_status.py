@@ -8,6 +8,7 @@ from lifekit.cli.deploy_options import edited, one_or_survey
 from lifekit.cli.output import Outcome, data, data_as_json
 from lifekit.connection import Database
 from lifekit.deploy import runner
+from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.database.step_records import HalfDone
 from lifekit.deploy.project import Project
@@ -50,10 +51,11 @@ def _one(project: Project, settings: Settings) -> Outcome:
 def _facts(project: Project, settings: Settings) -> dict[str, Any]:
     database, revisions, halves = None, tuple[str, ...](), list[HalfDone]()
     with suppress(NotMigratedError):
-        database, revisions, halves = runner.inspect(
-            settings,
+        database, revisions, halves = driving.inspect(
             project,
+            settings,
             lambda on, history, _: (on.database, on.revisions(), unfinished(on, history)),
+            in_any_environment=True,
         )
     if settings.url or not project.alembic:
         database = target.describe(target.resolve(settings.url))

@@ -25,7 +25,9 @@ from lifekit.cli.output import (
     data_as_json,
     note,
 )
+from lifekit.cli.whereabouts import is_in_a_project
 from lifekit.deploy import runner
+from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands import check as checking
 from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.project import Project
@@ -55,7 +57,7 @@ def check(as_json: bool, **options: Any) -> None:
         print_report(report)
     note_edits(project, "checked")
     if any(isinstance(each.subject, Definition) for each in report.differences):
-        keep = " To keep a change instead, `lifekit pull` it." if project.guards_hotfixes else ""
+        keep = " To keep a change instead, `lifekit pull` it." if is_in_a_project() else ""
         note(f"`lifekit repair` redeploys what differs.{keep}")
     exit_by(report)
 
@@ -211,9 +213,8 @@ def _print_entries(title: str, entries: list["Entry"]) -> None:
 def show_log(limit: int, as_json: bool, **options: Any) -> None:
     """Tell who deployed what, when, and how it ended, with any text that was overwritten."""
     project, settings = here(options)
-    entries = runner.inspect(
-        settings, project, lambda catalog, *_: project.log.read(catalog, limit)
-    )
+    look = partial(driving.inspect, project, settings, in_any_environment=True)
+    entries = look(lambda catalog, *_: project.log.read(catalog, limit))
     if as_json:
         times = ("started_at", "ended_at")
         data_as_json(
@@ -232,11 +233,8 @@ def show_log(limit: int, as_json: bool, **options: Any) -> None:
         for name, text in entry.overwritten.items():
             data(f"    overwrote the {name}, which was:")
             data("".join(f"        {line}" for line in text.splitlines(keepends=True)))
-    for half in (
-        runner.inspect(settings, project, lambda catalog, history, _: unfinished(catalog, history))
-        if entries and entries[0].outcome != "done"
-        else ()
-    ):
-        data(f"Now {half}.")
+    if entries and entries[0].outcome != "done":
+        for half in look(lambda catalog, history, _: unfinished(catalog, history)):
+            data(f"Now {half}.")
     if not entries:
         note("Nothing has been logged in this database.")

@@ -15,6 +15,7 @@ from lifekit.deploy.config import read_config as read_config
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.dropped_grants import DroppedGrants
+from lifekit.deploy.database.environment_label import EnvironmentLabel
 from lifekit.deploy.database.kinds import Difference
 from lifekit.deploy.database.ledger import Ledger
 from lifekit.deploy.database.log import DeployLog
@@ -56,7 +57,6 @@ class Project:
     stand_ins: Mapping[str, Path] = field(default_factory=dict)  # other databases' tables
 
     table_prefix: ClassVar[str] = "lk"
-    guards_hotfixes: ClassVar[bool] = True
     keeps_context: ClassVar[bool] = True  # the definer and session settings of what it replaces
     checks_tables: ClassVar[bool] = False
     unknown_revision_advice: ClassVar[str] = (
@@ -100,6 +100,15 @@ class Project:
                 f"{self.root / CONFIG}, which has: {', '.join(self.environments) or 'none'}."
             )
         return name or ""
+
+    def chosen_environment(self, settings: Settings) -> str:
+        """As `environment`, but without a joined project's own use of that word."""
+        name = "" if self.is_rehearsal else self.environment(settings)
+        return name if name in self.environments else ""
+
+    def label(self, settings: Settings) -> EnvironmentLabel:
+        name, chosen = f"{self.table_prefix}_environment", self.chosen_environment(settings)
+        return EnvironmentLabel(name, chosen, may_change=settings.relabel)
 
     def site(self, settings: Settings) -> Site:
         if self.is_rehearsal or not any(each != Site() for each in self.sites.values()):
@@ -159,7 +168,7 @@ class Project:
     @property
     def bookkeeping(self) -> tuple[str, ...]:
         """The names of lifekit's own tables."""
-        kinds = ("objects", "log", "dropped_grants", "grants", "steps", "tables")
+        kinds = ("objects", "log", "dropped_grants", "grants", "steps", "tables", "environment")
         return tuple(f"{self.table_prefix}_{kind}" for kind in kinds)
 
     def is_empty(self, catalog: Catalog) -> bool:

@@ -30,6 +30,7 @@ class Settings:
     break_callers: bool = False
     resume: str | None = None  # what became of the statement at which a step stopped
     skip_steps: tuple[str, ...] = ()  # the revisions whose steps were run here by hand
+    relabel: bool = False  # the database has moved to the chosen environment
 
     def __post_init__(self) -> None:
         if self.resume not in (None, *RESUME):

@@ -44,7 +44,6 @@ def test_staging_never_reaches_production(project, places, monkeypatch):
     monkeypatch.setenv("LIFEKIT_URL", str(shop))
     said = project.run("upgrade", "--env", "staging").err
     assert stage.name in said.splitlines()[0]
-    assert f"Warning: The trigger logs has {audit.name} in a string" in said
     stage.sql("INSERT INTO t VALUES (1)")
     assert (audit.sql("SELECT * FROM log"), stage.sql("SELECT * FROM seen")) == (
         [],
@@ -75,10 +74,62 @@ def test_staging_never_reaches_production(project, places, monkeypatch):
     )
 
 
-def test_what_is_not_mapped_is_named(project, places, tenants):
-    assert f"reach the database {places[1].name}, which" in project.ok(
-        "diff", "--env", "careless", on=tenants[4]
+def test_steps_calls_and_dynamic_sql_obey_the_map(project, places):
+    _, audit, stage, stage_audit = places
+    for each in (audit, stage_audit):
+        load(each, f"CREATE TABLE {audit.name} (n INT, KEY w (n))")
+    dynamic = f"SET @s = 'INSERT INTO {audit.name}.log VALUES (1)'; PREPARE s FROM @s; EXECUTE s"
+    project.write(writes=f"CREATE PROCEDURE writes() BEGIN {dynamic}; END")
+    event = "CREATE EVENT e ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' COMMENT 'do' DO DO 1"
+    revision = project.steps(
+        "t1",
+        after=f"DROP INDEX w ON {audit.name}.{audit.name}; {dynamic}; CALL writes(); {event}; ALTER EVENT e ENABLE",
     )
+    project.run_first(revision, f"op.execute('INSERT INTO {audit.name}.log VALUES (2)')")
+    before = audit.objects()
+    assert "by a way that no map follows" in project.refused("upgrade", "--sql", "--env", "staging")
+    project.ok("upgrade", "--env", "staging")
+    assert (audit.objects(), audit.sql("SELECT * FROM log")) == (before, [])
+    assert stage_audit.sql("SELECT * FROM log") == [("2",), ("1",), ("1",)]
+    assert [row[10] for row in stage.sql("SHOW EVENTS")] == ["DISABLED"] * 2
+
+
+@pytest.mark.parametrize("place", ["step", "hidden", "routine"])
+def test_what_no_map_can_follow_is_refused(project, places, place):
+    audit = places[1]
+    name = f"REVERSE('{audit.name[::-1]}')" if place == "hidden" else f"'{audit.name}'"
+    text = (
+        f"SET @s = CONCAT('INSERT INTO ', {name}, '.log VALUES (1)'); PREPARE s FROM @s; EXECUTE s"
+    )
+    project.write(
+        writes=f"CREATE PROCEDURE writes() BEGIN {text if place == 'routine' else 'DO 1'}; END"
+    )
+    project.steps("t1", after="DO 1" if place == "routine" else text)
+    assert "by a way that no map follows" in project.refused("upgrade", "--env", "staging")
+    assert audit.sql("SELECT * FROM log") == []
+
+
+def test_a_database_remembers_its_environment(project, places, tenants):
+    _, audit, stage, _ = places
+    project.configure(f'schemas = {{ {audit.name} = "{audit.name}" }}')
+    assert "as the environment staging" in project.ok("upgrade", on=stage.url.set(host="localhost"))
+    assert "staging lists this target" in project.refused("upgrade", "--env", "careless", on=stage)
+    copy = load(tenants[4], stage.dump("--routines", "--events"))
+    for command in ("upgrade", "repair", "pull", "check", "upgrade --env careless"):
+        assert "belongs to the environment staging" in project.refused(*command.split(), on=copy)
+    project.ok("log", on=copy)
+    script = project.run("upgrade", f"{copy.revision()}:head", "--sql", "--env", "careless").out
+    assert b"another environment" in copy.attempt("mysql", stdin=script).stderr
+    project.ok("repair", "--env", "careless", "--relabel", on=copy)
+    assert audit.name in copy.objects()["seen"]
+    assert "belongs to the environment careless" in project.refused(
+        "check", "--env", "staging", on=copy
+    )
+
+
+def test_what_is_not_mapped_is_refused(project, places, tenants):
+    said = project.refused("upgrade", "--env", "careless", on=tenants[4])
+    assert f"reach the database {places[1].name}, which" in said
     project.write(far="CREATE PROCEDURE elsewhere.far() DO 1")
     assert "into the target's database instead" in project.ok("revision")
     project.configure('targets = ["mysql://deploy:secret@127.0.0.1/shop"]')
@@ -114,6 +165,29 @@ def test_throwaway_databases_get_a_stand_in(project, places):
 )
 def test_only_a_qualifier_is_mapped(text, expected):
     assert mapped(text, {"a": "b", "own": OWN}) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CREATE INDEX w ON {}.a (n)",
+        "DROP INDEX w ON {}.a",
+        "CREATE TABLE a LIKE {}.a",
+        "RENAME TABLE a TO {0}.x, {0}.a TO {0}.y",
+        "ALTER TABLE a RENAME {}.a",
+        "DROP VIEW a, {}.v",
+        "GRANT SELECT, UPDATE ON {}.a TO a",
+        "DELETE {0}.a FROM {0}.a JOIN t ON a.n = t.n",
+        "DELETE FROM a USING {}.a WHERE a.n = 1",
+        "SELECT a.n FROM t USE INDEX FOR JOIN (i), {}.a",
+        "SELECT NEXTVAL({0}.s), NEXT VALUE FOR {0}.s, a.n FROM a",
+        "CREATE TRIGGER g AFTER INSERT ON {}.a FOR EACH ROW UPDATE a SET a.n = 1",
+        "BEGIN DROP DATABASE IF EXISTS {0}; SHOW TABLES FROM {0}; SHOW COLUMNS FROM a; END",
+        "BEGIN INSERT INTO a VALUES ('FROM a.t'); PREPARE s FROM 'SELECT a.n FROM {}.a'; END",
+    ],
+)
+def test_a_name_that_also_stands_alone_is_mapped_where_it_is_a_database(text):
+    assert mapped(text.format("a"), {"a": "b"}) == text.format("`b`")
 
 
 @given(st.text("a.t `;\n,(", max_size=12))

@@ -64,18 +64,24 @@ def inspect(
     project: Project,
     settings: Settings,
     work: Callable[[Catalog, RevisionHistory, Settings], _Result],
+    *,
+    in_any_environment: bool = False,
 ) -> _Result:
     """Do some work on the project's database, which a joined project's env.py has to open."""
     settings = project.aimed(settings)
+
+    def do(catalog: Catalog) -> _Result:
+        if not in_any_environment:
+            project.label(settings).check(catalog)
+        return work(catalog, history, settings)
+
     with history_of(project) as written:
         history = written.under(settings)
         if not project.alembic:
             with open_catalog(settings, project) as catalog:
-                return work(catalog, history, settings)
+                return do(catalog)
         results, config = [], configuration(project, settings)
-        config.attributes["lifekit_work"] = lambda found: results.append(
-            work(found, history, settings)
-        )
+        config.attributes["lifekit_work"] = lambda found: results.append(do(found))
         _run_env(history, config, fn=lambda *_: [], dont_mutate=True)
         return results[0]
 

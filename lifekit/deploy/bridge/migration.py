@@ -56,6 +56,7 @@ def migrate(
     project, connection = history.project, migration.connection
     assert connection
     wait_for_turn(catalog.session, settings)
+    project.label(settings).check(catalog)
     heads = () if migration.purge else catalog.revisions()
     steps = migration.opts["fn"](heads, migration)
     route = Route.of(history.under(settings), heads, steps, unfinished(catalog, project))
@@ -115,8 +116,8 @@ def _noting_statements(connection: Connection, run: Run) -> Iterator[None]:
     def note(
         _connection: object, _cursor: object, sql: str, values: Any, _context: object, is_many: bool
     ) -> tuple[str, Any]:
-        is_done = run.note_statement(sql, values)
-        return ("DO 0", [()] if is_many else ()) if is_done else (sql, values)
+        due = run.note_statement(sql, values)
+        return ("DO 0", [()] if is_many else ()) if due is None else (due, values)
 
     event.listen(connection, "before_cursor_execute", note, retval=True)
     try:

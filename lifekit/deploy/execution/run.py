@@ -111,12 +111,12 @@ class Run:
             doings.note_all(step.file, is_by_hand=step.is_skipped)
         executor.end_move(move, doings)
 
-    def note_statement(self, text: str, values: object) -> bool:
-        """The revision's code is about to send it. Returns whether an earlier run has done that."""
+    def note_statement(self, text: str, values: object) -> str | None:
+        """The revision's code is about to send it. Returns what to send, if anything."""
         turn = self._turn
         if not (turn and turn.is_in_code and (calls := turn.calls)):
-            return False
-        statement = own_code.as_sent_by(calls.code, text)
+            return text
+        statement = self.history.adapted_call(own_code.as_sent_by(calls.code, text))
         is_done, self._fresh = calls.note(statement, values), None
         with self._outside_the_code(turn):
             try:
@@ -124,7 +124,7 @@ class Run:
             except DeployError:
                 _ = calls.is_last_noted and calls.withdraw()
                 raise
-        return is_done
+        return None if is_done else statement.data.decode()
 
     def carry_out(self, changes: Sequence[Change]) -> None:
         """Some or all of the present move's changes. Those that it has done are passed over."""

@@ -23,8 +23,8 @@ from lifekit.deploy.execution.step_output import StepOutput
 from lifekit.deploy.execution.step_session import StepSession, Traced
 from lifekit.deploy.execution.step_watch import StepWatch
 from lifekit.deploy.planning import losses
+from lifekit.deploy.planning.other_databases import Bounds
 from lifekit.deploy.settings import AFTER, AGAIN, Settings
-from lifekit.deploy.sql.destruction import Loss, events_of
 from lifekit.deploy.sql.expansion import FOUND_ROWS, PREPARED, ROW_COUNT, Expander, Expansion
 from lifekit.deploy.sql.statement import UNKNOWN, Effect, Statement
 from lifekit.deploy.sql.step_file import StepFile
@@ -49,14 +49,16 @@ class StepRun:
         progress: Progress,
         write: Callable[..., None],
         guard: losses.LossGuard,
+        bounds: Bounds,
         settings: Settings,
     ) -> None:
         """`catalog` is on another connection, on which `write` updates the file's record."""
         self._catalog, self._client, self._file, self._write = catalog, client, file, write
         self._progress, self._guard, self._settings = progress, guard, settings
+        self._bounds = bounds
         self._session, self._output = StepSession(client, progress.id), StepOutput(client)
         self._expander = Expander(LivePrograms(catalog))
-        self._tracer = Expander(LivePrograms(catalog, with_triggers=True))
+        self._tracer = Expander(LivePrograms(catalog, with_implicit=True))
         self._saved = progress.saved
         self._done = progress.place_in(file) or 0  # all before it is committed
         self._hashed, self._digest = 0, file.digest(0)
@@ -97,9 +99,13 @@ class StepRun:
             self._saved.escapes[self._number] = client.has_escapes
             self._file = self._file.with_escapes(self._saved.escapes)
             statement = self._file[self._number]
-        expansion = self._expand(statement)
         if self._session.lost:
-            self._session.require(statement, self._expand_with_triggers(statement, expansion))
+            self._tracer.texts = dict(self._expander.texts)
+            self._tracer.routines = dict(self._expander.routines)
+            self._session.require(statement, self._tracer.expand(statement))
+        expansion = self._expand(statement)
+        for breach in self._bounds.breaches(expansion.statements):
+            raise DeployError(f"{breach[0].upper()}{breach[1:]}.")
         self._refuse_losses(statement, expansion)
         ddl = self._lone_ddl(expansion)
         self._announce(expansion, ddl)
@@ -116,8 +122,8 @@ class StepRun:
         if names and statement.verb in ("CALL", "EXECUTE"):
             trial = Expander(self._expander.programs)
             trial.texts, trial.routines = dict(self._expander.texts), dict(self._expander.routines)
-            events = (e for each in trial.expand(statement).statements for e in events_of(each))
-            names = names if any(isinstance(each, Loss) for each in events) else []
+            is_open = any(UNKNOWN in each.text for each in trial.expand(statement).statements)
+            names = names if is_open else []
         elif statement.verb != "PREPARE":
             names = []
         told = {}
@@ -125,9 +131,6 @@ class StepRun:
             ((digits,),) = self._client.rows(f"SELECT HEX(CONVERT({name} USING utf8mb4)) LIMIT 1")
             told[name] = Texts([] if digits is None else [bytes.fromhex(digits).decode()])
         return self._expander.expand(statement, told)
-
-    def _expand_with_triggers(self, statement: Statement, plain: Expansion) -> Expansion:
-        return self._tracer.expand(statement) if Effect.ROWS in plain.effects else plain
 
     def _refuse_losses(self, statement: Statement, expansion: Expansion) -> None:
         is_allowed = statement.allows_loss or self._settings.drop_tables
@@ -250,7 +253,8 @@ class StepRun:
             earlier = f", or the transaction from line {first}," * (at > self._done)
             advice = (
                 f"nothing tells how much of it{earlier} took effect. Look at the database. Then "
-                f"add --resume {AFTER} if all did, or {again} if nothing did"
+                f"add --resume {AFTER} if all did, or {again} if nothing did. If a part did, "
+                "first finish or undo it by hand"
             )
         where = f"{self._file.path}, line {statement.line}: {statement}"
         return f"{where}\nThe last run stopped here, and {advice} (alembic: -x resume=...)."
@@ -269,7 +273,7 @@ class StepRun:
 
     def _trace(self, end: int) -> list[Traced]:
         """The first statements, with all that they may have run, triggers included."""
-        self._tracer = Expander(LivePrograms(self._catalog, with_triggers=True))
+        self._tracer = Expander(LivePrograms(self._catalog, with_implicit=True))
         known = {PREPARED + n: Texts([text]) for n, text in self._saved.prepared.items()}
         traced = []
         for number, statement in enumerate(self._file.statements(0, end)):

@@ -17,6 +17,7 @@ from lifekit.deploy.execution.own_calls import OwnCalls
 from lifekit.deploy.execution.resuming import outlives_a_rollback
 from lifekit.deploy.execution.steps import StepRun
 from lifekit.deploy.planning.losses import LossGuard
+from lifekit.deploy.planning.other_databases import Bounds
 from lifekit.deploy.planning.plan import Step
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import DOWN, STAMP, UP, Move, Route
@@ -43,6 +44,7 @@ class TableWork:
         self._has_records = self._is_current = self._is_changing = False
         self._resumed: set[str] = set()
         self.guard = LossGuard(catalog.server, starts_empty=False)
+        self.bounds = Bounds(project, settings, catalog.database)
 
     def begin(self, route: Route, half_done: Collection[HalfDone]) -> None:
         catalog = self._catalog
@@ -104,7 +106,7 @@ class TableWork:
             log.info("Running %s", step.name)
             write = partial(self._update, move, step.name)
             return StepRun(
-                catalog, client, step.file, progress, write, self.guard, self._settings
+                catalog, client, step.file, progress, write, self.guard, self.bounds, self._settings
             ).run()
 
     def _drop_kept_tables(self, move: Move, file: str) -> None:

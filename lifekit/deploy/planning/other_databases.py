@@ -1,45 +1,63 @@
-"""Warn where a run's SQL reaches a database that its author may not have meant."""
+"""Refuse SQL that would get past an environment's map, or past its ban on events."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from lifekit.deploy.planning.plan import Stage, Verb
-from lifekit.deploy.planning.state import State
-from lifekit.deploy.sql.definition import Definition
-from lifekit.deploy.sql.schemas import OWN, databases_named, named_in_strings
-from lifekit.text import some
+from lifekit.deploy.project import Project
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.adapting import with_event_disabled
+from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.deploy.sql.expansion import Expander, Programs
+from lifekit.deploy.sql.schemas import OWN, databases_named
+from lifekit.deploy.sql.statement import UNKNOWN, Statement
 
 
-def warnings(stages: Sequence[Stage], state: State) -> Iterator[str]:
-    project, own = state.project, state.server.database
-    if project.is_rehearsal:
-        return
-    schemas = state.route.history.site.schemas
-    sources = [o.source for stage in stages for o in stage.operations if o.verb is not Verb.DROP]
-    yield from misplaced(
-        sources, {old for old, new in schemas.items() if new in (OWN, own)} | {own}
-    )
-    if not (environment := project.environment(state.settings)):
-        return
-    texts = [(str(each), each.rest, each.context.sql_mode) for each in sources]
-    texts += [
-        (f"step {stage.move.revision}/{step.name}", statement.text, statement.sql_mode)
-        for stage in stages
-        for step in (*stage.before, *stage.after)
-        for statement in step.file.statements(step.start)
-    ]
-    unmapped: dict[str, dict[str, None]] = defaultdict(dict)
-    elsewhere = [old for old, new in schemas.items() if old not in (new, own)]
-    for name, text, mode in texts:
-        for database in databases_named(text, mode) - {own, *schemas.values()}:
-            unmapped[database][name] = None
-        for database in named_in_strings(text, elsewhere, mode):
-            yield f"The {name} has {database} in a string, where no name is mapped."
-    for database, names in sorted(unmapped.items()):
-        yield (
-            f"The {some(list(names))} will reach the database {database}, which the environment "
-            f"{environment} does not map. Add it to its schemas, under its own name if it is meant."
-        )
+class Bounds:
+    """It judges texts that have been mapped."""
+
+    def __init__(self, project: Project, settings: Settings, own: str) -> None:
+        self._site, self._own = project.site(settings), own
+        self._environment = project.chosen_environment(settings)
+        self._allowed = {name.lower() for name in (own, *self._site.schemas.values())}
+        self._mapped = {name.lower() for name in self._site.schemas}
+        self.is_active = bool(self._environment or self._mapped) and not project.is_rehearsal
+
+    def breaches(self, statements: Iterable[Statement]) -> list[str]:
+        found = []
+        for each in statements if self.is_active else ():
+            found += self._of_names(databases_named(each.code, each.sql_mode))
+            if self._site.disables_events and with_event_disabled(each) is not each:
+                found.append(
+                    f"this would enable an event, which the environment {self._environment} "
+                    "disables. Write the statement plainly, or put the event into a file"
+                )
+        return list(dict.fromkeys(found))
+
+    def of_objects(self, stages: Sequence[Stage], programs: Programs) -> Iterator[str]:
+        puts = (o for s in stages for o in s.operations if o.verb in (Verb.CREATE, Verb.REPLACE))
+        for source in (each.source for each in puts if self.is_active):
+            found = self._of_names(databases_named(source.statement(), source.context.sql_mode))
+            if source.kind is Kind.PROCEDURE and "'" in source.rest.replace('"', "'"):
+                body = Statement(source.routine.body.encode(), sql_mode=source.context.sql_mode)
+                found += self.breaches(Expander(programs).expand(body).statements)
+            yield from (f"In the {source}, {each}." for each in dict.fromkeys(found))
+
+    def misplaced(self, stages: Sequence[Stage]) -> Iterator[str]:
+        own = {old for old, new in self._site.schemas.items() if new in (OWN, self._own)}
+        sources = [o.source for s in stages for o in s.operations if o.verb is not Verb.DROP]
+        return misplaced(sources, own | {self._own})
+
+    def _of_names(self, names: Iterable[str]) -> list[str]:
+        strays = sorted({name.lower() for name in names if UNKNOWN not in name} - self._allowed)
+        return [
+            f"this would reach the database {name} by a way that no map follows. Write "
+            f"{name}.table in the statement itself, or within one string of the same routine or file"
+            if name in self._mapped
+            else f"this would reach the database {name}, which the environment {self._environment} "
+            "does not map. Add it to its schemas, under its own name if it is meant"
+            for name in strays
+            if name in self._mapped or self._environment
+        ]
 
 
 def misplaced(definitions: Sequence[Definition], own_names: set[str]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from alembic.runtime.migration import RevisionStep
 
 from lifekit.deploy.database.step_records import OWN_CODE, HalfDone, Progress, half_done
 from lifekit.deploy.planning import losses
+from lifekit.deploy.planning.other_databases import Bounds
 from lifekit.deploy.planning.plan import Destroys, OwnCode, Step
 from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.revisions import notes, own_code
@@ -27,7 +28,8 @@ class StepPlanner:
         self._settings, self._findings = state.settings, findings
         self._guard: losses.LossGuard | None = None
         self._refused_losses: list[str] = []
-        self._programs = _ProgramsAhead(route, state)
+        self.programs = _ProgramsAhead(route, state)
+        self.bounds = Bounds(state.project, state.settings, state.server.database)
         self._records = state.step_records() if route.is_whole else []
         applied = {script.revision for script in self._history.leading_to(route.heads)}
         self.half_done = half_done(self._records, applied)
@@ -45,7 +47,7 @@ class StepPlanner:
             )
         before = tuple(self._steps(move, notes.BEFORE if move.action == UP else notes.UNDO))
         code = self._own_code(move, move.alembic)
-        self._programs.advance(move)
+        self.programs.advance(move)
         if self._guard:
             self._guard.put_to_use(self._history[c.after].rest for c in move.changes if c.after)
         after = tuple(self._steps(move, notes.AFTER)) if move.action == UP else ()
@@ -89,6 +91,13 @@ class StepPlanner:
         if not (self._state.may_render_any_code or own_code.is_plain(code)):
             return OwnCode((), (), False)  # running it twice might do something twice
         statements, is_all = own_statements(step, self._history)
+        for each in statements:
+            if fault := step_rules.fault_of_a_call(
+                each, shares_connection=not self._state.project.alembic
+            ):
+                self._refuse(f"{own_code.file_of(code)}, line {each.line}: {fault}.")
+        if self._state.can_look:  # Alembic writes them into a script as they are
+            statements = list(map(self._history.adapted_call, statements))
         start = progress.done if progress and self._settings.resume != AGAIN else 0
         destroys = self._destroyed(own_code.file_of(code), statements, start)
         return OwnCode(tuple(statements), destroys, is_all)
@@ -122,18 +131,20 @@ class StepPlanner:
     ) -> tuple[Destroys, ...]:
         state, found = self._state, []
         self._guard = self._guard or losses.LossGuard(state.server, starts_empty=state.is_empty)
-        expander, look = Expander(self._programs), state.holds_data if state.can_look else None
+        expander, look = Expander(self.programs), state.holds_data if state.can_look else None
         for number, statement in enumerate(statements):
             expansion = expander.expand(statement)
             if number < start:
                 self._guard.has_run(expansion)
                 continue
+            for breach in self.bounds.breaches(expansion.statements):
+                self._refuse(f"{path}, line {statement.line}: {breach}.")
             for loss in self._guard.ahead(expansion, look):
                 # When its turn comes, the run can ask what a variable holds.
                 may_clear_up = "@" in statement.code or statement.verb == "EXECUTE"
                 if not (look and may_clear_up and UNKNOWN in repr(loss)):
                     found.append(Destroys(statement.line, str(loss), statement.allows_loss))
-        self._programs.defined |= expander.routines
+        self.programs.defined |= expander.routines
         self._refused_losses += [
             f"{path}, line {each.line}: this would destroy {each.what}."
             for each in found
@@ -184,7 +195,7 @@ class _ProgramsAhead:
             raise LookupError(name)
         return self._live.routine(name) if self._live else None
 
-    def triggers(self) -> Iterable[Definition]:
+    def implicit(self) -> Iterable[Definition]:
         return ()
 
 

@@ -17,11 +17,13 @@ from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.adapting import adapted
 from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.file_text import read_bytes
 from lifekit.deploy.sql.schemas import mapped
 from lifekit.deploy.sql.server import Server
 from lifekit.deploy.sql.sources import key_in, read_definition, read_folder, read_text
+from lifekit.deploy.sql.statement import Statement
 from lifekit.deploy.sql.step_file import Reading, StepFile
 from lifekit.errors import DeployError
 
@@ -90,7 +92,15 @@ class RevisionHistory:
         return self._files
 
     def step_file(self, path: Path, server: Server | None = None) -> StepFile:
-        return StepFile(path, Reading(self.site.schemas, path.parent.name == notes.UNDO, server))
+        site, is_undo = self.site, path.parent.name == notes.UNDO
+        return StepFile(path, Reading(site.schemas, is_undo, server, site.disables_events))
+
+    def adapted_call(self, statement: Statement) -> Statement:
+        """One that a revision sends through Alembic's op."""
+        site = self.site
+        return adapted(
+            statement, site.schemas, disables_events=site.disables_events, is_dynamic=False
+        )
 
     def content(self, path: str) -> bytes:
         if path not in self._contents:

@@ -50,6 +50,10 @@ def table_positions(tokens: Sequence[Token]) -> set[int]:
                 levels.pop()
         elif word in _OPEN_A_LIST and not level.is_function and previous not in ("key", "for"):
             level.is_list = expecting = True
+        elif word == "for" and _following(tokens, at) in ("join", "order", "group", "system_time"):
+            expecting = False  # the list goes on after an index hint or a period
+        elif word in ("order", "group") and previous == "for":
+            pass
         elif word in _CLOSE_A_LIST or word in _BEFORE_A_TABLE:
             level.is_list, expecting = False, word in _BEFORE_A_TABLE
         elif word == ",":
@@ -59,6 +63,10 @@ def table_positions(tokens: Sequence[Token]) -> set[int]:
             expecting = False
         previous = word
     return found
+
+
+def _following(tokens: Sequence[Token], at: int) -> str:
+    return "".join(token[0].lower() for token in tokens[at + 1 : at + 2])
 
 
 def names_used(text: str, sql_mode: str | None) -> tuple[set[str], set[str]]:

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from lifekit.deploy.sql import blocks
+from lifekit.deploy.sql.adapting import adapted
 from lifekit.deploy.sql.anatomy import Cursor
 from lifekit.deploy.sql.definition import Kind, SessionSettings, parse_qualified
 from lifekit.deploy.sql.file_text import read_bytes
@@ -21,7 +22,7 @@ from lifekit.deploy.sql.lexer import (
     scan,
     with_strings_as,
 )
-from lifekit.deploy.sql.schemas import mapped
+from lifekit.deploy.sql.schemas import has_dynamic_sql, mapped
 from lifekit.deploy.sql.server import Server
 from lifekit.deploy.sql.statement import SECRET_WORD, Statement
 
@@ -48,6 +49,7 @@ class Reading:
     schemas: Mapping[str, str] = field(default_factory=dict)
     is_undo: bool = False  # of a file with two halves, take the one that goes down
     server: Server | None = None
+    disables_events: bool = False
     # Whether a backslash escapes, from a statement on, where the server has told.
     escapes: Mapping[int, bool] = field(default_factory=dict)
 
@@ -63,6 +65,7 @@ class StepFile:
         self.ran_as: dict[str, int] = {}  # the hash of an earlier text, and where that ended
         self.has_down_half = False
         self._is_near_secrets = False
+        self._is_dynamic = bool(self.reading.schemas) and has_dynamic_sql(self.text)
         self._split(down=self.reading.is_undo)
         if self.reading.is_undo and not self.has_down_half:
             self._split(down=False)
@@ -73,11 +76,12 @@ class StepFile:
     def __getitem__(self, number: int) -> Statement:
         start, end, line, escapes, allows_loss = self._places[5 * number : 5 * number + 5]
         data, mode = _as_bytes(self.text[start:end]), None if escapes else NO_ESCAPES
-        if self.reading.schemas:
-            text = mapped(data.decode(errors="surrogateescape"), self.reading.schemas, mode)
-            data = text.encode(errors="surrogateescape")
-        return Statement(
-            data, line, mode, bool(allows_loss), self._is_near_secrets, self.reading.server
+        reading = self.reading
+        return adapted(
+            Statement(data, line, mode, bool(allows_loss), self._is_near_secrets, reading.server),
+            reading.schemas,
+            disables_events=reading.disables_events,
+            is_dynamic=self._is_dynamic,
         )
 
     def __iter__(self) -> Iterator[Statement]:
