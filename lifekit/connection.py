@@ -83,12 +83,12 @@ class Session:
                 cursor.execute(script)
                 yield from each_result(cursor)
             return
-        with self._past_sqlalchemy():
+        with self.past_sqlalchemy():
             yield from each_answer(self.driver, script)
 
     def send_bytes(self, statement: bytes) -> None:
         """With no cursor, for a statement that gives no rows. Only mysql-connector can."""
-        with self._past_sqlalchemy():
+        with self.past_sqlalchemy():
             self.driver.cmd_query(statement)
 
     def drain(self, statement: bytes) -> None:
@@ -197,14 +197,14 @@ class Session:
     @contextmanager
     def _cursor(self, **options: bool) -> Iterator[Any]:
         """The driver's own."""
-        with self._past_sqlalchemy():
+        with self.past_sqlalchemy():
             with without_ping(self.driver):
                 cursor = self.connection.connection.cursor(**options)
             with closing(cursor):
                 yield cursor
 
     @contextmanager
-    def _past_sqlalchemy(self) -> Iterator[None]:
+    def past_sqlalchemy(self) -> Iterator[None]:
         failure = self._live_connection().dialect.loaded_dbapi.Error
         try:
             yield

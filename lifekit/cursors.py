@@ -6,6 +6,7 @@ from typing import Any
 
 from mysql.connector.abstracts import MySQLConnectionAbstract
 from mysql.connector.connection import MySQLConnection
+from mysql.connector.constants import ClientFlag
 from mysql.connector.errors import Error, get_mysql_exception
 
 
@@ -36,12 +37,39 @@ def each_result(cursor: Any) -> Iterator[list[Any]]:
     """The rows of each result of the last statement. One that is only a status has none."""
     while True:
         yield list(cursor.fetchall()) if cursor.description else []
-        try:
+        with _late_errors():
             if not cursor.nextset():
                 return
-        except Exception as error:
-            # The C driver lets its inner error through when a later result fails.
-            if isinstance(error, Error) or not hasattr(error, "sqlstate"):
-                raise
-            told = vars(error)
-            raise get_mysql_exception(told["errno"], told["msg"], told["sqlstate"]) from None
+
+
+def takes_several(connection: Any) -> bool:
+    """Whether it may send several statements at once, which PyMySQL has to ask for."""
+    return bool(getattr(connection, "client_flag", -1) & ClientFlag.MULTI_STATEMENTS)
+
+
+def each_status(connection: Any, script: str) -> Iterator[None]:
+    """For statements that give no rows. mysql-connector's cursor would strip their comments."""
+    if is_pure(connection):
+        yield from (None for _ in connection.cmd_query_iter(script))
+    elif isinstance(connection, MySQLConnectionAbstract):
+        connection.cmd_query(script)
+        yield None
+        with _late_errors():
+            while connection.next_result():  # type: ignore[attr-defined]
+                yield None
+    else:
+        cursor = connection.cursor()
+        cursor.execute(script)
+        yield from (None for _ in each_result(cursor))
+
+
+@contextmanager
+def _late_errors() -> Iterator[None]:
+    """The C driver lets its inner error through when a later result fails."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, Error) or "sqlstate" not in vars(error):
+            raise
+        told = vars(error)
+        raise get_mysql_exception(told["errno"], told["msg"], told["sqlstate"]) from None

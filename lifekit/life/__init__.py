@@ -33,7 +33,6 @@ def project(migrations: Path | None = None) -> "BoardProject":
 
 class BoardProject(Project):
     table_prefix = "lk_board"
-    guards_hotfixes = False
     keeps_context = False
     checks_tables = True
     unknown_revision_advice = "If the database names another, use the lifekit that deployed it."

@@ -1,6 +1,6 @@
 """The board also keeps lk_deployed, which revision 0001 creates and every release reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from lifekit.deploy.database.catalog import Catalog
@@ -32,6 +32,10 @@ class BoardLedger(Ledger):
                 record = replace(own, view_text=text, state=LedgerState.DEPLOYED)
             records[key] = replace(record, adopted_as=own.adopted_as if own else None)
         return records
+
+    def rendering_query(self, view: Definition, spelled: Callable[[str, str], str]) -> str:
+        text = spelled("view_text", "view_schema")
+        return f"SELECT {text} FROM lk_deployed WHERE {keys_of([view])}"
 
     def record(self, definitions: Sequence[Definition]) -> Iterator[str]:
         yield from super().record(definitions)

@@ -12,12 +12,14 @@ from lifekit.server.local import HOST
 
 
 @contextmanager
-def recording(url, *, own_ids=False):
+def recording(url, *, own_ids=False, last=lambda _: False):
     """Yields the same URL through the relay, and the bytes that have gone to the server.
 
     With `own_ids`, its greeting gives each connection a number of the relay's, as a proxy's does.
+    After the bytes of which `last` says so, every connection is cut.
     """
     login, sent, numbers = target.connect_arguments(url), bytearray(), count(900_000)
+    is_cut = threading.Event()
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
@@ -30,8 +32,12 @@ def recording(url, *, own_ids=False):
                     greeting[at : at + 4] = next(numbers).to_bytes(4, "little")
                 self.request.sendall(greeting)
                 while data := (ready := select([self.request, server], [], [])[0][0]).recv(65536):
+                    if is_cut.is_set():
+                        return
                     if ready is self.request:
                         sent.extend(data)
+                        if last(data):
+                            is_cut.set()
                     (server if ready is self.request else self.request).sendall(data)
 
     with socketserver.ThreadingTCPServer((HOST, 0), Relay) as relay:

@@ -48,7 +48,7 @@ _BOOKKEEPING = ("alembic_version", "lk_objects", "lk_log", "lk_version", "lk_dro
 
 
 def _is_bookkeeping(name):
-    return name in (*_BOOKKEEPING, "lk_grants", "lk_steps", "lk_tables")
+    return name in (*_BOOKKEEPING, "lk_grants", "lk_steps", "lk_tables", "lk_environment")
 
 
 def described(sandbox, *, with_times=False):

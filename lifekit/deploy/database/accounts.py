@@ -40,10 +40,18 @@ class Dialect:
     is_mariadb: bool = False
     has_wildcards: bool = True
     version_table: str = "alembic_version"
+    release: tuple[int, ...] = (8, 4)
 
     @classmethod
     def of(cls, catalog: Catalog) -> "Dialect":
-        return cls(catalog.is_mariadb, catalog.has_grant_wildcards, unquote(catalog.version_table))
+        version_table, release = unquote(catalog.version_table), catalog.server.release
+        return cls(catalog.is_mariadb, catalog.has_grant_wildcards, version_table, release)
+
+    def name_definers(self, account: Account) -> str:
+        """MySQL also shields the objects of a SYSTEM_USER, such as root."""
+        on_mysql = "SET_ANY_DEFINER" if self.release >= (8, 2) else "SET_USER_ID"
+        privileges = "SET USER" if self.is_mariadb else f"{on_mysql}, SYSTEM_USER"
+        return f"GRANT {privileges} ON *.* TO {account};"
 
     def whole(self, database: str) -> str:
         """Unescaped, the grant on life_1 would also cover life21."""

@@ -56,9 +56,7 @@ class HeldGrants:
         values = (grant.name, user, host, host or "%", grant.privilege.lower())
         rows = self._catalog.session.rows
         with suppress(AccessDeniedError):
-            if grant.kind is Kind.VIEW and rows(
-                f"SELECT 1 FROM mysql.tables_priv {where}", *values
-            ):
+            if grant.covers_columns and rows(f"SELECT 1 FROM mysql.tables_priv {where}", *values):
                 query = f"SELECT Column_name FROM mysql.columns_priv {where}"
                 return [name for (name,) in rows(query, *values)]
             return []

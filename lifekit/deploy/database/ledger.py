@@ -1,7 +1,7 @@
 """The table in which a database remembers what lifekit made of each object."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -96,6 +96,11 @@ class Ledger:
                 first_context=SessionSettings(*first_context),
             )
         return records
+
+    def rendering_query(self, view: Definition, spelled: Callable[[str, str], str]) -> str:
+        """`spelled` makes an expression of the columns for its text and its database."""
+        text = spelled("rendering", "database_name")
+        return f"SELECT {text} FROM {self.table} WHERE {keys_of([view])}"
 
     def claim(self, files: Sequence[tuple[Definition, str]], *, afresh: bool) -> Iterator[str]:
         """Mark names as ours before creating them, so that a rerun does not adopt them."""

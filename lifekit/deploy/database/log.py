@@ -18,6 +18,7 @@ from lifekit.deploy.sql.lexer import literal
 DONE = "done"
 RUNNING = "running"
 CUT_OFF = "cut off"
+CANARY = "canary"  # the action of an entry that is open until the target has passed its check
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class DeployLog:
         listed, texts = (literal(json.dumps(each)) for each in (list(objects), dict(overwritten)))
         return f"UPDATE {self.table} SET objects = {listed}, overwritten = {texts} {_which(entry)}"
 
+    def add_overwritten(self, json_object: str) -> str:
+        merged = f"JSON_MERGE_PATCH(overwritten, {json_object})"
+        return f"UPDATE {self.table} SET overwritten = {merged} {_which(None)}"
+
     def end(self, outcome: str, entry: int | None = None) -> str:
         return (
             f"UPDATE {self.table} SET ended_at = UTC_TIMESTAMP(3), "
@@ -84,11 +89,19 @@ class DeployLog:
             entries.append(Entry(*values))
         return entries
 
+    def open_canary(self, catalog: Catalog) -> int | None:
+        """The entry's number, if the target has gone first and has not passed its check since."""
+        rows = catalog.rows_if_any(
+            f"SELECT id, outcome FROM {self.table} WHERE action = '{CANARY}' "
+            "ORDER BY id DESC LIMIT 1"
+        )
+        return rows[0][0] if rows and rows[0][1] != DONE else None
+
     def unfinished(self, catalog: Catalog) -> tuple[str, str] | None:
         """The action and revision of the last migration, if it did not reach its end."""
         rows = catalog.rows_if_any(
-            f"SELECT action, revision, outcome FROM {self.table} WHERE action <> 'repair' "
-            "ORDER BY id DESC LIMIT 1"
+            f"SELECT action, revision, outcome FROM {self.table} "
+            f"WHERE action NOT IN ('repair', '{CANARY}') ORDER BY id DESC LIMIT 1"
         )
         return (rows[0][0], rows[0][1]) if rows and rows[0][2] != DONE else None
 

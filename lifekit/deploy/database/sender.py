@@ -1,8 +1,10 @@
 """Send statements under the session settings that each is to keep."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from lifekit.connection import Session
+from lifekit.cursors import each_status, takes_several
 from lifekit.deploy.database import statements
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.sql.definition import SessionSettings
@@ -32,3 +34,14 @@ def execute(session: Session, statement: str) -> None:
         return
     # mysql-connector's cursor takes any text with that word for a script, and strips its comments.
     session.send_bytes(statement.encode())
+
+
+def each_of_a_packet(session: Session, statements: Sequence[str]) -> Iterator[None]:
+    """Yields as each has succeeded. The server runs them all, even if this process is killed."""
+    if len(statements) == 1 or not takes_several(session.driver):
+        yield from map(partial(execute, session), statements)
+        return
+    with session.past_sqlalchemy():
+        yield from each_status(
+            session.driver, "\n;".join(each.rstrip("; \n") for each in statements)
+        )

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from mysql.connector.constants import ClientFlag
 from sqlalchemy import Connection, Engine, event
 
 from lifekit.connection import Database, Row, Session, quote
@@ -36,7 +37,9 @@ def stay_connected(session: Session) -> None:
 @contextmanager
 def another_session(engine: Engine, settings: Settings, database: str) -> Iterator[Session]:
     """It never goes back to the engine's pool, which may be someone else's."""
-    with Database(engine, diagnoser=diagnose_plainly).session() as session:
+    with ExitStack() as stack:
+        with _asking_for_packets(engine):
+            session = stack.enter_context(Database(engine, diagnoser=diagnose_plainly).session())
         session.connection.detach()
         pin(session, settings)
         session.run(f"SET SESSION sql_select_limit = {2**64 - 1}, completion_type = 'NO_CHAIN'")
@@ -46,6 +49,25 @@ def another_session(engine: Engine, settings: Settings, database: str) -> Iterat
         except BaseException:
             session.kill()  # SQLAlchemy only forgets a detached one, which would keep its locks
             raise
+
+
+@contextmanager
+def _asking_for_packets(engine: Engine) -> Iterator[None]:
+    """PyMySQL sends one statement at a time, unless it is told otherwise as it connects."""
+    usual: list[tuple[dict[str, Any], int]] = []
+
+    def ask(_dialect: object, _record: object, _args: object, given: dict[str, Any]) -> None:
+        if engine.dialect.driver == "pymysql":
+            usual.append((given, given.get("client_flag", 0)))
+            given["client_flag"] = usual[-1][1] | ClientFlag.MULTI_STATEMENTS
+
+    event.listen(engine, "do_connect", ask)
+    try:
+        yield
+    finally:
+        event.remove(engine, "do_connect", ask)
+        for given, flags in usual:
+            given["client_flag"] = flags
 
 
 @contextmanager

@@ -107,6 +107,19 @@ class Executor(ABC):
     def drop(self, live: LiveObject) -> None:
         self.alter(statements.drop(live.kind, live.name), live)
 
+    def grant(self, grant: Grant) -> None:
+        self.run([grant.granting])
+
+    def revoke(self, grant: Grant) -> None:
+        self.run([grant.revoking])
+
+    def replace_trigger(
+        self, old: LiveObject, new: Definition, dropped: Callable[[], None]
+    ) -> None:
+        self.drop(old)
+        dropped()
+        self.create(new)
+
     def try_out(self, wanted: Definition) -> None:
         """Have the server take a text while the old one still stands."""
         clear = statements.drop(wanted.kind, TRIAL)
@@ -118,8 +131,7 @@ class Executor(ABC):
         wanted, live = operation.wanted, operation.live
         self.run(operation.first)
         if wanted.kind is Kind.GRANT:
-            grant = Grant.of(wanted)
-            self.run([grant.granting if operation.verb is Verb.CREATE else grant.revoking])
+            (self.grant if operation.verb is Verb.CREATE else self.revoke)(Grant.of(wanted))
         elif wanted.kind is Kind.TABLE:
             self._do_table(operation)
         elif operation.verb is Verb.CREATE:

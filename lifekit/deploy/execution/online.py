@@ -9,12 +9,13 @@ from sqlalchemy import Connection
 from lifekit import signals
 from lifekit.connection import Row, Session
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.holdings import holds_data
 from lifekit.deploy.database.kinds import KINDS, STORED
 from lifekit.deploy.database.log import DONE, operator
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.programs import LivePrograms
-from lifekit.deploy.database.sender import execute
+from lifekit.deploy.database.sender import each_of_a_packet, execute
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.database.statements import PINNED, TRIAL, drop
 from lifekit.deploy.database.step_records import HalfDone, half_done
@@ -33,8 +34,10 @@ from lifekit.deploy.revisions import own_code
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql import step_rules
 from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, is_same_account
 from lifekit.deploy.sql.expansion import Expander
+from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.statement import Statement
 from lifekit.diagnosis import TOO_MANY_CONNECTIONS, diagnose_plainly, error_number, server_message
 from lifekit.errors import (
@@ -95,6 +98,8 @@ class OnlineExecutor(Executor):
         if route.moves:
             self.run(self.project.set_up(catalog))
         with suppress(AccessDeniedError):
+            self.project.label(self.settings).write(catalog)
+        with suppress(AccessDeniedError):
             self._table_work.begin(route, plan.half_done)
 
     def finish(self, route: Route) -> None:
@@ -151,10 +156,13 @@ class OnlineExecutor(Executor):
         guard, expansion = self._table_work.guard, self._expander.expand(statement)
         theirs = Session(self._theirs, diagnose_plainly) if self._theirs else self._catalog.session
         is_done = len(calls.sent) <= calls.earlier[0]
+        where = f"{own_code.file_of(calls.code)}, line {statement.line}"
+        unfit = step_rules.fault_of_a_call(statement, shares_connection=not self._theirs)
+        for fault in filter(None, (unfit, *self._table_work.bounds.breaches(expansion.statements))):
+            raise DeployError(f"{where}: {fault}.")
         if is_done or statement.allows_loss or self.settings.drop_tables:
             guard.has_run(expansion)
         elif lost := guard.now(expansion, partial(holds_data, theirs.rows)):
-            where = f"{own_code.file_of(calls.code)}, line {statement.line}"
             raise DeployError(losses.refusal(f"{where}: this would destroy {x}." for x in lost))
         if calls.is_last_noted and not self._has_begun_calls:
             self._has_begun_calls = True
@@ -210,6 +218,24 @@ class OnlineExecutor(Executor):
 
         tables = _spared_by(statement, subject)
         self._locks.send(statement, str(subject), next(iter(tables), subject.name), tables, verify)
+
+    def revoke(self, grant: Grant) -> None:
+        """The server takes the same privilege from each column too."""
+        columns = HeldGrants(self._catalog).on_columns(grant)
+        self.sender.enter()
+        back = [grant.granting_on(columns)] if columns else []
+        list(each_of_a_packet(self._catalog.session, [grant.revoking, *back]))
+
+    def replace_trigger(
+        self, old: LiveObject, new: Definition, dropped: Callable[[], None]
+    ) -> None:
+        self.sender.enter(new.context)
+        packet = each_of_a_packet(
+            self._catalog.session, [drop(old.kind, old.name), new.statement()]
+        )
+        next(packet)
+        dropped()
+        next(packet)
 
     def create_early(self, routines: Sequence[Definition], created: Callable[[int], None]) -> None:
         if len(routines) >= _WORTH_SHARING:

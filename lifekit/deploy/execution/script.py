@@ -11,7 +11,7 @@ from lifekit.deploy.database.sender import Sender
 from lifekit.deploy.database.statements import DEPLOY_LOCK, GRANT_COPIER
 from lifekit.deploy.database.step_records import UNKNOWABLE
 from lifekit.deploy.database.table_records import Doings
-from lifekit.deploy.execution import script_guards
+from lifekit.deploy.execution import script_guards, script_hotfixes
 from lifekit.deploy.execution.executor import Executor, lock_tables
 from lifekit.deploy.planning.plan import Operation, Plan, Step
 from lifekit.deploy.project import Project
@@ -45,6 +45,9 @@ class ScriptExecutor(Executor):
             self.run(statements.pin_session(self.settings.lock_timeout))
             self.run([f"DO GET_LOCK({DEPLOY_LOCK}, {MAX_TIMEOUT})"])
             self.run(script_guards.of_revision(route.heads, self._version_table, self.project))
+            if self.project.environments:
+                self.run(self.project.label(self.settings).statements())
+            self.run(script_hotfixes.guards(plan, self.project, self.settings))
             if route.moves:
                 self.run([self.project.ledger.create(), self.project.log.create()])
             for revision in sorted(self._with_steps):
@@ -80,6 +83,8 @@ class ScriptExecutor(Executor):
         for operation in operations:  # every new body compiles before any old one goes
             if operation.is_swap:
                 self.try_out(operation.wanted)
+        if self.settings.overwrite:
+            self.run(script_hotfixes.logging_bodies(operations, self.project))
 
     def run_step(self, move: Move, step: Step) -> None:
         """As it stands, and with no record of how far it comes."""

@@ -11,6 +11,7 @@ from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Kind
+from lifekit.deploy.sql.grants import Grant
 from lifekit.deploy.sql.lexer import literal, unquote
 
 
@@ -54,6 +55,14 @@ def guards(
             yield from _keeps_context(operation)
     dropped = [operation.source for operation in guarded if operation.verb is Verb.DROP]
     grants = [each for each in dropped if each.kind is Kind.GRANT]
+    for grant in (Grant.of(o.wanted) for o in guarded if o.source in grants):
+        if grant.covers_columns:
+            held = (
+                f"Db = DATABASE() AND Table_name = {literal(grant.name)} AND User = "
+                f"{literal(grant.account.rpartition('@')[0])} AND Column_priv <> ''"
+            )
+            message = f"STOP: this would revoke grants on columns of {grant.name}. Use no script"
+            yield stop_if(f"EXISTS (SELECT 1 FROM mysql.tables_priv WHERE {held})", message)
     objects = [each for each in dropped if each.kind is not Kind.GRANT]
     for ledger, listed in ((project.ledger, objects), (project.grant_ledger, grants)):
         for some in batches(listed if undoing and not settings.drop_adopted else []):

@@ -1,7 +1,8 @@
 """Drop and create a routine on MySQL so that no caller gets in between.
 
 MySQL grants waiting exclusive metadata locks, in order, before any waiting shared one. So hold a
-shared lock, queue the DROP behind it and the CREATE behind that, and let go.
+shared lock, queue the DROP behind it and the CREATE behind that, and let go. The DROP brings a
+spare CREATE along in its packet, which the server runs even if lifekit is killed in between.
 """
 
 import time
@@ -46,7 +47,8 @@ class Swap:
         `verify` gets its SHOW CREATE once nobody can change it. `may_go_on` is asked while the
         DROP waits, and is given a way to tell that it still does.
         """
-        self._creator.sender.enter(wanted.context)
+        for worker in (self._dropper, self._creator):
+            worker.sender.enter(wanted.context)
         try:
             return self._attempt(wanted, patience, verify, may_go_on)
         finally:
@@ -60,7 +62,9 @@ class Swap:
         try:
             *_, (shown,) = gate.probe_each(["START TRANSACTION", kind.show(wanted.name)])
             verify(shown)
-            dropping = self._dropper.start(kind.drop(wanted.name))
+            dropping, spare = self._dropper.start_both(
+                kind.drop(wanted.name), wanted.statement(if_missing=True)
+            )
             if self._is_queued(self._dropper, dropping):
                 creating = self._creator.start(wanted.statement())
             is_ready = creating and self._is_queued(self._creator, creating)
@@ -87,7 +91,11 @@ class Swap:
                     "--lock-timeout (alembic: -x lock_timeout=SECONDS)."
                 )
             return is_swapped
-        (creating or self._creator.start(wanted.statement())).result()
+        refusal = (creating or self._creator.start(wanted.statement())).exception()
+        if not refusal and futures.wait([spare], _GLANCE).not_done:
+            self._dropper.cancel(spare, gate)  # it would wait for callers, and they for it
+        if refusal and spare.exception():
+            raise refusal
         return True
 
     def _drains(self, routine: Definition, deadline: float) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced, placed, position
@@ -78,32 +79,37 @@ class TriggerWork:
         old = operation.live.definition if operation.live else None
         neighbours = self._current[group_of(old)] if old else []
         way_back = position(old.name, neighbours, neighbours) if old else None
-        self._remove(operation)
-        try:
+        if not (live := operation.live):
             self._create(wanted, placement)
+            return
+        try:
+            dropped = partial(self._forget, live)
+            self._executor.replace_trigger(live, placed(wanted, placement), dropped)
         except REFUSALS:
-            if old:
+            if old and old.name not in neighbours:
                 self._create(old, way_back)
             raise
+        self._note(wanted, placement)
 
     def _create(self, trigger: Definition, placement: tuple[str, str] | None) -> None:
         self._executor.create(placed(trigger, placement))
+        self._note(trigger, placement)
+
+    def _note(self, trigger: Definition, placement: tuple[str, str] | None) -> None:
         order = self._current[group_of(trigger)]
         names = [name.lower() for name in order]
         side, other = placement or ("", "")
-        at = (
-            names.index(other.lower()) + (side == "FOLLOWS")
-            if other.lower() in names
-            else len(order)
-        )
-        order.insert(at, trigger.name)
+        at = names.index(other.lower()) + (side == "FOLLOWS") if other.lower() in names else None
+        order.insert(len(order) if at is None else at, trigger.name)
 
     def _remove(self, operation: Operation) -> None:
         if operation.live:
             self._executor.drop(operation.live)
-            for order in self._current.values():
-                if operation.live.name in order:
-                    order.remove(operation.live.name)
+            self._forget(operation.live)
+
+    def _forget(self, live: LiveObject) -> None:
+        for order in (order for order in self._current.values() if live.name in order):
+            order.remove(live.name)
 
     def _restore_order(self, group: Group, puts: dict[str, Operation]) -> None:
         """Moving one trigger moves those that follow it."""

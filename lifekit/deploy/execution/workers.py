@@ -1,13 +1,13 @@
 """Connections whose statements run in threads, to be watched and cancelled while they wait."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
 from lifekit.connection import Session
-from lifekit.deploy.database.sender import Sender, execute
+from lifekit.deploy.database.sender import Sender, each_of_a_packet, execute
 from lifekit.deploy.sql.definition import Definition
 from lifekit.diagnosis import REFUSALS, error_number
 from lifekit.errors import DatabaseError
@@ -40,6 +40,12 @@ class Worker:
         self._started = [self._thread.submit(self.sender.send, statement)]
         return self._started[0]
 
+    def start_both(self, first: str, second: str) -> tuple[Future[None], Future[None]]:
+        """In one packet. The second is not run if the first fails."""
+        packet = each_of_a_packet(self.session, [first, second])
+        self._started = [self._thread.submit(next, packet), self._thread.submit(_finish, packet)]
+        return self._started[0], self._started[1]
+
     def wait(self) -> None:
         """Until then, no other thread may touch the connection."""
         futures.wait(self._started)
@@ -54,11 +60,22 @@ class Worker:
             watcher.run(f"KILL QUERY {self.session.id:d}")
             futures.wait([work], 0.1)
             if work.done() and not work.exception():
-                with suppress(DatabaseError):
-                    self.session.run("DO 0")  # takes a KILL that came too late
+                # In its turn, as the rest of a packet may still be under way.
+                self._started.append(self._thread.submit(self._take_late_kill))
+                if work is self._started[-2]:
+                    self.wait()
+
+    def _take_late_kill(self) -> None:
+        with suppress(DatabaseError):
+            self.session.run("DO 0")
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)
+
+
+def _finish(packet: Iterator[None]) -> None:
+    for _ in packet:
+        pass
 
 
 def create_together(

@@ -42,9 +42,11 @@ class Checks:
         self._check(preflight.check_privileges, catalog, preflight.needs(operations, project))
         self.of_losses("Nothing was changed.", lambda each: bool(self._snapshot.find(each)))
         self._check(preflight.check_grants, catalog, self._granting, project, may_try)
-        if may_try and not self._findings.refusals:
+        if may_try and not catalog.read_only:
             self._check(self._ownership)
-            self._check(preflight.try_new_objects, catalog, operations, project, self._settings)
+            self._check(preflight.check_roles, catalog, operations, self._settings)
+            self._check(preflight.check_definers, catalog, operations, project)
+            self._check(preflight.check_binary_log, catalog, operations)
         elif not may_try and any(each.verb in (Verb.CREATE, Verb.REPLACE) for each in operations):
             self._findings.assumptions.append(
                 "That the account may name each definer, and that the binary log allows each "
@@ -77,14 +79,10 @@ class Checks:
                     self._project.check_takeover(self._catalog, source, obstacle)
 
     def _hotfixes(self, outcome: str) -> None:
-        is_guarded = self._project.guards_hotfixes
         lost = [
             (each.live, each.overwrites)
             for each in self._operations
-            if each.live
-            and each.overwrites
-            and not each.is_settled
-            and (is_guarded or each.is_foreign)
+            if each.live and each.overwrites and not each.is_settled
         ]
         if not lost or self._settings.overwrite or self._state.route.moves[0].action == REPAIR:
             return
@@ -98,6 +96,8 @@ class Checks:
             if text
         ]
         ways = "Bring that into the files with `lifekit pull`, and make a revision of it."
+        if self._project.owns(next(each.source for each in self._operations if each.overwrites)):
+            ways = "Save what you want of it."
         if any(": its definer" in text for text in shown):
             ways += " A definer that differs by design belongs under [tool.lifekit.definers]."
         first, listed = lost[0][0], "\n".join(shown)

@@ -78,7 +78,7 @@ class ObservedState(State):
         """The server is asked for its rendering of a text that it has not been given before."""
         record = self.record(definition)
         is_recorded = record is not None and record.source_sha256 == definition.sha256
-        if not live.definition and (self.project.guards_hotfixes or not is_recorded):
+        if not live.definition:
             return [Difference("this account may not read it")]
         found = self._comparer.differences(definition, live)
         if found and not is_recorded and KINDS[live.kind].rewritten(definition):

@@ -1,12 +1,12 @@
 """Decide what each declared change comes to, given what is there."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 from lifekit.deploy.database.kinds import KINDS, Difference
 from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.planning import other_databases
 from lifekit.deploy.planning.callers import check_callers
 from lifekit.deploy.planning.plan import Operation, OwnCode, Plan, Stage, Step, Verb
 from lifekit.deploy.planning.state import Findings, State
@@ -32,7 +32,8 @@ def plan(route: Route, state: State) -> Plan:
     steps.refuse_losses()
     if route.is_whole:
         check_callers(route, state, stages, found)
-        found.warnings += other_databases.warnings(stages, state)
+        found.refusals += map(DeployError, steps.bounds.of_objects(stages, steps.programs))
+        found.warnings += () if state.project.is_rehearsal else steps.bounds.misplaced(stages)
     state.examine(Plan(stages).operations, found)
     notes = (tuple(found.refusals), tuple(found.warnings), tuple(found.assumptions))
     return Plan(stages, *notes, tuple(steps.half_done))
@@ -60,7 +61,31 @@ class _Planner:
                 operations.append(operation)
                 self._earlier[key], reached[key] = operation, change.after
         self._reached |= reached
+        operations += list(self._grants_lost_with(operations, move))
         return Stage(move, tuple(operations), reached, before, code, after)
+
+    def _grants_lost_with(self, operations: list[Operation], move: Move) -> Iterator[Operation]:
+        """Whoever dropped a routine by hand, if only to create it again, erased its grants."""
+        state, history = self._state, self._history
+        puts = {
+            each.key: each
+            for each in operations
+            if each.is_routine and each.change.before and each.change.after
+        }
+        paths = {**self._route.deployed, **self._reached} if puts and state.can_look else {}
+        for key, path in paths.items():
+            if key[0] is Kind.GRANT and path and key not in self._earlier:
+                grant = self._project.grant_for(history[path], self._settings)
+                if (
+                    not (put := puts.get((grant.kind, grant.name.lower())))
+                    or state.holds(grant) is not False
+                ):
+                    continue
+                if not put.live or state.differences(history[put.change.before or ""], put.live):
+                    self._earlier[key] = self._for_grant(
+                        Change(path, path), history[path], move, None
+                    )
+                    yield self._earlier[key]
 
     def _is_left_out(self, operation: Operation) -> bool:
         """A project may do without a trigger that the server forbids."""

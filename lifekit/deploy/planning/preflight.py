@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from lifekit.deploy.database.accounts import Account, database_grant
+from lifekit.deploy.database.accounts import Account, Dialect, database_grant
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS
@@ -65,17 +65,6 @@ def needs(operations: Iterable[Operation], project: Project) -> list[str]:
     return [*project.needs_always, *by_kind]
 
 
-def try_new_objects(
-    catalog: Catalog, operations: Sequence[Operation], project: Project, settings: Settings
-) -> None:
-    """Whatever would make a CREATE fail, or leave an object that cannot run."""
-    wanted = [each.wanted for each in _puts(operations)]
-    if any(not each.definer and each.security == "DEFINER" for each in wanted):
-        _check_roles(catalog, settings)
-    _check_definers(catalog, _puts(operations), project)
-    _check_binary_log(catalog, wanted)
-
-
 def check_grants(
     catalog: Catalog, operations: Sequence[Operation], project: Project, may_try: bool
 ) -> None:
@@ -87,6 +76,15 @@ def check_grants(
             f"  {database_grant(catalog, ['USAGE'], account, grant_option=True)}"
         )
     held = HeldGrants(catalog)
+    for each in (each for each in due if held.on_columns(Grant.of(each.wanted)) is None):
+        raise DeployError(
+            f"Taking back the {each.source} would take any grants on its columns too, and this "
+            f"account may not see them. An administrator runs:\n"
+            + "".join(
+                f"  GRANT SELECT ON mysql.{table} TO {Account.parse(catalog.account)};\n"
+                for table in ("tables_priv", "columns_priv")
+            ).rstrip()
+        )
     grantees = {Grant.of(o.wanted).account: o.source for o in due if o.verb is Verb.CREATE}
     for grantee, source in grantees.items():
         if held.account_exists(grantee, may_try=may_try) is False:
@@ -135,9 +133,12 @@ def _puts(operations: Sequence[Operation]) -> list[Operation]:
     return [each for each in puts if each.source.kind is not Kind.TABLE]
 
 
-def _check_roles(catalog: Catalog, settings: Settings) -> None:
+def check_roles(catalog: Catalog, operations: Sequence[Operation], settings: Settings) -> None:
     """A routine runs with its definer's own rights: on MySQL, with the default roles too."""
-    if catalog.session.value("SELECT CURRENT_ROLE()") in (None, "NONE"):
+    is_definer = any(
+        not o.wanted.definer and o.wanted.security == "DEFINER" for o in _puts(operations)
+    )
+    if not is_definer or catalog.session.value("SELECT CURRENT_ROLE()") in (None, "NONE"):
         return
     roles = "ALL" if catalog.variable("activate_all_roles_on_login") == "ON" else "DEFAULT"
     with another_session(catalog.session.connection.engine, settings, catalog.database) as session:
@@ -154,9 +155,9 @@ def _check_roles(catalog: Catalog, settings: Settings) -> None:
         )
 
 
-def _check_definers(catalog: Catalog, puts: list[Operation], project: Project) -> None:
+def check_definers(catalog: Catalog, operations: Sequence[Operation], project: Project) -> None:
     tried: set[str] = set()
-    for operation in puts:
+    for operation in _puts(operations):
         if not (definer := operation.wanted.definer):
             continue
         remedy = (
@@ -176,14 +177,16 @@ def _check_definers(catalog: Catalog, puts: list[Operation], project: Project) -
         if definer not in tried and catalog.privileges.holds("CREATE ROUTINE", catalog.database):
             tried.add(definer)
             if error := trials.definer_refusal(catalog, operation.wanted):
+                grant = Dialect.of(catalog).name_definers(Account.parse(catalog.account))
                 raise DeployError(
                     f"The {operation.source} is to have the definer {definer}, which this "
                     f"account may not give it: {server_message(error.__cause__ or error)}. Deploy "
-                    f"as that account, or with that privilege. {remedy}"
+                    f"as that account, or have an administrator run:\n  {grant}\n{remedy}"
                 )
 
 
-def _check_binary_log(catalog: Catalog, wanted: list[Definition]) -> None:
+def check_binary_log(catalog: Catalog, operations: Sequence[Operation]) -> None:
+    wanted = [each.wanted for each in _puts(operations)]
     logged = [each for each in wanted if each.kind in (Kind.FUNCTION, Kind.TRIGGER)]
     if not logged or catalog.variable("log_bin") != "ON":
         return

@@ -146,11 +146,14 @@ class Definition:
         )
         return ours == theirs
 
-    def statement(self, name: str | None = None, *, or_replace: bool = False) -> str:
+    def statement(
+        self, name: str | None = None, *, or_replace: bool = False, if_missing: bool = False
+    ) -> str:
         if self.kind is Kind.GRANT:
             return f"GRANT{self.rest}"
         verb = "CREATE OR REPLACE" if or_replace or self.kind is Kind.VIEW else "CREATE"
-        head = filter(None, [verb, self.options, self.kind, quote(name or self.name)])
+        kind = self.kind + " IF NOT EXISTS" * if_missing
+        head = filter(None, [verb, self.options, kind, quote(name or self.name)])
         return " ".join(head) + self.rest
 
     def with_definer(self, definer: str | None) -> "Definition":

@@ -35,6 +35,14 @@ class Grant(NamedTuple):
         return self.privilege in (_ON_VIEWS if self.kind is Kind.VIEW else _ON_ROUTINES)
 
     @property
+    def covers_columns(self) -> bool:
+        return self.kind is Kind.VIEW and self.privilege in ("SELECT", "INSERT", "UPDATE")
+
+    def granting_on(self, columns: list[str]) -> str:
+        listed = ", ".join(map(quote, columns))
+        return self.granting.replace(" ON ", f" ({listed}) ON ", 1)
+
+    @property
     def granting(self) -> str:
         return NO_NEW_ACCOUNT + self.definition.statement()
 

@@ -1,0 +1,103 @@
+"""Have a script compare each object that it will replace or drop with what its revision left.
+
+The server spells a stored text in its own way, so the script creates the expected one under a
+scratch name, and compares the two.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from lifekit.connection import quote
+from lifekit.deploy.database import statements
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds.trigger import placed
+from lifekit.deploy.database.statements import PINNED, TRIAL, stop_if
+from lifekit.deploy.planning.plan import Operation, Plan
+from lifekit.deploy.project import Project
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Definition, Key, Kind
+from lifekit.deploy.sql.lexer import literal
+
+_BODY = dict.fromkeys([Kind.PROCEDURE, Kind.FUNCTION], "ROUTINE_DEFINITION") | {
+    Kind.TRIGGER: "ACTION_STATEMENT",
+    Kind.EVENT: "EVENT_DEFINITION",
+    Kind.VIEW: "VIEW_DEFINITION",
+}
+_OF_A_ROUTINE = ("IS_DETERMINISTIC", "SQL_DATA_ACCESS", "SECURITY_TYPE", "ROUTINE_COMMENT")
+_ATTRIBUTES = dict.fromkeys([Kind.PROCEDURE, Kind.FUNCTION], _OF_A_ROUTINE) | {
+    Kind.TRIGGER: ("ACTION_TIMING", "EVENT_MANIPULATION"),
+    Kind.EVENT: ("INTERVAL_VALUE", "INTERVAL_FIELD"),
+}
+
+
+def guards(plan: Plan, project: Project, settings: Settings) -> Iterator[str]:
+    """For the start of the script, while the tables are as the old texts need them."""
+    firsts: dict[Key, Operation] = {each.key: each for each in reversed(plan.operations)}
+    for operation in () if settings.overwrite else reversed(firsts.values()):
+        old = operation.live.definition if operation.live and operation.removes else None
+        if old and old.kind in _BODY:
+            message = f"STOP: the live {old} is not the text of its revision. Use lifekit check"
+            yield from _of_view(old, project) if old.kind is Kind.VIEW else _by_trial(old, project)
+            yield stop_if("@lk_differs", message)
+
+
+def logging_bodies(operations: Sequence[Operation], project: Project) -> Iterator[str]:
+    """A script cannot keep what SHOW CREATE gives, but it can keep the body."""
+    for old in (o.live for o in operations if o.live and o.removes and o.key[0] in _BODY):
+        body = _live(old.kind, old.name, f"CONVERT({_BODY[old.kind]} USING utf8mb4)")
+        yield project.log.add_overwritten(f"JSON_OBJECT({literal(f'body of the {old}')}, {body})")
+
+
+def _by_trial(old: Definition, project: Project) -> Iterator[str]:
+    kind, trial = old.kind, KINDS[old.kind].disabled(old.with_definer(None))
+    clear = statements.drop(Kind.TABLE if kind is Kind.TRIGGER else kind, TRIAL)
+    yield clear
+    if kind is Kind.TRIGGER:
+        yield f"CREATE TABLE {TRIAL} LIKE {quote(old.trigger.table)}"
+        trial = placed(trial, None, TRIAL)
+    mode = project.sql_mode if old.context.sql_mode is None else old.context.sql_mode
+    yield statements.enter(old.context._replace(sql_mode=mode))
+    yield replace(trial, name=TRIAL).statement()
+    yield statements.enter(PINNED)
+    yield f"SET @lk_differs = {_digest(kind, old.name)} <> {_digest(kind, TRIAL)}"
+    yield clear
+
+
+def _of_view(old: Definition, project: Project) -> Iterator[str]:
+    """It may no longer open, so the ledger tells what the server made of it."""
+
+    def bare(text: str, database: str) -> str:
+        own = f"CONCAT('`', REPLACE(CONVERT({database} USING utf8mb4), '`', '``'), '`.')"
+        return f"REPLACE(CAST(CONVERT({text} USING utf8mb4) AS BINARY), {own}, '')"
+
+    checks = literal((old.view.check_option or "NONE").split()[0])
+    is_same = (
+        f"{bare('VIEW_DEFINITION', 'DATABASE()')} = ({project.ledger.rendering_query(old, bare)}) "
+        f"AND SECURITY_TYPE = '{old.security}' AND CHECK_OPTION = {checks}"
+    )
+    yield f"SET @lk_differs = {_live(Kind.VIEW, old.name, f'({is_same}) IS NOT TRUE')}"
+
+
+def _digest(kind: Kind, name: str) -> str:
+    """NULL if it is missing, which is nothing to lose."""
+    body = f"REGEXP_REPLACE(CONVERT({_BODY[kind]} USING utf8mb4), '\\\\r|[;\\\\s]+$', '')"
+    parts = [
+        f"IFNULL(SHA2({body}, 256), RAND())",
+        *(f"HEX(CONCAT({x}))" for x in _ATTRIBUTES[kind]),
+    ]
+    if kind in (Kind.PROCEDURE, Kind.FUNCTION):
+        columns = ("ORDINAL_POSITION", "PARAMETER_MODE", "PARAMETER_NAME", "DTD_IDENTIFIER")
+        parameter = f"CONCAT_WS(' ', {', '.join(f'HEX({each})' for each in columns)})"
+        parts.append(
+            f"(SELECT SUM(CRC32({parameter})) FROM information_schema.PARAMETERS WHERE "
+            f"SPECIFIC_SCHEMA = DATABASE() AND SPECIFIC_NAME = {literal(name)} "
+            f"AND PARAMETERS.ROUTINE_TYPE = '{kind}')"
+        )
+    return _live(kind, name, f"CONCAT_WS(' ', {', '.join(parts)})")
+
+
+def _live(kind: Kind, name: str, value: str) -> str:
+    source, column = KINDS[kind].source, KINDS[kind].columns["name"]
+    return (
+        f"(SELECT {value}\nFROM information_schema.{source} AND {column} = {literal(name)} LIMIT 1)"
+    )
