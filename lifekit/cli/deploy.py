@@ -3,17 +3,20 @@
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
 from lifekit import target
 from lifekit.cli.deploy_options import aim, migration_options, note_edits, writing_options
-from lifekit.cli.options import TAKES_NUMBERS, url_option
+from lifekit.cli.options import TAKES_NUMBERS, env_option, url_option
 from lifekit.cli.output import data, note
 from lifekit.cli.review import exit_by, print_report
-from lifekit.cli.whereabouts import holds_only_a_project
+from lifekit.cli.whereabouts import (
+    HAS_OBJECTS_AND_NO_BOARD,
+    is_in_a_project,
+    refuse_to_add_the_board,
+)
 from lifekit.connection import Database, quote
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
@@ -21,25 +24,39 @@ from lifekit.deploy.commands import grants as granting
 from lifekit.deploy.commands import repair as repairing
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.defaults import built_in
-from lifekit.deploy.project import Project, find
+from lifekit.deploy.database.statements import stop_if
+from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import DOWN, REPAIR, UP
 from lifekit.deploy.settings import Settings
 from lifekit.diagnosis import diagnose_plainly
-from lifekit.errors import AccessDeniedError, CannotConnectError, DeployError, LifekitError
+from lifekit.errors import AccessDeniedError, CannotConnectError, LifekitError, NotMigratedError
 
 
 @click.command()
 @click.argument("rev", default="head")
+@click.option("--board", is_flag=True, help="Add the board to a database that holds other things.")
 @migration_options
-def upgrade(rev: str, sql: bool, **options: Any) -> None:
+def upgrade(rev: str, sql: bool, board: bool, **options: Any) -> None:
     """Migrate up to REV (default: head), creating the database if need be."""
-    project, settings = _one_or_roll_out(UP, rev, options, sql=sql)
+    if board and is_in_a_project():
+        raise click.UsageError("--board deploys Conway's Life. Run it outside your project.")
+    may_be_astray = not (board or is_in_a_project())
+    project, settings = _one_or_roll_out(UP, rev, options, sql=sql, may_be_astray=may_be_astray)
     if sql:
-        _print_script(runner.script(settings, rev, migrations=project))
+        message = "STOP: this script adds Life and the database holds other things. Use --board"
+        guard = f"{stop_if(HAS_OBJECTS_AND_NO_BOARD, message)};\n\n" * may_be_astray
+        header, _, rest = runner.script(settings, rev, migrations=project).partition("\n\n")
+        _print_script(f"{header}\n\n{guard}{rest}")
     else:
-        if not find(Path.cwd()):
-            _ask_before_adding_the_board(settings)
+        if may_be_astray:
+            with (
+                suppress(
+                    NotMigratedError, AccessDeniedError
+                ),  # the run creates it, or says why not
+                Database(settings.url) as database,
+                database.session() as session,
+            ):
+                refuse_to_add_the_board(session)
         _report_revision(driving.upgrade(project, settings, rev))
     note_edits(project, "deployed")
 
@@ -79,8 +96,11 @@ def repair(**options: Any) -> None:
 @click.argument("role", type=click.Choice(("viewer", "player", "operator", "deployer")))
 @click.argument("account")
 @click.option("--database", metavar="NAME", help="Default: the target's database.")
+@env_option
 @url_option
-def grants(role: str, account: str, database: str | None, url: str | None) -> None:
+def grants(
+    role: str, account: str, database: str | None, url: str | None, environment: str | None
+) -> None:
     """Print least-privilege SQL for a role.
 
     ACCOUNT is NAME or NAME@HOST, and must exist before the SQL runs.
@@ -92,24 +112,32 @@ def grants(role: str, account: str, database: str | None, url: str | None) -> No
     deployer  migrates and repairs it, or the project that you are in
     """
     project, settings, *_ = aim(
-        {"url": url or os.environ.get("LIFEKIT_URL") or None}, says_where=False
+        {"url": url or os.environ.get("LIFEKIT_URL") or None, "environment": environment},
+        says_where=False,
     )
-    if role != "deployer":
-        project = built_in()
     grantee = Account.parse(account)
     if project.alembic and not (settings.url or database):
-        database, dialect = runner.inspect(
-            settings, project, lambda catalog, *_: (catalog.database, Dialect.of(catalog))
+        database, dialect = driving.inspect(
+            project, settings, lambda on, *_: (on.database, Dialect.of(on)), in_any_environment=True
         )
     else:
         database = database or target.database_name(target.resolve(url))
         dialect = _dialect(url, database, project)
     for statement in granting.grants(role, grantee, database, dialect, project):
         data(statement)
+    if role == "deployer" and is_in_a_project():
+        with runner.frozen_sql(project) as history:
+            for statement in granting.for_objects(grantee, dialect, history, settings):
+                data(statement)
 
 
 def _one_or_roll_out(
-    action: str, revision: str, options: dict[str, Any], *, sql: bool = False
+    action: str,
+    revision: str,
+    options: dict[str, Any],
+    *,
+    sql: bool = False,
+    may_be_astray: bool = False,
 ) -> tuple[Project, Settings]:
     """With many targets, it does the whole command."""
     keep_going = options.pop("keep_going", False)
@@ -118,26 +146,18 @@ def _one_or_roll_out(
         return project, settings
     from lifekit.cli.rollout import roll_out  # loaded late: most runs have one target
 
-    status = roll_out(action, revision, project, settings, urls, jobs=jobs, keep_going=keep_going)
+    status = roll_out(
+        action,
+        revision,
+        project,
+        settings,
+        urls,
+        jobs=jobs,
+        keep_going=keep_going,
+        may_be_astray=may_be_astray,
+    )
     note_edits(project, "deployed")
     raise click.exceptions.Exit(status)
-
-
-def _ask_before_adding_the_board(settings: Settings) -> None:
-    """Whoever is outside their project by mistake does not want Life in its database."""
-    is_taken = False
-    with suppress(LifekitError), Database(settings.url) as database, database.session() as session:
-        is_taken = holds_only_a_project(session)
-    if is_taken:
-        note(
-            "Warning: this database holds a lifekit project, and you are outside any. This command "
-            "adds Conway's Life to it. To deploy the project, run it in the project's folder."
-        )
-        if sys.stdin.isatty() and sys.stderr.isatty():
-            try:
-                click.confirm("Add Life to this database?", abort=True, err=True)
-            except click.Abort:
-                raise DeployError("Nothing was changed.") from None
 
 
 def _dialect(url: str | None, database: str, project: Project) -> Dialect:

@@ -11,7 +11,7 @@ from sqlalchemy import URL
 from lifekit.cli.fleet import Fleet, fleet, worst
 from lifekit.cli.output import EXIT_ERROR, Outcome, counted, note
 from lifekit.cli.review import print_report, status_of
-from lifekit.cli.whereabouts import holds_only_a_project, is_in_a_project
+from lifekit.cli.whereabouts import refuse_to_add_the_board
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands import ahead
@@ -20,6 +20,7 @@ from lifekit.deploy.commands import repair as repairing
 from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.commands.targets import Target
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.log import CANARY, DONE, operator
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import REPAIR, UP
@@ -28,7 +29,7 @@ from lifekit.errors import DeployError
 from lifekit.text import some
 
 _UNTOUCHED, _DONE, _ALREADY = Outcome("untouched"), Outcome("done"), Outcome("done already")
-_IN_DOUBT = Outcome("untouched, in doubt")
+_IN_DOUBT, _UNCHECKED = Outcome("untouched, in doubt"), Outcome("unchecked")
 
 
 def roll_out(
@@ -40,6 +41,7 @@ def roll_out(
     *,
     jobs: int,
     keep_going: bool,
+    may_be_astray: bool,
 ) -> int:
     """Gives the worst exit status."""
     if re.fullmatch(r"(.*@)?[-+]\d+", revision):
@@ -51,7 +53,9 @@ def roll_out(
         if action == UP:
             driving.steps_to(history, (), revision)  # a wrong name is told once
     with fleet(project, settings, urls, jobs) as many:
-        rollout = _Rollout(many, action, revision, keep_going=keep_going)
+        rollout = _Rollout(
+            many, action, revision, keep_going=keep_going, may_be_astray=may_be_astray
+        )
         try:
             rollout.run()
         except KeyboardInterrupt:
@@ -66,15 +70,17 @@ def roll_out(
 
 
 class _Rollout:
-    def __init__(self, many: Fleet, action: str, revision: str, *, keep_going: bool) -> None:
-        self._many, self._work = many, (action, revision)
+    def __init__(
+        self, many: Fleet, action: str, revision: str, *, keep_going: bool, may_be_astray: bool
+    ) -> None:
+        self._many, self._work, self._may_be_astray = many, (action, revision), may_be_astray
         self._keep_going, self._has_failure, self._is_changing = keep_going, False, False
         self.outcomes = {each.name: _UNTOUCHED for each in many.targets}
 
     def run(self) -> None:
         many = self._many
         note(f"Planning {counted(len(many.targets), 'target')}.")
-        job = partial(_plan, *self._work, is_outside=not is_in_a_project())
+        job = partial(_plan, *self._work, may_be_astray=self._may_be_astray)
         for one, outcome in many.each("Planning", job, many.targets):
             summary = "unreachable" if outcome.summary == "unreachable" else "refused"
             self._note(one, outcome, f"untouched, {summary}")
@@ -85,8 +91,13 @@ class _Rollout:
                 f"A statement is in doubt on {some([each.name for each in in_doubt])}, and the "
                 "answer may differ. Nothing was changed. Give --resume for one --url at a time."
             )
+        unchecked = [each for each in many.targets if self.outcomes[each.name] == _UNCHECKED]
         due = [each for each in many.targets if self.outcomes[each.name] == _UNTOUCHED]
+        self.outcomes |= {each.name: _UNTOUCHED for each in unchecked}
         self._is_changing = True
+        for each in (each for each in unchecked if self._may_go_on()):
+            note(f"{each.name} went first in an earlier run, and is checked again.")
+            self._change([each], is_canary=True)
         while due and self._may_go_on():
             note(f"{due[0].name} goes first, and is checked.")
             self._change([canary := due.pop(0)], is_canary=True)
@@ -115,20 +126,20 @@ class _Rollout:
 
 
 def _plan(
-    action: str, revision: str, project: Project, settings: Settings, *, is_outside: bool
+    action: str, revision: str, project: Project, settings: Settings, *, may_be_astray: bool
 ) -> Outcome:
-    def look(catalog: Catalog, history: RevisionHistory, settings: Settings) -> bool:
-        if is_outside and holds_only_a_project(catalog.session):
-            raise DeployError(
-                "This database holds a lifekit project, and you are outside any. Run this in the "
-                "project's folder."
-            )
-        return ahead.has_work(catalog, history, settings, action, revision)
+    def look(catalog: Catalog, history: RevisionHistory, settings: Settings) -> Outcome:
+        if may_be_astray:
+            refuse_to_add_the_board(catalog.session)
+        has_work = ahead.has_work(catalog, history, settings, action, revision)
+        if has_work and settings.resume in (AFTER, AGAIN):
+            return _IN_DOUBT
+        if action != REPAIR and project.log.open_canary(catalog):
+            return _UNCHECKED
+        is_labelled = project.label(settings).is_written(catalog)
+        return _ALREADY if is_labelled and not has_work else _UNTOUCHED
 
-    settings = _with_own_answer(project, settings)
-    if not runner.inspect(settings, project, look):
-        return _ALREADY
-    return _IN_DOUBT if settings.resume in (AFTER, AGAIN) else _UNTOUCHED
+    return runner.inspect(_with_own_answer(project, settings), project, look)
 
 
 def _with_own_answer(project: Project, settings: Settings) -> Settings:
@@ -144,6 +155,8 @@ def _change(
     action: str, revision: str, project: Project, settings: Settings, *, is_checked: bool
 ) -> Outcome:
     report, settings = None, _with_own_answer(project, settings)
+    if is_checked and action != REPAIR:
+        runner.inspect(settings, project, partial(_open_canary, revision))
     if action == REPAIR:
         mended, report = runner.inspect(settings, project, repairing.repair)
         for definition in mended:
@@ -153,7 +166,7 @@ def _change(
     else:
         driving.downgrade(project, settings, revision)
     if is_checked and not report:
-        report = runner.inspect(settings, project, _check_unless_empty)
+        report = runner.inspect(settings, project, _check_canary)
     if report and (report.differences or (action == REPAIR and report.findings)):
         note(f"After the {action}, its check found:")
         print_report(report)
@@ -161,7 +174,25 @@ def _change(
     return _DONE
 
 
-def _check_unless_empty(
+def _open_canary(
+    revision: str, catalog: Catalog, history: RevisionHistory, _settings: Settings
+) -> None:
+    """So that a rerun checks it again, however this run ends."""
+    project = history.project
+    if not project.log.open_canary(catalog):
+        for statement in (
+            *project.set_up(catalog),
+            project.log.begin(CANARY, revision, [], {}, operator()),
+        ):
+            catalog.sender.run(statement)
+
+
+def _check_canary(
     catalog: Catalog, history: RevisionHistory, settings: Settings
 ) -> checking.Report | None:
-    return checking.check(catalog, history, settings) if catalog.revisions() else None
+    report = checking.check(catalog, history, settings) if catalog.revisions() else None
+    log = history.project.log
+    if entry := log.open_canary(catalog):
+        outcome = "failed: its check found a difference" if report and report.differences else DONE
+        catalog.sender.run(log.end(outcome, entry))
+    return report

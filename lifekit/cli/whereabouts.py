@@ -3,6 +3,19 @@
 from pathlib import Path
 
 from lifekit.connection import Session
+from lifekit.errors import DeployError
+
+_NAMES = (
+    "SELECT TABLE_NAME AS name FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() "
+    "UNION ALL SELECT CONVERT(ROUTINE_NAME USING utf8mb4) COLLATE utf8mb4_bin "
+    "FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() "
+    "UNION ALL SELECT EVENT_NAME FROM information_schema.EVENTS WHERE EVENT_SCHEMA = DATABASE()"
+)
+# A board that was built by hand has dxdy. A first run that was cut off may have only its log.
+HAS_OBJECTS_AND_NO_BOARD = (
+    "(SELECT SUM(name NOT IN ('alembic_version', 'cells')) > 0 "
+    f"AND SUM(name REGEXP '^(dxdy$|lk_deployed$|lk_board_)') = 0 FROM ({_NAMES}) AS held)"
+)
 
 
 def is_in_a_project() -> bool:
@@ -17,3 +30,13 @@ def is_in_a_project() -> bool:
 def holds_only_a_project(session: Session) -> bool:
     tables = {name for (name,) in session.rows("SHOW TABLES")}
     return "lk_objects" in tables and "lk_deployed" not in tables
+
+
+def refuse_to_add_the_board(session: Session) -> None:
+    """Whoever is outside their project by mistake does not want Life in its database."""
+    if session.value(f"SELECT {HAS_OBJECTS_AND_NO_BOARD}"):
+        raise DeployError(
+            "You are outside any lifekit project, so this would add Conway's Life to a database "
+            "that holds other things. Nothing was changed. Run it in your project's folder, or add "
+            "--board if you do want the board here."
+        )

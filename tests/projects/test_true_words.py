@@ -1,13 +1,12 @@
 """What the commands say in a project is so."""
 
 import json
-import os
-import pty
 import sys
 
 import pytest
 
-from tests.support.sandbox import LIFEKIT, as_text, finish, spawn
+from tests.support.sandbox import Sandbox
+from tests.support.schemas import load
 
 
 def test_status_shows_the_revision_what_is_pending_and_what_is_edited(project, empty):
@@ -36,25 +35,45 @@ def test_an_edit_that_is_in_no_revision_is_mentioned(project, empty, command):
     assert "p.sql, line 1" in project.ok(command, on=empty)
 
 
-def test_a_repeated_url_is_mentioned(project, empty, other):
+def test_urls_that_differ_are_refused(project, empty, other):
     project.release(p="CREATE PROCEDURE p() DO 1")
     for before in ([], ["--url", empty]):
-        said = project.ok(*before, "upgrade", *([] if before else ["--url", empty]), "--url", other)
-        assert "Only the last one" in said
-    assert (empty.objects(), "p()" in other.objects()) == ({}, True)
+        said = project.refused(
+            *before, "upgrade", *([] if before else ["--url", empty]), "--url", other
+        )
+        assert "--url is given twice" in said
+    assert (empty.objects(), other.objects()) == ({}, {})
 
 
-def test_life_is_not_added_to_a_projects_database_unasked(project, empty, tmp_path):
-    project.release(empty, p="CREATE PROCEDURE p() DO 1")
-    before, (ours, theirs) = empty.objects(), pty.openpty()
-    command = (*LIFEKIT, "upgrade", "0001", "--url", as_text(empty.url))
-    os.write(ours, b"n\n")
-    assert spawn(*command, cwd=tmp_path, stdin=theirs, stderr=theirs).wait() == 2
-    assert (b"Add Life" in os.read(ours, 9999), empty.objects()) == (True, before)
-    status, _, err = finish(spawn(*command, cwd=tmp_path))
-    after_target = err.partition("\n")[2]
-    assert status == 0
-    assert after_target.startswith("Warning: this database holds a lifekit project")
+@pytest.mark.parametrize("theirs", ["TABLE t (id INT PRIMARY KEY)", "PROCEDURE p() DO 1"])
+def test_life_is_not_added_to_someones_database_unasked(folder, either_url, theirs):
+    with Sandbox(either_url) as sandbox:
+        sandbox.sql(f"CREATE {theirs}")
+        before = sandbox.objects()
+        assert "--board" in folder.refused("upgrade", "0001", on=sandbox)
+        assert "--board" in folder.refused(
+            "upgrade", "0001", "--target", f"{sandbox}".replace(sandbox.name, f"{sandbox.name}*")
+        )
+        assert (
+            b"--board"
+            in sandbox.attempt("mysql", stdin=folder.run("upgrade", "0001", "--sql").out).stderr
+        )
+        assert sandbox.objects() == before
+        folder.ok("upgrade", "0001", "--board", on=sandbox)
+        folder.ok("upgrade", "0002", on=sandbox)
+
+
+def test_grants_are_the_projects_and_enough_for_its_definers(project, private):
+    assert "has no role viewer" in project.refused("grants", "viewer", "x", on=private)
+    definer, deployer = private.account("ALL ON {db}.*"), private.account("SELECT ON {db}.*")
+    project.release(p=f"CREATE DEFINER = {definer.username} PROCEDURE p() DO 1")
+    private.sql(f"GRANT CREATE ROUTINE, ALTER ROUTINE ON {private.name}.* TO {deployer.username}")
+    said = project.refused("upgrade", on=deployer)
+    assert ("GRANT CREATE, INSERT" in said, "GRANT SET" in said) == (True, True), said
+    private.sql(f"REVOKE ALL PRIVILEGES, GRANT OPTION FROM {deployer.username}")
+    load(private, project.run("grants", "deployer", deployer.username, on=private).out)
+    project.ok("upgrade", on=deployer)
+    project.ok("check", on=deployer)
 
 
 def test_the_alembic_table_of_pyproject_counts(project, empty, monkeypatch):

@@ -105,6 +105,20 @@ def test_callers_never_fail_and_a_locked_tenant_is_finished_later(shop, tenants)
     assert [(each.failures, each.calls > 0) for each in loads] == [([], True)] * 5
 
 
+def test_a_canary_that_failed_holds_up_every_rerun(shop, tenants):
+    shop.write(v="CREATE VIEW v AS SELECT n FROM t")
+    shop.steps("two", after="ALTER TABLE t DROP n, ADD m INT")
+    for _ in range(3):
+        assert table(shop.refused("upgrade", *tenants.target, status=1)) == {
+            "failed": 1,
+            "untouched": 4,
+        }
+    assert tenants.revisions() == ["two", *["one"] * 4]
+    shop.freeze("three", v="CREATE VIEW v AS SELECT m FROM t")
+    assert table(shop.ok("upgrade", *tenants.target)) == {"done": 5}
+    assert table(shop.ok("upgrade", *tenants.target)) == {"done already": 5}
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_outlives_a_run_and_another_finishes(shop, tenants, ending):
     for each in tenants[1:]:
@@ -169,7 +183,7 @@ def test_a_joined_project_and_the_board_go_to_many(folder, tenants, monkeypatch,
     assert table(folder.ok("check", *joined)) == {"at one, clean": 3}
     monkeypatch.chdir(tmp_path)
     said = folder.refused("upgrade", "--keep-going", *tenants.target)
-    assert (table(said), "you are outside any" in said) == (
+    assert (table(said), "You are outside any" in said) == (
         {"untouched, refused": 3, "done": 2},
         True,
     )

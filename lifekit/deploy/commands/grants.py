@@ -1,9 +1,16 @@
 """Least-privilege grants for the kinds of account that a project has."""
 
+from collections.abc import Iterator
+
 from lifekit.deploy.database.accounts import Account, Dialect, on_database
+from lifekit.deploy.planning.comparison import stated_definer
 from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.anatomy import CURRENT_USER
+from lifekit.deploy.sql.definition import Kind
 from lifekit.errors import InvalidInputError
-from lifekit.text import printable
+from lifekit.text import printable, some
 
 
 def grants(
@@ -21,6 +28,24 @@ def grants(
         on_database(dialect.whole(database), privileges, account, grant_option=True),
         f"GRANT SELECT ON mysql.procs_priv TO {account};",
         f"GRANT SELECT ON mysql.tables_priv TO {account};",
+        f"GRANT SELECT ON mysql.columns_priv TO {account};",
         *dialect.read_locks(account),
         dialect.read_routines(account),
     ]
+
+
+def for_objects(
+    account: Account, dialect: Dialect, history: RevisionHistory, settings: Settings
+) -> Iterator[str]:
+    """What else a deployer needs for the objects of this project."""
+    changes = (c for script in history.leading_to("heads") for c in history.changes_in(script))
+    objects = [history[change.after] for change in changes if change.after]
+    stated = {stated_definer(each, history.project, settings) for each in objects}
+    if others := sorted(filter(None, stated - {CURRENT_USER, f"{account.user}@{account.host}"})):
+        yield printable(f"-- For the objects whose definer is {some(others)}:").replace("\n", " ")
+        yield dialect.name_definers(account)
+        yield f"GRANT SELECT (User, Host) ON mysql.user TO {account};"
+    if any(each.kind in (Kind.FUNCTION, Kind.TRIGGER) for each in objects):
+        scope = "GLOBAL" if dialect.is_mariadb else "PERSIST"
+        yield "-- With the binary log on, functions and triggers need SUPER, or else:"
+        yield f"-- SET {scope} log_bin_trust_function_creators = ON;"

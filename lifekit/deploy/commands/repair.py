@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from lifekit.deploy.commands.check import Report, Status, check
@@ -18,7 +18,7 @@ from lifekit.deploy.revisions.route import REPAIR, Move, Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.ordering import used_first
-from lifekit.errors import DeployError
+from lifekit.errors import AccessDeniedError, DeployError
 
 log = logging.getLogger("lifekit.deploy")
 
@@ -29,6 +29,8 @@ def repair(
     """Returns what was mended, and a new report of what is left."""
     wait_for_turn(catalog.session, settings)
     report = check(catalog, history, settings)
+    with suppress(AccessDeniedError):
+        history.project.label(settings).write(catalog)
     if not (changes := changes_for(report, catalog, history)):
         return [], report
     mended: list[Definition] = []
