@@ -5,11 +5,10 @@ from pathlib import Path
 from lifekit.connection import Session
 from lifekit.errors import DeployError
 
-_NAMES = (
-    "SELECT TABLE_NAME AS name FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() "
-    "UNION ALL SELECT CONVERT(ROUTINE_NAME USING utf8mb4) COLLATE utf8mb4_bin "
-    "FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() "
-    "UNION ALL SELECT EVENT_NAME FROM information_schema.EVENTS WHERE EVENT_SCHEMA = DATABASE()"
+_NAMES = " UNION ALL ".join(
+    f"SELECT CONVERT({kind}_NAME USING utf8mb4) COLLATE utf8mb4_bin AS name "
+    f"FROM information_schema.{kind}S WHERE {kind}_SCHEMA = DATABASE()"
+    for kind in ("TABLE", "ROUTINE", "EVENT")
 )
 # A board that was built by hand has dxdy. A first run that was cut off may have only its log.
 HAS_OBJECTS_AND_NO_BOARD = (

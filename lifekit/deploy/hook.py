@@ -105,7 +105,8 @@ def _catalog(project: Project, settings: Settings) -> Iterator[Catalog]:
         engine = connection.engine
         if connection.dialect.is_async:  # lifekit's work needs threads
             engine = stack.enter_context(Database(settings.url or _plain_url(connection))).engine
-        yield Catalog(stack.enter_context(another_session(engine, settings, database)))
+        session = stack.enter_context(another_session(engine, settings, database))
+        yield Catalog(session, deputy=project.deputy)
 
 
 def _plain_url(connection: Connection) -> URL:

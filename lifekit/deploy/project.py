@@ -13,7 +13,7 @@ from lifekit.deploy.config import CONFIG as CONFIG
 from lifekit.deploy.config import Site, project_fields, text_of
 from lifekit.deploy.config import read_config as read_config
 from lifekit.deploy.database.accounts import Account, Dialect
-from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.catalog import Catalog, Deputy
 from lifekit.deploy.database.dropped_grants import DroppedGrants
 from lifekit.deploy.database.environment_label import EnvironmentLabel
 from lifekit.deploy.database.kinds import Difference
@@ -55,6 +55,7 @@ class Project:
     schemas: Mapping[str, str] = field(default_factory=dict)  # mapped in every environment
     sites: Mapping[str, Site] = field(default_factory=dict)  # by environment
     stand_ins: Mapping[str, Path] = field(default_factory=dict)  # other databases' tables
+    deputy: Deputy | None = field(default=None, compare=False)  # only a rehearsal has one
 
     table_prefix: ClassVar[str] = "lk"
     keeps_context: ClassVar[bool] = True  # the definer and session settings of what it replaces

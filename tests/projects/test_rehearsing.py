@@ -3,6 +3,7 @@
 import pytest
 
 from tests.projects.test_joining import join, plain_url
+from tests.support.sandbox import LIFEKIT, Sandbox, finish, spawn
 from tests.support.schemas import load
 
 WAYS_OUT = {
@@ -67,3 +68,53 @@ def test_the_advice_fits_a_rehearsal(project, empty, text, advice):
     project.release(p=text)
     said = project.refused("rehearse", on=empty, status=1)
     assert (advice in said, "lifekit upgrade" in said, "resumes" in said) == (True, False, False)
+
+
+def test_the_account_changes_no_setting_and_still_gets_its_triggers(project, either_url):
+    trigger = "CREATE TRIGGER {} BEFORE INSERT ON t FOR EACH ROW SET NEW.id = f()"
+    project.write(f="CREATE FUNCTION f() RETURNS INT NO SQL RETURN 1", g=trigger.format("g"))
+    project.steps(
+        "one",
+        before="CREATE TABLE t (id INT PRIMARY KEY)",
+        after=trigger.format("h"),
+        undo="DROP TRIGGER h",
+    )
+    revision = project.freeze(
+        "two", f="CREATE FUNCTION f() RETURNS INT NO SQL RETURN 2", g=trigger.format("g") + " + 1"
+    )
+    project.run_first(
+        revision,
+        "op.execute('CREATE FUNCTION IF NOT EXISTS k() RETURNS INT NO SQL RETURN 3')",
+        "op.execute('DROP FUNCTION k')",
+    )
+    with Sandbox(either_url) as server:
+        assert "passed" in project.ok("rehearse", "--down-to", "one", on=server)
+        before = server.value("SELECT @@GLOBAL.max_error_count")
+        project.steps("three", before="SET GLOBAL max_error_count = 77", undo="")
+        project.refused("rehearse", "--down-to", "one", on=server, status=1)
+        assert server.value("SELECT @@GLOBAL.max_error_count") == before
+
+
+def test_the_next_run_clears_away_what_a_killed_one_has_left(project, private):
+    before = private.sql("SHOW DATABASES"), private.sql("SELECT User FROM mysql.user")
+    revision = project.freeze("one", p="CREATE PROCEDURE p() DO 1")
+    text = revision.read_text()
+    project.run_first(
+        revision, "op.get_bind().exec_driver_sql('DO 1')", "__import__('os')._exit(9)"
+    )
+    assert finish(spawn(*LIFEKIT, "rehearse", "--url", private))[0] == 9
+    revision.write_text(text)
+    project.ok("rehearse", on=private)
+    assert (private.sql("SHOW DATABASES"), private.sql("SELECT User FROM mysql.user")) == before
+
+
+def test_dev_gets_an_account_whatever_its_name(project, private):
+    project.write(p="CREATE PROCEDURE p() DO 1")
+    name = f"lk_dev_{private.name}_with_a_long_name"
+    project.ok("dev", on=private.url.set(database=name))
+    definer = private.value(
+        "SELECT DEFINER FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = %s", name
+    )
+    private.sql(f"DROP DATABASE {name}")
+    assert definer.startswith("lk_dev_")
+    private.sql("DROP USER %s@%s", *definer.split("@"))

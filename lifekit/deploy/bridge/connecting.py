@@ -33,7 +33,7 @@ def open_catalog(
             session = stack.enter_context(database.session())
         stack.enter_context(explained(settings))
         pin(session, settings)
-        catalog = Catalog(session)
+        catalog = Catalog(session, deputy=project.deputy)
         catalog.version_table = quote(project.version_table_in(catalog))
         yield catalog
 

@@ -15,7 +15,7 @@ from lifekit.connection import quote
 from lifekit.deploy.bridge.connecting import explained
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.sessions import interruptible, wait_for_turn
-from lifekit.deploy.execution.online import OnlineExecutor
+from lifekit.deploy.execution.online import executor_for
 from lifekit.deploy.execution.run import Run
 from lifekit.deploy.execution.script import ScriptExecutor
 from lifekit.deploy.planning.observed import ObservedState, Purpose
@@ -61,7 +61,7 @@ def migrate(
     steps = migration.opts["fn"](heads, migration)
     route = Route.of(history.under(settings), heads, steps, unfinished(catalog, project))
     observe = partial(ObservedState, settings=settings, catalog=catalog)
-    executor = OnlineExecutor(catalog, project, settings, connection)
+    executor = executor_for(catalog, project, settings, connection)
     with signals.as_interrupts(), closing(executor):
         run = Run(observe(route, purpose=Purpose.START), executor, observe)
         watching = interruptible(connection) if route.moves else nullcontext()

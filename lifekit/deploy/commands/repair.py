@@ -9,7 +9,7 @@ from lifekit.deploy.commands.check import Report, Status, check
 from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.sessions import wait_for_turn
-from lifekit.deploy.execution.online import OnlineExecutor
+from lifekit.deploy.execution.online import executor_for
 from lifekit.deploy.execution.run import Run
 from lifekit.deploy.planning.observed import ObservedState, Purpose
 from lifekit.deploy.revisions.changes import Change
@@ -80,7 +80,7 @@ def mending(
     """A run that leaves the database at its revision. `name` is for the log."""
     observe = partial(ObservedState, settings=settings, catalog=catalog)
     route = Route.of(history, catalog.revisions(), [Move(REPAIR, name, changes)])
-    with closing(OnlineExecutor(catalog, history.project, settings)) as executor:
+    with closing(executor_for(catalog, history.project, settings)) as executor:
         run = Run(observe(route, purpose=Purpose.START), executor, observe)
         with run.going():
             for _ in run.moves():

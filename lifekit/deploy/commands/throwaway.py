@@ -15,8 +15,10 @@ from sqlalchemy import URL, Engine, event
 from lifekit import target
 from lifekit.connection import Database, Session, quote
 from lifekit.deploy.bridge.connecting import create_database
+from lifekit.deploy.commands.deputy import Deputy
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.sessions import stay_connected
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.history import RevisionHistory
@@ -31,7 +33,7 @@ from lifekit.diagnosis import (
     first_cause,
     server_message,
 )
-from lifekit.errors import DeployError, LifekitError
+from lifekit.errors import AccessDeniedError, BusyError, DeployError
 from lifekit.server import LocalServer
 from lifekit.text import excerpt
 
@@ -42,6 +44,11 @@ _HOLD_NO_DATA = {"information_schema", "performance_schema", "sys"}
 _OUT_OF_BOUNDS = (1044, 1049, 1142, 1143, 1370)  # another database is denied, or is not there
 _DEFINER = re.compile(r"(?i)\bDEFINER\s*+=")
 _READS_ACCOUNTS = re.compile(r"(?is)SELECT [^;]*? FROM mysql\.(?:user|procs_priv)\b[^;.]*")
+_BEYOND_A_DATABASE = re.compile(
+    r"(?i)(?P<setting>(?:\bSET|,)\s*+(?:@@)?(?:GLOBAL|PERSIST\w*+)[\s.]++\w++\s*+:?=)"
+    r"|\b(?:PREPARE\s++\S++\s++FROM|EXECUTE\s++IMMEDIATE)\s++(?!['\"])\S*+"
+)
+_LONGEST_USER = 32
 _TRUST = "@@GLOBAL.log_bin_trust_function_creators"
 
 
@@ -51,11 +58,13 @@ class Throwaway:
     def __init__(self, url: URL, project: Project, x_arguments: tuple[str, ...] = ()) -> None:
         """`url` is of an account that may create it."""
         self.name, self.owner, self.url = target.database_name(url), url, url
-        self.user = self.name if self.name.startswith(PREFIXES) else DEV + digest(self.name)
+        is_fit = self.name.startswith(PREFIXES) and len(self.name) <= _LONGEST_USER
+        self.user = self.name if is_fit else DEV + digest(self.name)
         self.stand_ins = {name: f"{self.user}_{name}"[:64] for name in project.stand_ins}
         self.databases = [self.name, *self.stand_ins.values()]
         schemas = dict.fromkeys(project.own_names, OWN) | self.stand_ins
-        self.project = replace(project, is_rehearsal=True, schemas=schemas)
+        self.deputy = Deputy(url, self.databases)
+        self.project = replace(project, is_rehearsal=True, schemas=schemas, deputy=self.deputy)
         self._x_arguments = x_arguments
         self._others = self._reachable = frozenset[str]()
 
@@ -74,12 +83,13 @@ class Throwaway:
     def confine(self, password: str = "") -> None:
         """Where no account can be made, `refuse_escape` has to do."""
         self._others = self._reachable = self._other_databases(self.owner)
-        with suppress(LifekitError):
-            confined = self._account(password or new_password())
-            self.url, self._reachable = (
-                confined,
-                self._other_databases(confined),
-            )  # by a public role
+        try:
+            self.url = self._account(password or new_password())
+        except AccessDeniedError:
+            self.drop_account()
+            log.info("This account may not make another, so it is used itself.")
+        else:
+            self._reachable = self._other_databases(self.url)  # by a public role
 
     def fill_stand_ins(self) -> None:
         for name, database in self.stand_ins.items():
@@ -103,11 +113,6 @@ class Throwaway:
         with on_server(self.owner) as session:
             for name in self.databases:
                 session.run(f"DROP DATABASE IF EXISTS {quote(name)}")
-
-    def drop_privileges(self) -> None:
-        """An account that lasts keeps none beyond its databases."""
-        with suppress(*REFUSALS), on_server(self.owner) as session:
-            session.run(f"REVOKE SUPER ON *.* FROM {self._account_on(Catalog(session))}")
 
     def drop_account(self) -> None:
         with suppress(*REFUSALS), on_server(self.owner) as session:
@@ -138,6 +143,13 @@ class Throwaway:
     def refuse_escape(self, statement: str) -> None:
         """What has a DEFINER runs with another account's rights, and so may reach any database."""
         names = self._others if _DEFINER.search(statement) else self._reachable
+        for found in () if self.is_confined else _BEYOND_A_DATABASE.finditer(statement):
+            if found["setting"] or self._reachable:
+                raise DeployError(
+                    f"{excerpt(found[0], 80)} may reach beyond the throwaway database, and this "
+                    "server cannot prevent that. It was not run. Use an account that may create "
+                    "users and grant, or no --url."
+                )
         if names and not _READS_ACCOUNTS.fullmatch(statement):
             for found in _naming(names).finditer(statement):
                 raise DeployError(
@@ -164,9 +176,10 @@ class Throwaway:
             held = ", ".join(["ALL"] if is_super else Project.deployer_privileges)
             for name in self.databases:
                 session.run(f"GRANT {held} ON {Dialect.of(catalog).whole(name)}.* TO {account}")
+            with suppress(*REFUSALS):  # an account that lasts may have it from an older lifekit
+                session.run(f"REVOKE SUPER ON *.* FROM {account}")
             is_logged = catalog.variable("log_bin") == "ON"
-            if is_logged and is_super and not session.value(f"SELECT {_TRUST}"):
-                session.run(f"GRANT SUPER ON *.* TO {account}")  # for triggers; it opens no table
+            self.deputy.is_needed = is_logged and is_super and not session.value(f"SELECT {_TRUST}")
         return self.owner.set(username=self.user, password=password)
 
     def _account_on(self, catalog: Catalog) -> Account:
@@ -186,12 +199,42 @@ def throwaway(project: Project, settings: Settings) -> Iterator[Throwaway]:
         name = REHEARSAL + secrets.token_hex(4)
         log.info("Rehearsing in the database %s", name)
         made = Throwaway(url.set(database=name), project, settings.x_arguments)
+        stay_connected(session := stack.enter_context(on_server(url)))
+        clear_away(session)
+        session.run("DO GET_LOCK(%s, 0)", name)
         stack.callback(made.drop)
         made.create()
         stack.callback(made.drop_account)
         made.confine()
         with made.guarding():
             yield made
+
+
+def clear_away(session: Session) -> None:
+    """What killed runs have left. A run that is alive holds a lock of its account's name."""
+    pattern = f"{REHEARSAL}[0-9a-f]{{8}}|{TEST}[0-9a-f]{{12}}_\\d++$"
+    databases, accounts = [name for (name,) in session.rows("SHOW DATABASES")], []
+    with suppress(*REFUSALS):
+        accounts = session.rows("SELECT User, Host FROM mysql.user")
+    rehearsals = (name for name in databases if name.startswith(REHEARSAL))
+    found = (re.match(pattern, name) for name in (*rehearsals, *(user for user, _ in accounts)))
+    for name in {each[0] for each in found if each}:
+        if session.value("SELECT GET_LOCK(%s, 0)", name):
+            with suppress(BusyError, *REFUSALS):
+                _end_connections(session, name)
+                for account in (each for each in accounts if each[0] == name):
+                    session.run("DROP USER IF EXISTS %s@%s", *account)
+                for each in databases if name.startswith(REHEARSAL) else ():
+                    if each == name or each.startswith(f"{name}_"):
+                        session.run(f"DROP DATABASE IF EXISTS {quote(each)}")
+            session.run("DO RELEASE_LOCK(%s)", name)
+
+
+def _end_connections(session: Session, user: str) -> None:
+    query = "SELECT ID FROM information_schema.PROCESSLIST WHERE USER = %s"
+    for (number,) in session.rows(query, user):
+        with suppress(*REFUSALS):
+            session.run(f"KILL {number:d}")
 
 
 def server_to_work_on(url: str | URL | None) -> URL:

@@ -1,10 +1,11 @@
 """Read-only questions about the live server."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
+from typing import TypeAlias
 
 from lifekit.connection import SQL_MODE, Row, Session, quote
 from lifekit.deploy.database.kinds import KINDS
@@ -25,6 +26,8 @@ from lifekit.deploy.sql.server import Server
 from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, WOULD_WRITE, error_number
 from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
 
+# It may run a statement in the account's stead, and tells whether it has.
+Deputy: TypeAlias = Callable[[Callable[[str], list[Row]], str], bool]
 _READ_ONLY = ("super_read_only", "read_only", "innodb_read_only", "transaction_read_only")
 # Asking for one setting takes the server as long as asking for many.
 _OFTEN_ASKED = (
@@ -77,9 +80,14 @@ class Snapshot:
 
 
 class Catalog:
-    def __init__(self, session: Session, version_table: str = "`alembic_version`") -> None:
-        self.session = session
-        self.sender = Sender(partial(execute, session))
+    def __init__(
+        self,
+        session: Session,
+        version_table: str = "`alembic_version`",
+        deputy: Deputy | None = None,
+    ) -> None:
+        self.session, self.deputy = session, deputy
+        self.sender = Sender(self._send)
         self.version_table = version_table  # quoted
         database, account, version, folds_case, self.default_mode = session.rows(
             "SELECT DATABASE(), CURRENT_USER(), VERSION(), @@lower_case_table_names, "
@@ -93,6 +101,10 @@ class Catalog:
         self._variables: dict[str, str | None] = {}
         self._modes: dict[str, str] = {}
         self._parsed: dict[tuple[object, ...], Definition] = {}
+
+    def _send(self, statement: str) -> None:
+        if not (self.deputy and self.deputy(self.session.probe, statement)):
+            execute(self.session, statement)
 
     @cached_property
     def privileges(self) -> Privileges:

@@ -74,8 +74,9 @@ class Executor(ABC):
     def own_calls(self, move: Move, code: Callable[..., None]) -> OwnCalls:
         return OwnCalls(code, autocommits=True)
 
-    def check_call(self, move: Move, calls: OwnCalls, statement: Statement) -> None:  # noqa: B027
-        """Just before one of the revision's own statements is sent."""
+    def check_call(self, move: Move, calls: OwnCalls, statement: Statement) -> bool:
+        """Just before one of the revision's own statements is sent. Returns whether it is done."""
+        return False
 
     def end_calls(self, move: Move, calls: OwnCalls, *, is_whole: bool) -> None:  # noqa: B027
         """The revision's own statements have ended, or failed."""

@@ -151,11 +151,11 @@ class OnlineExecutor(Executor):
         self._expander, self._has_begun_calls = Expander(LivePrograms(self._catalog)), False
         return OwnCalls(code, autocommits, self._table_work.earlier_calls(move))
 
-    def check_call(self, move: Move, calls: OwnCalls, statement: Statement) -> None:
+    def check_call(self, move: Move, calls: OwnCalls, statement: Statement) -> bool:
         """It looks on the revision's own connection, which sees what that has not committed."""
         guard, expansion = self._table_work.guard, self._expander.expand(statement)
         theirs = Session(self._theirs, diagnose_plainly) if self._theirs else self._catalog.session
-        is_done = len(calls.sent) <= calls.earlier[0]
+        is_done = calls.is_last_noted and len(calls.sent) <= calls.earlier[0]
         where = f"{own_code.file_of(calls.code)}, line {statement.line}"
         unfit = step_rules.fault_of_a_call(statement, shares_connection=not self._theirs)
         for fault in filter(None, (unfit, *self._table_work.bounds.breaches(expansion.statements))):
@@ -167,6 +167,8 @@ class OnlineExecutor(Executor):
         if calls.is_last_noted and not self._has_begun_calls:
             self._has_begun_calls = True
             self._table_work.code_begins(move)
+        deputy = self.project.deputy
+        return is_done or bool(deputy and deputy(theirs.probe, statement.data.decode()))
 
     def end_calls(self, move: Move, calls: OwnCalls, *, is_whole: bool) -> None:
         if self._has_begun_calls:
@@ -350,6 +352,29 @@ class OnlineExecutor(Executor):
                 catalog = Catalog(stack.enter_context(self._another_session()))
             catalog.sender.enter()
             work(catalog)
+
+
+class ThrowawayExecutor(OnlineExecutor):
+    """No caller needs sparing, and a lock would keep the project's deputy out."""
+
+    replace_trigger = Executor.replace_trigger
+    create_early = Executor.create_early
+
+    @contextmanager
+    def locked(self, tables: list[str], triggers: list[LiveObject]) -> Iterator[None]:
+        yield
+
+    def swap(self, operation: Operation, old: LiveObject) -> None:
+        self.try_out(operation.wanted)
+        self.drop(old)
+        self.create(operation.wanted)
+
+
+def executor_for(
+    catalog: Catalog, project: Project, settings: Settings, theirs: Connection | None = None
+) -> OnlineExecutor:
+    kind = ThrowawayExecutor if project.is_rehearsal else OnlineExecutor
+    return kind(catalog, project, settings, theirs)
 
 
 def _rescue(routine: Definition, parking: Parking, catalog: Catalog) -> None:

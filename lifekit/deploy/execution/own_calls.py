@@ -30,8 +30,8 @@ class OwnCalls:
     failed: list[Statement] = field(default_factory=list)
     is_in_doubt: bool = False  # the one that failed may have taken effect in part
 
-    def note(self, statement: Statement, values: object) -> bool:
-        """Returns whether an earlier run has done it. The one before it has succeeded."""
+    def note(self, statement: Statement, values: object) -> None:
+        """The one before it has succeeded."""
         self.confirm()
         self.uses_the_session |= statement.effect is Effect.TRANSACTION or bool(
             _USES_THE_SESSION.search(statement.code)
@@ -39,14 +39,13 @@ class OwnCalls:
         is_call = statement.verb in ("CALL", "EXECUTE", "DO")
         self.is_last_noted = is_call or statement.effect in (Effect.ROWS, Effect.COMMITS)
         if not self.is_last_noted:
-            return False
+            return
         self.sent.append(statement)
         text = f"{self.hashes[-1]}{statement.text}{values!r}"
         self.hashes.append(hashlib.sha256(text.encode(errors="replace")).hexdigest())
         count, digest = self.earlier
         if len(self.sent) == count and self.hashes[-1] != digest:
             self.refuse_edit()
-        return len(self.sent) <= count
 
     def confirm(self, *, is_committed: bool = False) -> None:
         """The last statement has succeeded."""

@@ -117,10 +117,11 @@ class Run:
         if not (turn and turn.is_in_code and (calls := turn.calls)):
             return text
         statement = self.history.adapted_call(own_code.as_sent_by(calls.code, text))
-        is_done, self._fresh = calls.note(statement, values), None
+        calls.note(statement, values)
+        self._fresh = None
         with self._outside_the_code(turn):
             try:
-                self._executor.check_call(turn.move, calls, statement)
+                is_done = self._executor.check_call(turn.move, calls, statement)
             except DeployError:
                 _ = calls.is_last_noted and calls.withdraw()
                 raise

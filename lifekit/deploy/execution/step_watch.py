@@ -38,6 +38,8 @@ class StepWatch:
 
     def send(self, statement: Statement, label: str, ddl: Statement | None) -> Reply:
         """`ddl` is what it runs, if that is one statement that may be cancelled and sent again."""
+        if (deputy := self._catalog.deputy) and deputy(self._client.rows, statement.text):
+            return Reply()
         if not ddl:
             return self._attempt(statement, label, may_cancel=False).result()
         subject, deadline = ddl.objects[0], time.monotonic() + self._lock_timeout

@@ -51,7 +51,7 @@ class Bounds:
         strays = sorted({name.lower() for name in names if UNKNOWN not in name} - self._allowed)
         return [
             f"this would reach the database {name} by a way that no map follows. Write "
-            f"{name}.table in the statement itself, or within one string of the same routine or file"
+            f"{name}.table in the statement itself, or in one string of the same routine or file"
             if name in self._mapped
             else f"this would reach the database {name}, which the environment {self._environment} "
             "does not map. Add it to its schemas, under its own name if it is meant"

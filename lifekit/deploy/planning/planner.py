@@ -217,7 +217,10 @@ class _Planner:
             lost = self._state.differences(self._on_renamed_table(known, operation), live)
             # A cut-off run leaves one of these, and so does the other of two merged branches.
             tips = self._history.tips_at(self._route.heads).get(key, [])
-            if lost and self._is_any_of({change.after, change.before, *tips} - {known}, live):
+            is_done = lost and change.after and not self._state.differences(operation.wanted, live)
+            if is_done or (
+                lost and self._is_any_of({change.after, change.before, *tips} - {known}, live)
+            ):
                 lost = []
             elif lost and self._is_any_of({each.after for each in later}, live):
                 return None  # a hotfix that was pulled

@@ -16,6 +16,7 @@ from lifekit.deploy.commands.throwaway import (
     DEV,
     TEST,
     Throwaway,
+    clear_away,
     digest,
     new_password,
     on_server,
@@ -64,7 +65,6 @@ def for_development(
         database.create()
         file = default_home() / "dev" / f"{digest(server.host, name)}.cnf"
         known = read_options(file, ["client"]).get("password") if file.exists() else None
-        stack.callback(database.drop_privileges)
         database.confine(password := known or new_password())
         shown = _save_login(database, password, file) if database.is_confined else database.url
         with driving.history_of(database.project) as history:
@@ -78,6 +78,7 @@ def for_tests(project: Project, url: str | URL | None) -> Iterator[Bench]:
     server = server_to_work_on(url)
     with on_server(server) as session, driving.sharing_history(), ExitStack() as stack:
         stay_connected(session)
+        clear_away(session)
         names = (f"{TEST}{digest(project.root.resolve())}_{n}" for n in itertools.count())
         name = next(each for each in names if session.value("SELECT GET_LOCK(%s, 0)", each))
         database = Throwaway(server.set(database=name), project)

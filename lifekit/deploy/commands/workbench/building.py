@@ -11,7 +11,7 @@ from lifekit import signals
 from lifekit.connection import Session, quote
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.bridge.connecting import open_catalog
-from lifekit.deploy.commands.throwaway import PREFIXES, Throwaway, digest
+from lifekit.deploy.commands.throwaway import PREFIXES, TEST, Throwaway, digest
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import create_version_table
 from lifekit.deploy.revisions import branches, notes
@@ -48,7 +48,7 @@ class Marker:
         has_marker = rows(f"SHOW TABLES FROM {quote(name)} LIKE '{MARKER}'")
         listed = rows(f"SELECT name, digest FROM {self._table}") if has_marker else []
         found: dict[str, str] = dict(listed)
-        if found.pop(_OWNER, None) == digest(name):
+        if found.pop(_OWNER, None) == _signature(name):
             return found
         if name.startswith(PREFIXES):
             return None  # making it was cut off
@@ -63,7 +63,7 @@ class Marker:
             self._database.create()
             columns = "name VARCHAR(255) COLLATE utf8mb4_bin PRIMARY KEY, digest CHAR(12) NOT NULL"
             self._session.run(f"CREATE TABLE {self._table} ({columns})")
-            self.write({_OWNER: digest(self._database.name)})
+            self.write({_OWNER: _signature(self._database.name)})
 
     def write(self, digests: dict[str, str]) -> None:
         if digests:
@@ -116,6 +116,11 @@ def build(database: Throwaway, marker: Marker, wanted: dict[str, str]) -> str:
                     reached = history.leading_to(catalog.revisions())
                     marker.write({script.revision: wanted[script.revision] for script in reached})
     return version_table
+
+
+def _signature(database: str) -> str:
+    """A test database with the plain one may hold rows that a test has left, and is built anew."""
+    return digest(database, "restored exactly") if database.startswith(TEST) else digest(database)
 
 
 def _applied(history: RevisionHistory, done: dict[str, str], wanted: dict[str, str]) -> set[str]:

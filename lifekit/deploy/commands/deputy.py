@@ -1,0 +1,68 @@
+"""Create triggers and functions for an account that the binary log forbids them.
+
+With the log on, they need SUPER, which would let a throwaway account change the whole server.
+"""
+
+import re
+
+from sqlalchemy import URL
+
+from lifekit import target
+from lifekit.connection import quote
+from lifekit.deploy.database.client import client_for
+from lifekit.deploy.database.holdings import Ask
+from lifekit.deploy.database.statements import enter
+from lifekit.deploy.sql.definition import Kind, SessionSettings, parse_qualified
+from lifekit.deploy.sql.statement import Statement
+
+_SESSION = (
+    "SELECT DATABASE(), CURRENT_USER(), @@sql_mode, @@character_set_client, "
+    "@@collation_connection LIMIT 1"
+)
+
+
+class Deputy:
+    def __init__(self, owner: URL, databases: list[str]) -> None:
+        self._owner, self._databases = owner, databases
+        self.is_needed = False
+
+    def __call__(self, ask: Ask, text: str) -> bool:
+        """Returns whether it has run the statement. `ask` is on the account's own connection."""
+        if not (self.is_needed and re.search(r"(?i)\b(trigger|function)\b", text[:2000])):
+            return False
+        statement = Statement(text.encode())
+        kind, named, _ = next(iter(statement.objects), (None, None, None))
+        is_forbidden = kind is Kind.TRIGGER or (kind, statement.verb) == (Kind.FUNCTION, "CREATE")
+        if not is_forbidden or named not in (None, *self._databases):
+            return False
+        ((database, account, *settings),) = ask(_SESSION)
+        if database not in self._databases:
+            return False
+        context = SessionSettings(*settings)
+        if statement.verb == "CREATE":
+            try:
+                home, parsed = parse_qualified(
+                    text if text[0].isalpha() else statement.text, context
+                )
+            except ValueError:
+                return False
+            head = statement.code.partition("(")[0]
+            database, text = (
+                home or database,
+                parsed.with_definer(account).statement(
+                    or_replace=bool(re.match(r"create\s++or\b", head)),
+                    if_missing=bool(
+                        re.search(r"\bif\s++not\s++exists\s++\S++\s*+($|before|after)", head)
+                    ),
+                ),
+            )
+        ask("COMMIT")  # as the statement itself would
+        with client_for(target.connect_arguments(self._owner)) as client:
+            for each in (
+                f"USE {quote(database)}",
+                "SET lock_wait_timeout = 10",
+                enter(context),
+                text,
+            ):
+                client.send(each)
+        return True
