@@ -1,9 +1,11 @@
 """Who reads, writes or calls a column, table, view or routine."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 
 from lifekit.deploy.commands.lint.program import Program
@@ -14,10 +16,18 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.anatomy import Cursor
+from lifekit.deploy.sql.blocks import Fragment, outermost, split
 from lifekit.deploy.sql.definition import Key, Kind
+from lifekit.deploy.sql.lexer import scan, unquote
 from lifekit.errors import InvalidInputError
 
 _Subject = tuple[Kind, str, str | None]  # a view counts as a table; the last is a column
+_COLUMN = "its column "
+_EXPRESSION = re.compile(
+    r"  (?:(?P<column>`.+?`) .*?\b(?:AS|DEFAULT|CHECK) "
+    r"|(?:\w+ )+(?P<other>`.+?`) (?:CHECK |(?=.*\(\()))"
+    r"(?P<expression>\w*\(.*)"
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,7 @@ class Hit:
     file: Path | None
     line: int
     access: str  # reads, writes, calls, or is on
-    how: str = ""  # *, NEW., OLD. or NATURAL
+    how: str = ""  # *, LIKE, NEW., OLD., NATURAL, or a part of a table
     through: tuple[str, ...] = ()  # from what it names, to what uses the subject
 
 
@@ -41,21 +51,87 @@ def uses(catalog: Catalog, history: RevisionHistory, settings: Settings, name: s
     report, schema = Report(), Schema(catalog)
     programs = live_programs(catalog, history, settings, report)
     subjects = _subjects(name, schema, programs)
+    copies = _follow_copies(programs.values(), schema)
     index: dict[_Subject, list[Hit]] = defaultdict(list)
-    for program in programs.values():
-        for subject, hit in _hits_in(program, schema):
-            index[subject].append(hit)
+    for subject, hit in chain(
+        _hits_in_tables(catalog), *(_hits_in(p, schema) for p in programs.values())
+    ):
+        index[subject].append(hit)
     answer = Answer(unseen=[*report.cannot_see, *report.unchecked, *_dynamic(programs.values())])
     pending: list[tuple[_Subject, tuple[str, ...]]] = [(each, ()) for each in subjects]
     seen = set(subjects)
     for subject, through in pending:  # which grows: the nearest come first
+        users = [(each, f"{each[1]}.{each[2]}") for each in copies[subject]]
         for hit in dict.fromkeys(index[subject]):
             answer.hits.append(replace(hit, through=through))
-            user = (Kind.TABLE if hit.kind is Kind.VIEW else hit.kind, hit.name.lower(), None)
-            if user not in seen:
-                seen.add(user)
-                pending.append((user, (f"{hit.kind.lower()} {hit.name}", *through)))
+            if hit.kind is not Kind.TABLE:
+                kind = Kind.TABLE if hit.kind is Kind.VIEW else hit.kind
+                users.append(((kind, hit.name.lower(), None), f"{hit.kind.lower()} {hit.name}"))
+            elif hit.how.startswith(_COLUMN):
+                column = hit.how.removeprefix(_COLUMN)
+                users.append(((hit.kind, hit.name.lower(), column.lower()), f"{hit.name}.{column}"))
+        for user, label in (each for each in users if each[0] not in seen):
+            seen.add(user)
+            pending.append((user, (label, *through)))
     return answer
+
+
+def _follow_copies(programs: Iterable[Program], schema: Schema) -> dict[_Subject, list[_Subject]]:
+    """The columns of tables that routines make of others. It adds those tables to the schema."""
+    makers = [
+        (name.lower(), each)
+        for program in programs
+        for each in program.statements
+        if each.words[0] == "CREATE" and (name := _table_made_by(each))
+    ]
+    copies: dict[_Subject, list[_Subject]] = defaultdict(list)
+    is_growing = True
+    while is_growing:  # one may be made of another
+        is_growing = False
+        for name, statement in makers:
+            for use in [each for each in uses_in(statement, schema) if each.table != name]:
+                column = use.column if use.how else _alias_at(statement, use.at)
+                source, copy = (Kind.TABLE, use.table, use.column), (Kind.TABLE, name, column)
+                if use.column and column and copy not in copies[source]:
+                    copies[source].append(copy)
+                    schema.columns.setdefault(name, set()).add(column)
+                    schema.relations.add(name)
+                    is_growing = True
+    return copies
+
+
+def _table_made_by(statement: Fragment) -> str | None:
+    cursor = Cursor(" ".join(token[0] for token in statement.tokens[:12]))
+    if not cursor.accept(
+        "CREATE TEMPORARY TABLE", "CREATE OR REPLACE TEMPORARY TABLE", "CREATE TABLE"
+    ):
+        return None
+    cursor.accept("IF NOT EXISTS")
+    return cursor.name()[1]
+
+
+def _alias_at(statement: Fragment, at: int) -> str | None:
+    """The name of the selected column that a token is part of."""
+    start = [*statement.words, "SELECT"].index("SELECT") + 1
+    for column in split(statement, start, outermost(statement.words, ["FROM"], start)):
+        if statement.tokens[at] in column.tokens:
+            return column.names[-1]
+    return None
+
+
+def _hits_in_tables(catalog: Catalog) -> Iterator[tuple[_Subject, Hit]]:
+    """Generated columns, defaults, checks and keys on expressions."""
+    catalog.read_ahead(tables := catalog.objects(Kind.TABLE))
+    for table in filter(None, (each.definition for each in tables)):
+        for number, line in enumerate(table.rest.splitlines(), 1):
+            if found := _EXPRESSION.match(line):
+                what = (
+                    _COLUMN if found["column"] else "its check " if "CHECK" in line else "its key "
+                )
+                how = what + unquote(found["column"] or found["other"])
+                hit = Hit(Kind.TABLE, table.name, None, number, "reads", how)
+                names = (token[0] for token in scan(found["expression"]) if token[0][0] == "`")
+                yield from (((Kind.TABLE, table.key[1], unquote(n).lower()), hit) for n in names)
 
 
 def _subjects(text: str, schema: Schema, programs: Mapping[Key, Program]) -> list[_Subject]:

@@ -15,6 +15,8 @@ from lifekit.deploy.sql.references import NO_ALIAS, table_positions
 _AS = ["as", "("]  # after the name of a common table expression
 _INSERTING = ("INSERT", "REPLACE")
 _ALTERING = ("TRUNCATE", "ALTER", "DROP", "RENAME")
+_BEFORE_THE_NOUN = {*_ALTERING, "CREATE", "TEMPORARY", "LOCK", "ANALYZE", "OPTIMIZE", "CHECK"}
+_BEFORE_THE_NOUN |= {"CHECKSUM", "REPAIR", "FLUSH", "INTO", "IGNORE"}
 _CLAUSES = {"SELECT", "FROM", "WHERE", "ON", "HAVING", "BY", "LIMIT", "INTO", "SET", "VALUES"}
 _BEFORE_A_STAR = ("SELECT", "DISTINCT", "ALL", "SQL_CALC_FOUND_ROWS", "SQL_NO_CACHE", ",")
 _COLUMNS = """
@@ -60,7 +62,7 @@ class Use(NamedTuple):
     column: str | None
     at: int  # the token
     writes: bool = False
-    how: str = ""  # *, NEW., OLD. or NATURAL
+    how: str = ""  # *, LIKE, NEW., OLD. or NATURAL
     is_hidden: bool = False  # a variable of that name is used in its place
 
 
@@ -104,6 +106,8 @@ class _Statement:
         if not (positions := sorted(table_positions(self._fragment.tokens))):
             return
         self._places = list(self._find_places())
+        if self._verb == "CREATE":
+            yield from self._copied()
         for at in positions:
             self._add_table(at)
         columns = list(self._columns()) if self._named else []
@@ -114,7 +118,20 @@ class _Statement:
             yield Use(table, None, at, is_target or (is_set and self._verb == "UPDATE"))
             if is_target and self._verb in _INSERTING and not self._lists_columns(at):
                 yield from self._all_of(table, at, writes=True)
+            if self._words[at - 1] == "TABLE" and self._words[at - 2] not in _BEFORE_THE_NOUN:
+                yield from self._all_of(table, at, writes=False)
         yield from columns
+
+    def _copied(self) -> Iterator[Use]:
+        """As by CREATE TABLE a LIKE b."""
+        words, names = self._words, self._names
+        if "LIKE" in words[:12] and "SELECT" not in words[: (at := words.index("LIKE") + 1)]:
+            at += 2 * (names[at : at + 2] == [self._schema.database, "."])
+            if names[at] in self._schema.relations and words[at + 1] != ".":
+                yield Use(names[at], None, at)
+                yield from (
+                    u._replace(how="LIKE") for u in self._all_of(names[at], at, writes=False)
+                )
 
     def _find_places(self) -> Iterator[_Place]:
         words, top = self._words, _Block()
