@@ -87,8 +87,15 @@ def _say_where(bench: benches.Bench) -> None:
 @click.argument("arguments", metavar="[PYTEST_ARGUMENTS]", nargs=-1, type=click.UNPROCESSED)
 @click.option("--coverage", is_flag=True, help="Report the statements and branches reached.")
 @click.option("--lcov", metavar="FILE", help="Write them for editors and CI.")
+@click.option("--time-limit", type=click.IntRange(1), metavar="SECONDS", help="For each test: 120.")
 @server_option
-def test(arguments: tuple[str, ...], coverage: bool, lcov: str | None, url: str | None) -> None:
+def test(
+    arguments: tuple[str, ...],
+    coverage: bool,
+    lcov: str | None,
+    time_limit: int | None,
+    url: str | None,
+) -> None:
     """Run tests/**/test_*.sql and any Python tests on the working files, with pytest.
 
     Exits 0 if all pass, 1 if one fails, and 2 if they could not run.
@@ -97,6 +104,7 @@ def test(arguments: tuple[str, ...], coverage: bool, lcov: str | None, url: str 
 
     ours = [f"--lifekit-url={url}"] * bool(url) + ["--lifekit-coverage"] * coverage
     ours += [f"--lifekit-lcov={lcov}"] * bool(lcov)
+    ours += [f"--lifekit-time-limit={time_limit}"] * bool(time_limit)
     raise click.exceptions.Exit(run_pytest(_project().root, [*ours, *arguments]))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,13 +11,15 @@ from mysql.connector import Error as DriverError
 from sqlalchemy import URL
 
 from lifekit import driver, target
-from lifekit.connection import quote
+from lifekit.connection import Row, quote
 from lifekit.deploy.bridge.connecting import open_catalog
 from lifekit.deploy.commands.throwaway import Throwaway
 from lifekit.deploy.commands.workbench.benches import Bench, for_tests
 from lifekit.deploy.commands.workbench.building import MARKER
+from lifekit.deploy.database.statements import TRIAL, drop
 from lifekit.deploy.defaults import at_folder
 from lifekit.deploy.settings import Settings
+from lifekit.deploy.sql.definition import Kind
 from lifekit.deploy.sql.schemas import mapped
 from lifekit.diagnosis import REFUSALS
 from lifekit.errors import DeployError, LifekitError
@@ -25,6 +28,7 @@ from lifekit.testing.judging import complaint
 from lifekit.testing.notation import Statement
 from lifekit.testing.probes import Probes
 from lifekit.testing.restoring import Restorer, Suspicion
+from lifekit.testing.watchdog import Watchdog
 
 _DDL_COUNTS = "SHOW SESSION STATUS WHERE Value > 0 AND Variable_name REGEXP %s"
 _DDL = "^Com_(create|alter|drop|rename)_"
@@ -39,15 +43,24 @@ class TestDatabase:
     connection: Any = field(repr=False)  # of mysql-connector, with autocommit
     url: URL  # for SQLAlchemy or `Board`; printing it hides the password
     _database: Throwaway = field(repr=False)
+    watchdog: Watchdog = field(repr=False)
 
     def complaint(self, statement: Statement) -> str | None:
         """Runs it, on the stand-ins of any databases that it names. None if it does as it says."""
         text = mapped(statement.text, self._database.project.schemas)
         try:
             self._database.refuse_escape(text)
-        except DeployError as error:
+            if self._database.deputy(self._ask, text):
+                text = drop(Kind.PROCEDURE, TRIAL)  # so that the session counts a change of objects
+        except LifekitError as error:
             return str(error)
-        return complaint(self.connection, replace(statement, text=text))
+        said = complaint(self.connection, replace(statement, text=text))
+        return self.watchdog.verdict() or said
+
+    def _ask(self, query: str) -> list[Row]:
+        with self.connection.cursor() as cursor:
+            cursor.execute(query)
+            return list(cursor.fetchall()) if cursor.description else []
 
 
 class Databases:
@@ -96,20 +109,21 @@ class Lender:
         stack.callback(self._disconnect)
 
     @contextmanager
-    def lent(self, *, is_for_sql: bool) -> Iterator[TestDatabase]:
+    def lent(self, seconds: int, *, is_for_sql: bool) -> Iterator[TestDatabase]:
         if not self._is_whole:
             self._restore(Suspicion.OBJECTS)
         if not self._connection:
             arguments = target.connect_arguments(self._database.url) | {"autocommit": True}
             self._connection = driver.connect(arguments)
+        self._connection.cmd_query(f"USE {quote(self._database.name)}")
         self._is_whole, suspicion = False, Suspicion.OBJECTS
-        yield TestDatabase(self._connection, self._database.url, self._database)
+        with Watchdog(seconds, partial(self._end_other_connections, only_busy=True)) as watchdog:
+            yield TestDatabase(self._connection, self._database.url, self._database, watchdog)
         try:
             self._connection.consume_results()
             self.probes.read(self._connection)
             suspicion = self._by_the_counters() if is_for_sql else suspicion
             self._connection.cmd_reset_connection()
-            self._connection.cmd_query(f"USE {quote(self._database.name)}")
         except DriverError:
             self._disconnect()
         if not is_for_sql:  # which may have changed the driver's own settings
@@ -132,13 +146,20 @@ class Lender:
             restorer.restore(suspicion)
         self._is_whole = True
 
-    def _end_other_connections(self) -> None:
+    def _end_other_connections(self, *, only_busy: bool = False) -> bool:
         """One that a test left open may hold locks, or rows that it has not committed."""
         session, ours = self._catalogs[0].session, {each.session.id for each in self._catalogs}
-        for number, name in session.rows("SELECT ID, DB FROM information_schema.PROCESSLIST"):
-            if name in self._database.databases and number not in ours:
-                with suppress(*REFUSALS):
-                    session.run(f"KILL {number:d}")
+        listed = session.rows("SELECT ID, DB, COMMAND FROM information_schema.PROCESSLIST")
+        others = [
+            number
+            for number, name, command in listed
+            if name in self._database.databases and number not in ours
+            if command != "Sleep" or not only_busy
+        ]
+        for number in others:
+            with suppress(*REFUSALS):
+                session.run(f"KILL {number:d}")
+        return bool(others)
 
     def _disconnect(self) -> None:
         connection, self._connection = self._connection, None

@@ -17,6 +17,12 @@ _VALUE = re.compile(r"'(?:[^']|'')*+'(?!\S)|\S++")
 _CODE = re.compile(r"(?=\D*\d)[0-9A-Z]{4,5}\b")
 _ESCAPES = str.maketrans({"'": "''", "\\": "\\\\", "\n": "\\n", "\t": "\\t"})
 _MOST_SHOWN = 60
+_BEGINS = re.compile(r"(?i)START\s++TRANSACTION|BEGIN(\s++WORK)?$")
+_GOES_ON = re.compile(r"(?is)SET\b.*\bautocommit\b|(COMMIT|ROLLBACK)\b.*\bAND\s++CHAIN|XA\s")
+_CALLS = re.compile(r"(?i)(CALL|EXECUTE)\s")
+_REFUSING_CLASSES = ("01", "02", "22", "23", "40", "44", "45")
+_REFUSALS = (1205, 1366, 1369, 1526, 1643, 1644, 3572, 3819)
+_AMBIGUOUS_NAME, _SERVERS_NUMBERS = 1052, range(1000, 7000)
 
 
 def complaint(connection: Any, statement: Statement) -> str | None:
@@ -30,6 +36,11 @@ def complaint(connection: Any, statement: Statement) -> str | None:
             return f"It failed: {got}"
         if not _is_expected(error, statement.fails):
             return f"--- expected\n+++ got\n- fails: {statement.fails}\n+ fails: {got}"
+        if _is_broken_code(error) and not statement.fails.startswith(str(error.errno)):
+            return (
+                f"It failed: {got}\nThat error means that the code is broken. If you do expect it, "
+                f"ask for it by number: -- fails: {error.errno}"
+            )
     else:
         if statement.fails is not None:
             return f"It succeeded, and was to fail with {statement.fails}."
@@ -72,6 +83,12 @@ def _is_expected(error: DriverError, fails: str) -> bool:
     return code in ("", str(error.errno), error.sqlstate) and words in (error.msg or "")
 
 
+def _is_broken_code(error: DriverError) -> bool:
+    """Any error but a SIGNAL and the server's refusal of a value or a lock."""
+    is_refusal = (error.sqlstate or "")[:2] in _REFUSING_CLASSES or error.errno in _REFUSALS
+    return error.errno == _AMBIGUOUS_NAME or (error.errno in _SERVERS_NUMBERS and not is_refusal)
+
+
 def _as(written: ResultSet | None, rows: list[Row]) -> list[str]:
     """The rows as lines: those that match as they are written, so that only a difference shows."""
     lines = written.rows if written else []
@@ -108,3 +125,17 @@ def _spelled(row: Sequence[str | None]) -> str:
 
 def _quoted(cell: str) -> str:
     return f"'{cell.translate(_ESCAPES)}'"
+
+
+def leaves_a_transaction(connection: Any, statements: Sequence[Statement]) -> bool:
+    """Whether one is open that a routine has begun, and not the test itself."""
+    with connection.cursor() as cursor:
+        cursor.execute("SHOW SESSION STATUS LIKE 'Com_begin'")
+        ((_, begun),) = cursor.fetchall()
+    if not connection.in_transaction:
+        return False
+    own = [at for at, each in enumerate(statements) if _BEGINS.match(each.text)]
+    if any(_GOES_ON.match(each.text) for each in statements):
+        return False
+    calls = (_CALLS.match(each.text) for each in statements[max(own, default=0) :])
+    return not own or (int(begun) > len(own) and any(calls))

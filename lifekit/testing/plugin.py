@@ -1,7 +1,6 @@
 """The pytest plugin. Every run of pytest loads this file, so it imports the rest on demand."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +22,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--lifekit-url", metavar="URL", help="A server to test on. Default: the local one.")
     add("--lifekit-coverage", action="store_true", help="Report the routines' coverage.")
     add("--lifekit-lcov", metavar="FILE", help="Write it in the LCOV format.")
+    add(
+        "--lifekit-time-limit", type=int, default=120, metavar="SECONDS", help="For each test: 120."
+    )
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -46,10 +48,14 @@ def lifekit_server(pytestconfig: pytest.Config) -> "str | URL | None":
 def _lifekit_databases(
     pytestconfig: pytest.Config, lifekit_server: "str | URL | None"
 ) -> Iterator[Any]:
+    from lifekit import signals
     from lifekit.testing.database import Databases
 
     wants_coverage = pytestconfig.option.lifekit_coverage or pytestconfig.option.lifekit_lcov
-    with Databases(lifekit_server, has_probes=bool(wants_coverage)) as databases:
+    with (
+        signals.as_interrupts(),
+        Databases(lifekit_server, has_probes=bool(wants_coverage)) as databases,
+    ):
         yield databases
     pytestconfig.stash.setdefault(_POINTS, []).extend(databases.points)
     getattr(pytestconfig, "workeroutput", {})["lifekit"] = list(map(tuple, databases.points))
@@ -67,8 +73,20 @@ def lifekit_db(request: pytest.FixtureRequest, _lifekit_databases: Any) -> Itera
     except LifekitError as error:
         request.session.shouldstop = "the test database could not be made"
         raise pytest.fail.Exception(str(error), pytrace=False) from None
-    with lender.lent(is_for_sql=request.path.suffix != ".py") as database:
+    seconds = max(1, request.config.option.lifekit_time_limit)
+    with lender.lent(seconds, is_for_sql=request.path.suffix != ".py") as database:
         yield database
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """A test in Python may have caught the error of the statement that was stopped."""
+    database = getattr(item, "funcargs", {}).get("lifekit_db")
+    try:
+        yield
+    finally:
+        if database and item.path.suffix == ".py" and (said := database.watchdog.verdict()):
+            pytest.fail(said, pytrace=False)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -92,9 +110,18 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 
 def _root_of(path: Path) -> Path | None:
     """The nearest project, or a checkout of lifekit, whose project is the board."""
-    for folder in path.parents:
-        config = folder / "pyproject.toml"
-        text = config.read_bytes().replace(b"\0", b"") if config.is_file() else b""
-        if re.search(rb"(?m)^\W*tool\.lifekit[].]", text) or (text and folder == MIGRATIONS.parent):
-            return folder
-    return None
+    configs = (folder / "pyproject.toml" for folder in path.parents)
+    if not any(
+        each.is_file() and b"lifekit" in each.read_bytes().replace(b"\0", b"") for each in configs
+    ):
+        return None  # with nothing loaded
+    from lifekit.deploy.project import find
+    from lifekit.errors import LifekitError
+
+    try:
+        project = find(path.parent)
+    except LifekitError as error:
+        raise pytest.UsageError(str(error)) from None
+    checkout = MIGRATIONS.parent
+    is_the_boards = path.is_relative_to(checkout) and (checkout / "pyproject.toml").is_file()
+    return project.root if project else checkout if is_the_boards else None

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import zip_longest
 from typing import Any
 
 from lifekit.deploy.commands.lint.program import Program
-from lifekit.deploy.sql.blocks import DECLARE, HANDLER, STATEMENT, Node, walk
+from lifekit.deploy.sql.blocks import DECLARE, HANDLER, STATEMENT, Node
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.testing.coverage import Point
 
 # Unlike a SET, it leaves ROW_COUNT() and FOUND_ROWS() alone. A user variable outlives a rollback.
-_PROBE = "IF NOT (@lk_c{0} := {0}) THEN BEGIN END; END IF; "
+_PROBE = " IF NOT (@lk_c{0} := {0}) THEN BEGIN END; END IF; "
 _DIAGNOSTICS = {"DIAGNOSTICS", "WARNINGS", "ERRORS", "WARNING_COUNT", "ERROR_COUNT"}
+_BLOCKS = ("BEGIN", "LOOP", "REPEAT")  # which begin with their first statement
 _MEASURED = (Kind.PROCEDURE, Kind.FUNCTION, Kind.TRIGGER)
 
 
@@ -32,11 +33,6 @@ class Probes:
         if not (program and program.nodes):
             return definition
         self._program, self._insertions = program, list[tuple[int, str]]()
-        # A jump leaves the diagnostics alone, and may land where they are read.
-        arms = (arm for node in walk(program.nodes) for arm in node.arms)
-        self._spares_jumps = any(
-            one.label and _reads_diagnostics(two) for arm in arms for one, two in pairwise(arm)
-        )
         self._alone(program.nodes[0])
         text, pieces, position = program.definition.rest, [], 0
         for at, insertion in sorted(self._insertions, key=lambda each: each[0]):
@@ -60,33 +56,50 @@ class Probes:
         self._arm([node])
         self._insertions.append((node.last.end(), "; END"))
 
-    def _arm(self, nodes: list[Node]) -> int | None:
-        """Gives its first probe."""
-        probes = [self._statement(node) for node in nodes]
-        return next(filter(None, probes), None)
+    def _arm(self, nodes: list[Node], entry: int | None = None) -> int | None:
+        """`entry` is a probe that tells of its start. Gives the first one that does."""
+        probes = [self._statement(node, None if at else entry) for at, node in enumerate(nodes)]
+        return entry or next(filter(None, probes), None)
 
-    def _statement(self, node: Node) -> int | None:
+    def _statement(self, node: Node, probe: int | None) -> int | None:
+        """On MySQL a probe clears the diagnostics, so it goes only where the next step does too."""
         if node.kind == HANDLER:
             self._alone(node.arms[0][0])
         if node.kind in (HANDLER, DECLARE):
             return None
-        is_jump = node.kind == STATEMENT and node.own[0].words[:1] in (["LEAVE"], ["ITERATE"])
-        is_spared = _reads_diagnostics(node) or (is_jump and self._spares_jumps)
-        probe = None if is_spared else self._probe(node.first.start(), "")
+        if node.kind in _BLOCKS:
+            probe = self._arm(node.arms[0], probe)
+        else:
+            is_jump = node.kind == STATEMENT and node.own[0].words[:1] in (["LEAVE"], ["ITERATE"])
+            if not (probe or is_jump or _reads_diagnostics(node)):
+                self._insertions.append((node.first.start(), _PROBE.format(probe := self._new())))
+            entries = self._into_conditions(node) if node.kind in ("IF", "CASE") else []
+            firsts = [self._arm(arm or [], entry) for arm, entry in zip_longest(node.arms, entries)]
+            for number, first in enumerate(firsts if node.kind in ("IF", "CASE") else ()):
+                if first:
+                    self._point(first, node, number)
         if probe and node.kind != "BEGIN":
             self._point(probe, node, None)
-        firsts = [self._arm(arm) for arm in node.arms]
-        if node.kind == "IF" and not node.has_else and node.closer and not is_spared:
-            firsts.append(self._probe(node.closer.start(), "ELSE "))
-        for number, first in enumerate(firsts if node.kind in ("IF", "CASE") else ()):
-            if first:
-                self._point(first, node, number)
         return probe
 
-    def _probe(self, position: int, prefix: str) -> int:
+    def _into_conditions(self, node: Node) -> list[int]:
+        """A probe for each way out, which is no statement. A CASE that compares can have none."""
+        if len(node.own) > len(node.arms) - node.has_else:
+            return []
+        probes = [self._new() for _ in range(len(node.own) + (node.has_else or node.kind == "IF"))]
+        for at, condition in enumerate(node.own):
+            is_last = len(probes) == at + 2 > len(node.own)
+            otherwise = f"NOT (@lk_c{probes[-1]} := {probes[-1]})" if is_last else "0"
+            ending = f" THEN @lk_c{probes[at]} := {probes[at]} ELSE {otherwise} END) "
+            self._insertions += [
+                (condition.position(), " (CASE WHEN "),
+                (condition.tokens[-1].end(), ending),
+            ]
+        return probes
+
+    def _new(self) -> int:
         self._count += 1
         self._unreached.add(self._count)
-        self._insertions.append((position, f" {prefix}{_PROBE.format(self._count)}"))
         return self._count
 
     def _point(self, probe: int, node: Node, branch: int | None) -> None:
@@ -97,8 +110,4 @@ class Probes:
 
 
 def _reads_diagnostics(node: Node) -> bool:
-    """Before it does anything else. On MySQL a probe clears them."""
-    if node.kind in ("BEGIN", "LOOP", "REPEAT"):
-        first = next((each for each in node.arms[0] if each.kind not in (HANDLER, DECLARE)), None)
-        return first is not None and _reads_diagnostics(first)
     return any(not _DIAGNOSTICS.isdisjoint(each.words) for each in node.own)

@@ -1,26 +1,31 @@
 """Put a database back as it was, at a cost that follows what a test changed."""
 
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Set
 from enum import IntEnum
 
 from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.exact_tables import exactly
 from lifekit.deploy.database.kinds import KINDS, STORED
+from lifekit.deploy.database.kinds.table import without_counter
 from lifekit.deploy.database.kinds.trigger import live_order, placed
+from lifekit.deploy.database.ledger import batches
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.sql.definition import Definition, Key, Kind
+from lifekit.deploy.sql.lexer import as_valid_text
 from lifekit.deploy.sql.ordering import used_first
 
 _LENIENT = PINNED._replace(sql_mode="NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES")
 _COLUMNS = """
-    SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
+    SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE = 'float' FROM information_schema.COLUMNS
     WHERE TABLE_SCHEMA = DATABASE() AND IFNULL(GENERATION_EXPRESSION, '') = ''
 """
 _COUNTERS = """
     SELECT TABLE_NAME, AUTO_INCREMENT FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE()
 """
-_COUNTER = re.compile(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+")
+_COUNTS = re.compile(r"(?m)^  `(?!my_row_id`).* AUTO_INCREMENT\b")  # a generated key is unseen
 
 
 class Suspicion(IntEnum):
@@ -39,14 +44,26 @@ class Restorer:
             self._session.run("SET SESSION information_schema_stats_expiry = 0")
         self._types = self._list_tables()
         self._shapes = self._read_shapes(self._types)
-        self._checksums, self._counters = self._read_checksums(), self._read_counters()
+        self._texts = {  # with any emoji, which a shape lacks
+            each.name: exactly(catalog, each.definition).statement()
+            for each in catalog.objects(Kind.TABLE)
+            if "?" in self._shapes.get(each.name, "") and each.definition
+        }
+        self._columns: dict[str, list[tuple[str, bool]]] = defaultdict(list)
+        for table, column, is_float in self._session.rows(catalog.harmlessly(_COLUMNS)):
+            self._columns[table].append((quote(column), is_float))
+        self._digests = self._read_digests(set(self._shapes))
+        self._counters, self._options = self._read_counters(), self._read_options()
         self._objects = self._read_objects()
         self._refills = self._copy_rows()
 
     def restore(self, suspicion: Suspicion) -> None:
+        if suspicion >= Suspicion.OBJECTS and self._read_options() != self._options:
+            self._restore_options()
         remade = self._altered_tables() if suspicion >= Suspicion.TABLES else set()
-        checksums = self._read_checksums()
-        changed = {name for name in self._shapes if checksums[name] != self._checksums[name]}
+        kept = self._shapes.keys() - remade
+        digests = self._read_digests(self._digests.keys() & kept, kept - self._digests.keys())
+        changed = {name for name in kept if digests.get(name) != self._digests.get(name)}
         for name in sorted(changed | remade):
             self._restore_rows(name, is_altered=name in remade)
         for name, counter in self._read_counters().items():
@@ -68,7 +85,7 @@ class Restorer:
         self._run(
             f"DROP {'VIEW' if self._catalog.view(table) else 'TABLE'} IF EXISTS {quote(table)}"
         )
-        self._run(self._shapes[table])
+        self._run(self._texts.get(table, self._shapes[table]))
 
     def _restore_rows(self, table: str, *, is_altered: bool) -> None:
         """No trigger may fire. A DELETE is the quickest way, where none would."""
@@ -108,13 +125,19 @@ class Restorer:
 
     def _copy_rows(self) -> dict[str, str]:
         """Into temporary tables, which no test sees. Gives the statement that refills each."""
-        filled, refills = {name for name, checksum in self._checksums.items() if checksum}, {}
-        rows = self._session.rows(_COLUMNS) if filled else []
-        for number, table in enumerate(filled):
-            columns = ", ".join(quote(column) for name, column in rows if name == table)
+        refills = {}
+        for number, table in enumerate(self._digests):
+            names = [name for name, _ in self._columns[table]]
+            plain = [f"c{n}" for n in range(len(names))]  # a generated key's name is reserved
             copy, source = f"lk_rows_{number}", quote(table)
-            self._run(f"CREATE TEMPORARY TABLE {copy} SELECT {columns} FROM {source}")
-            refills[table] = f"INSERT INTO {source} ({columns}) SELECT {columns} FROM {copy}"
+            self._run(
+                f"CREATE TEMPORARY TABLE {copy} (n BIGINT PRIMARY KEY) SELECT ROW_NUMBER() OVER () "
+                f"AS n, {', '.join(map(' AS '.join, zip(names, plain, strict=True)))} FROM {source}"
+            )
+            refills[table] = (
+                f"INSERT INTO {source} ({', '.join(names)}) SELECT {', '.join(plain)} FROM {copy} "
+                "ORDER BY n"
+            )
         self._catalog.sender.enter()
         return refills
 
@@ -126,16 +149,40 @@ class Restorer:
     def _read_shapes(self, tables: Collection[str]) -> dict[str, str]:
         queries = [f"SHOW CREATE TABLE {quote(name)}" for name in tables]
         shown = list(self._session.probe_each(queries)) if queries else []
-        return {rows[0][0]: _COUNTER.sub(r"\1", rows[0][1]) for rows in shown}
+        return {rows[0][0]: without_counter(as_valid_text(rows[0][1])) for rows in shown}
 
-    def _read_checksums(self) -> dict[str, int]:
-        listed = ", ".join(map(quote, self._shapes))
-        rows = self._session.probe(f"CHECKSUM TABLE {listed}") if listed else []
-        return {name: checksum for name, (_, checksum) in zip(self._shapes, rows, strict=True)}
+    def _read_digests(self, tables: Set[str], empty: Set[str] = frozenset()) -> dict[str, object]:
+        """Of those that have rows. CHECKSUM TABLE cannot tell ('ab', 'c') from ('a', 'bc')."""
+        names, queries = [*tables, *empty], list[str]()
+        for name in names:
+            values = (
+                f"{each} + 0e0" if is_float else each for each, is_float in self._columns[name]
+            )
+            row = ", ".join(f"IFNULL(SHA2(CAST({each} AS BINARY), 224), '-')" for each in values)
+            digest = f"SUM(CAST(CONV(LEFT(SHA2(CONCAT({row}), 224), 15), 16, 10) AS UNSIGNED))"
+            source = quote(name) + " FOR SYSTEM_TIME ALL" * ("VERSIONED" in self._types[name])
+            value = f"SELECT {digest if name in tables else 1} FROM {source} LIMIT 1"
+            queries.append(f"SELECT {len(queries)}, ({value})")
+        rows = (
+            row
+            for some in batches(queries)
+            for row in self._session.probe(" UNION ALL ".join(some))
+        )
+        return {names[at]: digest for at, digest in rows if digest is not None}
+
+    def _read_options(self) -> str:
+        """The database's own, such as its collation."""
+        name = quote(self._catalog.database)
+        return str(self._session.probe(f"SHOW CREATE DATABASE {name}")[0][1].partition(name)[2])
+
+    def _restore_options(self) -> None:
+        unset = "COMMENT ''" if self._catalog.is_mariadb else "READ ONLY = 0"
+        for options in (unset, self._options):
+            self._run(f"ALTER DATABASE {quote(self._catalog.database)} {options}")
 
     def _read_counters(self) -> dict[str, int]:
-        counting = {name for name, shape in self._shapes.items() if "AUTO_INCREMENT" in shape}
-        rows = self._session.probe(_COUNTERS) if counting else []
+        counting = {name for name, shape in self._shapes.items() if _COUNTS.search(shape)}
+        rows = self._session.probe(self._catalog.harmlessly(_COUNTERS)) if counting else []
         return {name: counter or 1 for name, counter in rows if name in counting}
 
     def _read_objects(self) -> dict[Key, Definition]:

@@ -92,7 +92,7 @@ def test_it_runs_the_working_files_and_shows_a_difference(shop):
 def test_each_test_starts_alike_whatever_the_last_one_did(shop, empty):
     shop.write(triggers=TRIGGERS)
     tests = "".join(f"-- test: {n}\n{mess}; -- gives nothing\n" for n, mess in enumerate(MESSES))
-    escape = f"-- test: confined\nCREATE TABLE {empty.name}.t (a INT); -- fails: denied\n"
+    escape = f"-- test: confined\nCREATE TABLE {empty.name}.t (a INT); -- fails: 1142 denied\n"
     status, said = shop.test(a=IN_PYTHON, b=AS_BUILT + tests + escape)
     assert (status, f"{len(MESSES) + 3} passed" in said) == (0, True), said
 
@@ -186,7 +186,7 @@ def test_a_mistyped_marker_is_an_error(text):
         ("SELECT 1; -- gives nothing", False),
         ("SELECT 1 LIMIT 0; -- gives: 1", False),
         ("SELECT X'00FF', 'é'; /* -- gives: 2 */ -- gives: 0x00FF é", True),
-        ("SELECT gone; -- fails: 42S22 Unknown column", True),
+        ("SELECT gone; -- fails: 1054 Unknown column", True),
         ("SELECT gone; -- fails: 1146", False),
         ("SELECT gone; -- fails: 1054 another message", False),
         ("SELECT 1; -- fails: 1054", False),
