@@ -10,7 +10,9 @@ BEGIN
     DECLARE v_newest BIGINT;
     DECLARE v_hash INT UNSIGNED;
 
-    IF /*M! @@tx_isolation */ /*!80000 @@transaction_isolation */ = 'READ-UNCOMMITTED' THEN
+    IF /*M! @@tx_isolation */ /*!80000 @@transaction_isolation */ = 'READ-UNCOMMITTED'
+        AND NOT @lifekit_before <=> in_gen - 1  -- Board.step() has taken the turn before it read
+    THEN
         SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
             'Dirty read: NextGen could see half a generation. Use READ COMMITTED, or Advance(1)';
     END IF;
