@@ -126,7 +126,8 @@ class Lender:
             self._connection.cmd_reset_connection()
         except DriverError:
             self._disconnect()
-        if not is_for_sql:  # which may have changed the driver's own settings
+        # Python may have changed the driver's settings, and MariaDB's session keeps a collation.
+        if suspicion is Suspicion.OBJECTS:
             self._disconnect()
         self._restore(suspicion)
 

@@ -114,6 +114,6 @@ def test_rejected_rows_are_refused_with_the_query_that_finds_them(empty, lifekit
 def test_a_foreign_object_is_refused_before_any_change(empty, lifekit, foreign):
     empty.sql(foreign)
     before = empty.objects()
-    outcome = lifekit("upgrade", on=empty)
+    outcome = lifekit("upgrade", "--board", on=empty)
     assert (outcome.status, empty.objects()) == (2, before)
     assert empty.sql(outcome.err.partition("See it with:")[2])

@@ -64,7 +64,10 @@ def test_a_downgrade_that_would_drop_cells_changes_nothing(db, lifekit):
 
 def test_the_script_needs_no_server_and_gives_the_same_objects(db, empty, checkout, lifekit):
     script = lifekit("upgrade", "--sql").out
-    assert checkout.alembic(None, "upgrade", "head", "--sql")[1] == script
+    assert (
+        checkout.alembic(None, "upgrade", "head", "--sql")[1]
+        == lifekit("upgrade", "--sql", "--board").out
+    )
     empty.tool("mysql", "--comments", stdin=script)
     assert empty.objects() == db.objects()
     assert lifekit("check", on=empty).status == 0

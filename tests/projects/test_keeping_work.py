@@ -52,6 +52,7 @@ def test_the_boards_upgrade_stops_at_a_hotfix(empty, lifekit):
     )
     assert ("--overwrite" in lifekit("upgrade", on=empty).err, empty.revision()) == (True, "0007")
     assert lifekit("upgrade", "--overwrite", on=empty).status == 0
+    assert "overwrote the view LastGen" in lifekit("log", on=empty).out
 
 
 @pytest.mark.parametrize("name", ["p", "g"])

@@ -240,13 +240,6 @@ def test_a_hotfix_that_a_later_revision_holds_never_goes_out_of_service(project,
     assert (version(), empty.value(YEAR_CREATED)) == (3, 2001)
 
 
-def test_the_board_overwrites_a_hotfix_with_a_warning(empty, lifekit):
-    empty.upgrade("0004").sql("ALTER PROCEDURE Advance COMMENT 'mine'")
-    outcome = lifekit("upgrade", on=empty)
-    assert (outcome.status, "Warning: the live procedure Advance" in outcome.err) == (0, True)
-    assert "COMMENT 'mine'" in lifekit("log", on=empty).out
-
-
 def test_diff_shows_a_line_for_a_line_and_flags_what_callers_feel(project, empty):
     body = "BEGIN\n" + "".join(f"    DO {n};\n" for n in range(40)) + "END"
     project.release(

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.projects.test_steps import LEASES, shop  # noqa: F401
+from tests.steps.conftest import LEASES, shop  # noqa: F401
 from tests.support.schemas import load
 
 FUNCTION = "CREATE FUNCTION f({}) RETURNS INT NO SQL RETURN {}"

@@ -94,7 +94,7 @@ class Swap:
         refusal = (creating or self._creator.start(wanted.statement())).exception()
         if not refusal and futures.wait([spare], _GLANCE).not_done:
             self._dropper.cancel(spare, gate)  # it would wait for callers, and they for it
-        if refusal and spare.exception():
+        if refusal and (not isinstance(refusal, LifekitError) or spare.exception()):
             raise refusal
         return True
 
