@@ -139,6 +139,13 @@ def test_the_guard_and_the_log_need_no_list_called_changes(project, empty, way):
     assert "RETURN 99" in project.ok("log", on=empty)
 
 
+def test_a_revision_that_does_not_deploy_what_it_lists_fails(project, empty):
+    revision = project.freeze("r1", f=FORMS["function"].format("f", 1))
+    revision.write_text(revision.read_text().replace("apply(changes)", "pass"))
+    assert "its code does not deploy that" in project.refused("upgrade", on=empty)
+    assert empty.revision() is None
+
+
 def test_threads_may_upgrade_at_once(project, server_url):
     project.release(f=FORMS["function"].format("f", 1))
     here = Project.containing(project.path)

@@ -155,11 +155,8 @@ def test_a_routine_that_is_still_called_stays(project, empty, change):
     project.freeze("two", f=change)
     assert "still called by procedure p, procedure theirs." in project.refused("upgrade", on=empty)
     assert empty.value("SELECT f(1)") == 1
-    (project.path / "migrations/sql/two/revision.json").rename(project.path / "note")
-    assert (
-        json.loads(project.run("diff", "--json", on=empty).out)["refusals"] == []
-    )  # an older revision
-    (project.path / "note").rename(project.path / "migrations/sql/two/revision.json")
+    (project.path / "migrations/sql/two/revision.json").unlink()  # as the oldest revisions are
+    assert "still called" in project.refused("upgrade", on=empty)
     assert "Warning: This" in project.ok("upgrade", "--break-callers", on=empty)
 
 

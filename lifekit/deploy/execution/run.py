@@ -75,9 +75,6 @@ class Run:
             self._turn = turn = _Turn(move, _entries(stage))
             self._executor.open_entry(move, list(turn.logged.values()))
             yield move
-            if missed := [c for c in move.changes if c not in turn.taken]:
-                names = some([str(self.history.subject(change)) for change in missed])
-                log.warning("Warning: revision %s lists %s, and left it out.", move.revision, names)
             if self._turn:
                 self._executor.close_entry(DONE)
             self._turn = self._fresh = None
@@ -102,6 +99,11 @@ class Run:
             if turn.calls and len(turn.calls.sent) < turn.calls.earlier[0]:
                 turn.calls.refuse_edit()
             self._log_code(turn, is_whole=True)
+        if missed := [str(self.history.subject(c)) for c in move.changes if c not in turn.taken]:
+            raise DeployError(
+                f"Revision {move.revision} lists the {some(missed)}, and its code does not deploy "
+                "that. Put back the call that lifekit wrote there, or take it out of the list."
+            )
         self._run_steps(move, stage.after)
         doings = Doings(approved={name for kind, name in stage.reached if kind is Kind.TABLE})
         for step in stage.before:

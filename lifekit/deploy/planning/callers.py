@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.planning.plan import Operation, Stage, Verb
 from lifekit.deploy.planning.state import Findings, State
-from lifekit.deploy.revisions.route import UP, Route
+from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import flag
 from lifekit.deploy.sql.calls import calls_in, keeps_signature, signature_of
 from lifekit.deploy.sql.definition import Definition, Key, Kind
@@ -17,17 +17,16 @@ from lifekit.text import some
 class _Break(NamedTuple):
     old: Definition
     new: Definition | None
-    is_strict: bool
 
 
 def check_callers(route: Route, state: State, stages: Sequence[Stage], findings: Findings) -> None:
     operations = [each for stage in stages for each in stage.operations]
-    if not (breaks := list(_breaks(route, stages))):
+    if not (breaks := list(_breaks(stages))):
         return
     edited = {each.key for each in operations if each.verb in (Verb.CREATE, Verb.REPLACE)}
     remaining = [route.history[path] for key, path in route.final.items() if key[0] in KINDS]
     remaining += state.unmanaged({*route.final, *(each.key for each in operations)})
-    for old, new, is_strict in breaks:
+    for old, new in breaks:
         callers = [
             str(each) for each in remaining if _is_broken(each, old, new, each.key in edited)
         ]
@@ -35,7 +34,7 @@ def check_callers(route: Route, state: State, stages: Sequence[Stage], findings:
             continue
         what = "changes the signature of" if new else "drops"
         problem = f"This {what} the {old}, which is still called by {some(callers, 10)}."
-        if is_strict and not state.settings.break_callers:
+        if not state.settings.break_callers:
             findings.refusals.append(
                 DeployError(
                     f"{problem} Nothing was changed. Change those in the same release, or go on "
@@ -46,22 +45,21 @@ def check_callers(route: Route, state: State, stages: Sequence[Stage], findings:
             findings.warnings.append(problem)
 
 
-def _breaks(route: Route, stages: Sequence[Stage]) -> Iterator[_Break]:
+def _breaks(stages: Sequence[Stage]) -> Iterator[_Break]:
     first: dict[Key, Operation] = {}
-    last: dict[Key, tuple[Operation, Stage]] = {}
+    last: dict[Key, Operation] = {}
     for stage in stages:
         for each in stage.operations:
             if each.key[0] in (Kind.PROCEDURE, Kind.FUNCTION):
                 first.setdefault(each.key, each)
-                last[each.key] = each, stage
-    for key, (operation, stage) in last.items():
+                last[each.key] = each
+    for key, operation in last.items():
         live = first[key].live
         if live and operation.verb in (Verb.DROP, Verb.REPLACE):
             old = live.definition or first[key].source
             new = operation.source if operation.verb is Verb.REPLACE else None
             if not (new and keeps_signature(old, new)):
-                is_strict = stage.move.action == UP and route.history.is_strict(stage.move.revision)
-                yield _Break(old, new, is_strict)
+                yield _Break(old, new)
 
 
 def _is_broken(

@@ -1,13 +1,9 @@
 """What to do with a history that has several heads, or a merge."""
 
-import logging
-
 from alembic.util import to_tuple
 
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.errors import DeployError
-
-log = logging.getLogger("lifekit.deploy")
 
 
 def are_permanent(history: RevisionHistory) -> bool:
@@ -32,9 +28,7 @@ def unmerged(history: RevisionHistory) -> DeployError | None:
 def expect_merged(history: RevisionHistory) -> None:
     """For a command that can do with several heads, so that it agrees with `upgrade`."""
     if (refusal := unmerged(history)) and not are_permanent(history):
-        if any(map(history.is_strict, history.scripts.get_heads())):
-            raise refusal
-        log.warning("Warning: %s", refusal)
+        raise refusal
 
 
 def one_back(history: RevisionHistory, heads: tuple[str, ...]) -> str:

@@ -140,10 +140,6 @@ class RevisionHistory:
         forward = self.steps(revision, notes.BEFORE) or self.steps(revision, notes.AFTER)
         return not forward or bool(self.steps(revision, notes.UNDO))
 
-    def is_strict(self, revision: str) -> bool:
-        """An older revision gets a warning where a newer one is refused."""
-        return (self.folder / revision / notes.NOTE).exists()
-
     def settles(self, path: str | None, hotfix: Definition | None) -> bool:
         """Whether a frozen file was written by someone who had pulled that live text."""
         if not (path and hotfix):

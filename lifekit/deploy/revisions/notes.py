@@ -16,7 +16,7 @@ from lifekit.errors import DeployError
 from lifekit.files import write_whole
 
 BEFORE, AFTER, UNDO = "before", "after", "undo"
-NOTE = "revision.json"  # a revision that has one is held to the refusals that came with it
+NOTE = "revision.json"  # which hotfixes its author had pulled
 PULLED = "pulled.json"  # the hotfixes that `pull` has brought in since the last revision
 
 
