@@ -74,7 +74,8 @@ class Swap:
                 self._dropper.cancel(dropping, gate)
         finally:
             gate.probe("COMMIT")
-        is_waiting = partial(self._dropper.is_waiting, gate)
+        # Once the spare CREATE is what waits, the DROP has erased the grants already.
+        is_waiting = partial(self._dropper.is_waiting, gate, "DROP")
         while futures.wait([dropping], _GLANCE).not_done:
             if (not may_go_on(is_waiting) or time.monotonic() > deadline) and is_waiting():
                 self._dropper.cancel(dropping, gate)

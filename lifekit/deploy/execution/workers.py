@@ -19,10 +19,13 @@ def was_blocked(error: BaseException | None) -> bool:
     return error is not None and error_number(error) in (_CANCELLED, _LOCK_TIMEOUT, _DEADLOCK)
 
 
-def state_of(watcher: Session, connection: int) -> str:
-    """What the server says that another connection is doing."""
-    query = f"SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = {connection:d}"
-    return "".join(state or "" for (state,) in watcher.probe(query))
+def state_of(watcher: Session, connection: int, verb: str = "") -> str:
+    """What the server says that another connection is doing, if in a statement with that verb."""
+    rows = watcher.probe(
+        "SELECT STATE FROM information_schema.PROCESSLIST "
+        f"WHERE ID = {connection:d} AND LEFT(IFNULL(INFO, ''), {len(verb)}) = '{verb}'"
+    )
+    return "".join(state or "" for (state,) in rows)
 
 
 def is_lock_wait(state: str) -> bool:
@@ -50,9 +53,9 @@ class Worker:
         """Until then, no other thread may touch the connection."""
         futures.wait(self._started)
 
-    def is_waiting(self, watcher: Session) -> bool:
-        """For a lock on a table or routine."""
-        return is_lock_wait(state_of(watcher, self.session.id))
+    def is_waiting(self, watcher: Session, verb: str = "") -> bool:
+        """Whether it waits for a lock on a table or routine, in a statement with that verb."""
+        return is_lock_wait(state_of(watcher, self.session.id, verb))
 
     def cancel(self, work: Future[None], watcher: Session) -> None:
         """Returns once the statement has ended, which it may still do by succeeding."""
