@@ -1,5 +1,6 @@
 """Read other people's text, and make it safe to show."""
 
+import codecs
 import re
 
 CODE_PAGE = "Windows-1252"
@@ -13,6 +14,8 @@ def decode(data: bytes) -> tuple[str, str]:
     """The text and its encoding: by a byte order mark, else UTF-8, else the code page."""
     from bs4 import UnicodeDammit  # loaded late: playing reads no file
 
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return "", "utf-8"  # bs4 takes an empty text for a failure, and logs that
     found = UnicodeDammit(data, user_encodings=["utf-8", CODE_PAGE, "latin-1"])
     return found.unicode_markup or "", found.original_encoding or "utf-8"
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from lifekit.text import decode
 from tests.projects.test_pulling_exactly import pull_and_rebuild
 from tests.support.sandbox import Sandbox
 from tests.support.schemas import load
@@ -20,6 +21,11 @@ def test_markup_in_a_file_does_not_choose_its_encoding(project, empty, codec):
         empty, f=f"CREATE FUNCTION f() RETURNS TEXT NO SQL RETURN '{xml}'".encode(codec)
     )
     assert empty.value("SELECT f()") == xml
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_file_is_read_without_a_word(codec, caplog):
+    assert (decode("".encode(codec))[0], caplog.text) == ("", "")
 
 
 def test_bytes_that_are_no_text_are_pulled_checked_and_repaired(project, pair):
