@@ -56,6 +56,8 @@ class Restorer:
         self._counters, self._options = self._read_counters(), self._read_options()
         self._objects = self._read_objects()
         self._refills = self._copy_rows()
+        views = (each for each in self._objects.values() if each.kind is Kind.VIEW)
+        self._under_views = {name for view in views for name in view.uses[0]}
 
     def restore(self, suspicion: Suspicion) -> None:
         if suspicion >= Suspicion.OBJECTS and self._read_options() != self._options:
@@ -92,13 +94,15 @@ class Restorer:
         triggers = [each for each in self._objects.values() if _is_on(each, table)]
         refill = self._refills.get(table)
         is_plain = self._types[table] == "BASE TABLE"  # and no sequence or history of MariaDB's
+        # To ALTER a counter, MySQL goes through each view of the table. TRUNCATE resets it at once.
+        is_slow_to_alter = table in self._counters and table.lower() in self._under_views
         if (
             is_altered
             or not is_plain
             or (refill and any("INSERT" in t.trigger.moment for t in triggers))
         ):
             self._remake(table)
-        elif any("DELETE" in each.trigger.moment for each in triggers):
+        elif is_slow_to_alter or any("DELETE" in each.trigger.moment for each in triggers):
             self._run(f"TRUNCATE {quote(table)}")
             triggers = []
         else:
