@@ -35,6 +35,15 @@ def test_a_script_stops_at_a_hotfix(project, either_url):
             stopped = sandbox.attempt("mysql", "--comments", stdin=script).stderr.decode()
             assert f"STOP: the live {text.split()[1].lower()}" in stopped
             project.ok("repair", on=sandbox)
+        for hotfix in (
+            "ALTER EVENT e DISABLE",
+            "ALTER EVENT e ON COMPLETION PRESERVE",
+            "ALTER EVENT e ON SCHEDULE EVERY 1 DAY STARTS '2037-02-02'",
+            f"DO SLEEP(1); DROP PROCEDURE p;\nDELIMITER //\n{versions(1)['p'].replace('😀', '😡')}",
+        ):
+            load(sandbox, hotfix)
+            assert b"STOP: the live" in sandbox.attempt("mysql", "--comments", stdin=script).stderr
+            project.ok("repair", on=sandbox)
         load(sandbox, script)
         project.ok("check", on=sandbox)
         sandbox.sql("CREATE OR REPLACE VIEW v AS SELECT 4711 AS n")

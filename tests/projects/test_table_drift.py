@@ -103,3 +103,44 @@ def test_a_step_may_declare_what_was_made_by_hand(project, hotel):
     )
     project.ok("upgrade", on=hotel)
     assert "extra" not in project.ok("check", on=hotel)
+
+
+@pytest.mark.parametrize(
+    ("by_hand", "step", "back"),
+    [
+        ("MODIFY z BIGINT", "ALTER TABLE tt MODIFY z BIGINT", "MODIFY z INT"),
+        ("DROP KEY x", "ALTER TABLE t ADD n INT; ALTER TABLE tt DROP KEY x", "ADD KEY x (x)"),
+        ("MODIFY z INT AFTER id", "ALTER TABLE t ADD n INT", "MODIFY z INT AFTER y"),
+        ("COMMENT 'a b=c'", "ALTER TABLE t ROW_FORMAT = DYNAMIC", "COMMENT ''"),
+        (
+            "MODIFY y VARCHAR(9) COLLATE utf8mb4_bin",
+            "ALTER TABLE t DEFAULT COLLATE utf8mb4_bin",
+            "MODIFY y VARCHAR(9) COLLATE utf8mb4_general_ci",
+        ),
+    ],
+)
+def test_drift_outlives_a_step_that_only_resembles_it(project, either_url, by_hand, step, back):
+    table = "CREATE TABLE t (id INT PRIMARY KEY, x INT, y VARCHAR(9), z INT, KEY x (x)) COLLATE utf8mb4_general_ci"
+    with Sandbox(either_url) as sandbox:
+        project.steps("t0", before=f"{table}; CREATE TABLE tt LIKE t")
+        project.ok("upgrade", on=sandbox)
+        sandbox.sql(f"ALTER TABLE t {by_hand}")
+        project.steps("t1", before=step)
+        project.ok("upgrade", on=sandbox)
+        assert "table t:" in project.refused("check", on=sandbox, status=1)
+        sandbox.sql(f"ALTER TABLE t {back}")
+        project.ok("check", on=sandbox)
+
+
+@pytest.mark.parametrize("column", ["ENUM('{}', 'b')", "VARCHAR(5) DEFAULT '{}'"])
+def test_an_emoji_is_no_question_mark(project, either_url, column):
+    table = f"CREATE TABLE t (id INT PRIMARY KEY, v {column}) CHARSET utf8mb4"
+    with Sandbox(either_url) as first, Sandbox(either_url) as second:
+        project.ok("pull", on=load(first, table.format("😀")))
+        project.ok("upgrade", on=first)
+        assert "differs" in project.refused("upgrade", on=load(second, table.format("?")))
+        reader = first.account("SELECT ON {db}.*")
+        for target in (first, reader):
+            project.ok("check", on=target)
+        first.sql(f"ALTER TABLE t MODIFY v {column.format('😡')}")
+        assert "table t:" in project.refused("check", on=first, status=1)

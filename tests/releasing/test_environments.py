@@ -109,6 +109,49 @@ def test_what_no_map_can_follow_is_refused(project, places, place):
     assert audit.sql("SELECT * FROM log") == []
 
 
+def test_a_name_from_a_function_is_refused_whichever_changes(project, places):
+    text = (
+        "SET @s = CONCAT('DELETE FROM ', place(), '.log WHERE 1 = 2'); PREPARE s FROM @s; EXECUTE s"
+    )
+    place = "CREATE FUNCTION place() RETURNS TEXT NO SQL RETURN {}"
+    project.release(
+        writes=f"CREATE PROCEDURE writes() BEGIN {text}; END", place=place.format("DATABASE()")
+    )
+    project.ok("upgrade", "--env", "staging")
+    project.release(place=place.format(f"'{places[1].name}'"))
+    assert "by a way that no map follows" in project.refused("upgrade", "--env", "staging")
+
+
+@pytest.mark.parametrize("way", ["USE", "bound"])
+def test_no_op_call_gets_past_the_map(project, places, way):
+    audit = places[1]
+    calls = {
+        "USE": [f"op.execute('USE {audit.name}')", "op.execute('INSERT INTO log VALUES (1)')"],
+        "bound": [
+            f"op.get_bind().exec_driver_sql('SET @s = %s', ('INSERT INTO {audit.name}.log VALUES (1)',))",
+            "op.execute('PREPARE s FROM @s'); op.execute('EXECUTE s')",
+        ],
+    }
+    project.run_first(project.steps("t1", after="DO 1"), *calls[way])
+    said = project.refused("upgrade", "--env", "staging")
+    assert ("USE would" if way == "USE" else "no map follows") in said
+    assert audit.sql("SELECT * FROM log") == []
+
+
+def test_what_a_restored_copy_brings_along_is_not_set_off(project, places):
+    _, audit, stage, _ = places
+    project.ok("upgrade", "--env", "staging")
+    stage.sql(
+        f"CREATE TRIGGER own BEFORE INSERT ON t FOR EACH ROW INSERT INTO {audit.name}.log VALUES (1)"
+    )
+    stage.sql("CREATE EVENT own ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO DO 1")
+    said = project.refused("repair", "--env", "staging", "--relabel", status=1)
+    assert ("trigger own" in said, "event own" in said) == (True, True)
+    project.steps("t1", after="INSERT INTO t VALUES (1)")
+    assert "No file defines the trigger own" in project.refused("upgrade", "--env", "staging")
+    assert audit.sql("SELECT * FROM log") == []
+
+
 def test_a_database_remembers_its_environment(project, places, tenants):
     _, audit, stage, _ = places
     project.configure(f'schemas = {{ {audit.name} = "{audit.name}" }}')
@@ -158,6 +201,8 @@ def test_throwaway_databases_get_a_stand_in(project, places):
         ("SELECT a.t.n, a.f(1) FROM `a` . t", "SELECT `b`.t.n, `b`.f(1) FROM `b` . t"),
         ("SELECT a.n, 'a.t' FROM t AS a -- a.t", "SELECT a.n, 'a.t' FROM t AS a -- a.t"),
         ("SELECT a.n FROM a.t a", "SELECT a.n FROM `b`.t a"),
+        ('INSERT INTO "a"."t" VALUES ("a.t")', 'INSERT INTO `b`."t" VALUES ("a.t")'),
+        ('DROP DATABASE "a"', "DROP DATABASE `b`"),
         ("CALL a.p", "CALL `b`.p"),
         ("GRANT SELECT ON a.* TO r", "GRANT SELECT ON `b`.* TO r"),
         ("UPDATE own.t SET own.t.n = @a.b", "UPDATE t SET t.n = @a.b"),

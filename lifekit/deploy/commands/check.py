@@ -71,6 +71,7 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
         for live in inspection.snapshot
         if live.kind is not Kind.TABLE and live.key not in state and not is_scratch(live.name)
     ]
+    findings += check_release.of_unmanaged(catalog, history, settings or Settings(), unmanaged)
     unmanaged += [LiveObject(Kind.TABLE, name) for name in new_tables]
     return Report(", ".join(revisions), objects, findings, pending, unmanaged, left_out)
 

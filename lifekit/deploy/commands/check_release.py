@@ -1,14 +1,17 @@
 """The part of `check` that is not objects: grants, tables and steps."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds.base import text_diff
+from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.step_records import OWN_CODE, HalfDone, Progress, half_done
+from lifekit.deploy.planning.other_databases import Bounds
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import UP
@@ -58,13 +61,24 @@ def of_grants(
             )
 
 
+def of_unmanaged(
+    catalog: Catalog, history: RevisionHistory, settings: Settings, lives: Iterable[LiveObject]
+) -> Iterator[Finding]:
+    bounds = Bounds(history.project, settings, catalog.database)
+    for live in lives if bounds.unreachable or bounds.disables_events else ():
+        with suppress(UnknownSyntaxError):
+            for breach in bounds.of_unmanaged(live.definition) if live.definition else ():
+                yield Finding(Subject(live.kind, live.name), Status.DIFFERS, breach)
+
+
 def of_tables(catalog: Catalog, history: RevisionHistory) -> tuple[list[Finding], list[str]]:
     """With the names of the tables that no revision made."""
     records = history.project.tables
     try:
         if not (then := records.revisions(catalog)):
             return [], []
-        recorded, live = records.recorded(catalog), records.live(catalog)
+        recorded = records.recorded(catalog)
+        live = records.live(catalog, recorded)
     except AccessDeniedError:
         return [], []
     if not records.is_current(catalog):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from lifekit.connection import Session, quote
@@ -11,11 +12,13 @@ from lifekit.deploy.database.statements import TRIAL
 from lifekit.deploy.sql.definition import Definition, parse
 from lifekit.deploy.sql.lexer import as_valid_text, literal
 
-_STRING = r"'(?:[^'\\]|''|\\.)*+'"
+_COPY = f"{TRIAL}_column"
+EMOJI = re.compile("[^\0-\uffff]")  # and all else that utf8mb3 lacks
+STRING = r"'(?:[^'\\]|''|\\.)*+'"
 _COLUMN = re.compile(
     rf"(?m)^(?P<start>  (?P<name>`(?:[^`]|``)++`) )"
-    rf"(?:(?P<list>enum|set)\((?P<members>(?:{_STRING},?)++)\))?"
-    rf"(?:(?P<between>[^'\n]*? DEFAULT )(?P<default>{_STRING}))?"
+    rf"(?:(?P<list>enum|set)\((?P<members>(?:{STRING},?)++)\))?"
+    rf"(?:(?P<between>[^'\n]*? DEFAULT )(?P<default>{STRING}))?"
 )
 
 
@@ -29,25 +32,30 @@ def exactly(catalog: Catalog, table: Definition) -> Definition:
     finally:
         session.run("SET SESSION character_set_results = utf8mb4")
     rest = kind.tidy(parse(shown), catalog.server).rest
-    return replace(table, rest=_COLUMN.sub(lambda found: _mended(session, table, found), rest))
+    return with_exact_columns(session, replace(table, rest=rest))
+
+
+def with_exact_columns(session: Session, table: Definition) -> Definition:
+    """Only the defaults, and the members of ENUMs and SETs."""
+    return replace(table, rest=_COLUMN.sub(partial(_mended, session, table), table.rest))
 
 
 def _mended(session: Session, table: Definition, column: re.Match[str]) -> str:
     """A copy of the column gives its true values, once they are stored in it."""
-    members, default = re.findall(_STRING, column["members"] or ""), column["default"]
+    members, default = re.findall(STRING, column["members"] or ""), column["default"]
     if "?" not in "".join([*members, default or ""]):
         return column[0]
     numbers = count(1) if column["list"] == "enum" else (2**n for n in count())
     values = ["DEFAULT"] * bool(default) + [str(next(numbers)) for _ in members]
     session.run(
-        f"CREATE TEMPORARY TABLE {TRIAL} (lk_n INT PRIMARY KEY AUTO_INCREMENT) "
+        f"CREATE TEMPORARY TABLE {_COPY} (lk_n INT PRIMARY KEY AUTO_INCREMENT) "
         f"SELECT {column['name']} FROM {quote(table.name)} LIMIT 0"
     )
     try:
-        session.run(f"INSERT INTO {TRIAL} ({column['name']}) VALUES ({'), ('.join(values)})")
-        rows = session.rows(f"SELECT CONCAT({column['name']}) FROM {TRIAL} ORDER BY lk_n")
+        session.run(f"INSERT INTO {_COPY} ({column['name']}) VALUES ({'), ('.join(values)})")
+        rows = session.rows(f"SELECT CONCAT({column['name']}) FROM {_COPY} ORDER BY lk_n")
     finally:
-        session.run(f"DROP TEMPORARY TABLE {TRIAL}")
+        session.run(f"DROP TEMPORARY TABLE {_COPY}")
     texts = [literal(v) if isinstance(v, str) else f"X'{v.hex()}'" for (v,) in rows]
     ending = f"{column['between']}{texts.pop(0)}" if default else ""
     return column["start"] + (f"{column['list']}({','.join(texts)})" if members else "") + ending

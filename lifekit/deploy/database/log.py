@@ -75,6 +75,11 @@ class DeployLog:
             f"outcome = {literal(outcome[:2000])} {_which(entry)}"
         )
 
+    def last_deployed(self, subject: str) -> str:
+        """An expression for the time, in UTC, when the last run that handled an object ended."""
+        entry = literal(json.dumps(f" {subject}")[1:])
+        return f"(SELECT MAX(ended_at) FROM {self.table} WHERE LOCATE({entry}, objects))"
+
     def read(self, catalog: Catalog, limit: int) -> list[Entry]:
         """Newest first."""
         columns = ", ".join(column.name for column in fields(Entry))

@@ -1,7 +1,7 @@
 """The table that tells what the other tables looked like."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,12 +9,13 @@ from functools import partial
 from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
-from lifekit.deploy.database.table_shapes import Part, shape_of, without_drift
+from lifekit.deploy.database.table_shapes import Part, exact_shape, shape_of, without_drift
 from lifekit.deploy.sql.definition import Kind
 from lifekit.deploy.sql.destruction import renamed_tables
 from lifekit.deploy.sql.statement import Effect, Statement
 from lifekit.errors import AccessDeniedError
 
+_Rows = dict[str, tuple[str | None, str | None]]  # each table's record, and its drift
 _ABSENT = ""
 _BEFORE_A_NAME = {"column": "add|column|modify|change|drop", "table": r"create\s++table"}
 
@@ -29,7 +30,7 @@ class Doings:
 
     def note_all(self, statements: Iterable[Statement], *, is_by_hand: bool = False) -> None:
         for each in (each for each in statements if each.effect is not Effect.ROWS):
-            self.texts.append(each.text.lower().replace("`", " "))
+            self.texts += each.text.lower().replace("`", " ").split(";")
             if is_by_hand or each.cursor().accept("DROP TABLE"):
                 self.approved |= {o.name.lower() for o in each.objects if o.kind is Kind.TABLE}
             for old, new in renamed_tables(each):
@@ -41,9 +42,11 @@ class Doings:
         words = _BEFORE_A_NAME.get(kind, "index|key|constraint|unique")
         said = rf"\b(?:{words})\s++(?:if\s++(?:not\s++)?exists\s++)?{re.escape(name)}(?![\w$])"
         said += rf"|^call\b.*'{re.escape(name)}'"
-        return any(
-            table.lower() in text and re.search(said, text, re.DOTALL) for text in self.texts
+        names = "|".join(re.escape(n.lower()) for n in (table, self.old_names.get(table, table)))
+        about = (
+            rf"\b(?:table|on|exists)\s++(?:[\w$]++\s*+\.\s*+)?(?:{names})(?![\w$])|'(?:{names})'"
         )
+        return any(re.search(about, t) and re.search(said, t, re.DOTALL) for t in self.texts)
 
 
 class TableRecords:
@@ -62,7 +65,7 @@ class TableRecords:
     def recorded(self, catalog: Catalog) -> dict[str, str]:
         return {name: shape for name, (shape, _) in self._rows(catalog).items() if shape}
 
-    def live(self, catalog: Catalog) -> dict[str, str | None]:
+    def live(self, catalog: Catalog, recorded: Mapping[str, str]) -> dict[str, str | None]:
         """None for one that this account may not read."""
         version_table = catalog.version_table.rpartition("`.")[2]
         tables = [
@@ -72,12 +75,15 @@ class TableRecords:
         ]
         catalog.read_ahead(tables)
         return {
-            t.name: shape_of(catalog, t.definition.rest) if t.definition else None for t in tables
+            t.name: exact_shape(catalog, t.definition, recorded.get(t.name))
+            if t.definition
+            else None
+            for t in tables
         }
 
     def note_drift(self, catalog: Catalog) -> list[str]:
         """Before a revision changes tables. Returns those that differ from their record."""
-        rows, live = self._rows(catalog), self.live(catalog)
+        rows, live = self._rows_and_live(catalog)
         drifted = []
         for name in rows.keys() | live.keys():
             (shape, drift), now = rows.get(name, (None, None)), live.get(name) or _ABSENT
@@ -90,7 +96,7 @@ class TableRecords:
         """What has changed since `note_drift`. With no `doings`, all as it is."""
         with suppress(AccessDeniedError):
             catalog.sender.run(create_table("lk_tables", self.name))
-            rows, live = self._rows(catalog), self.live(catalog)
+            rows, live = self._rows_and_live(catalog)
             for name in rows.keys() | live.keys():
                 stored, now = rows.get(name, (None, None)), live.get(name) or _ABSENT
                 shape, drift = (
@@ -117,7 +123,11 @@ class TableRecords:
         with suppress(AccessDeniedError):
             self._write(catalog, "", _listed(catalog.revisions()), None)
 
-    def _rows(self, catalog: Catalog) -> dict[str, tuple[str | None, str | None]]:
+    def _rows_and_live(self, catalog: Catalog) -> tuple[_Rows, dict[str, str | None]]:
+        rows = self._rows(catalog)
+        return rows, self.live(catalog, {name: shape or "" for name, (shape, _) in rows.items()})
+
+    def _rows(self, catalog: Catalog) -> _Rows:
         rows = catalog.rows_if_any(f"SELECT name, shape, drift FROM {self._table} WHERE name <> ''")
         return {
             name: (shape and shape_of(catalog, shape), drift and shape_of(catalog, drift))

@@ -153,8 +153,11 @@ class OnlineExecutor(Executor):
 
     def check_call(self, move: Move, calls: OwnCalls, statement: Statement) -> bool:
         """It looks on the revision's own connection, which sees what that has not committed."""
-        guard, expansion = self._table_work.guard, self._expander.expand(statement)
         theirs = Session(self._theirs, diagnose_plainly) if self._theirs else self._catalog.session
+        guard, expansion = (
+            self._table_work.guard,
+            self._expander.expand_live(statement, theirs.rows),
+        )
         is_done = calls.is_last_noted and len(calls.sent) <= calls.earlier[0]
         where = f"{own_code.file_of(calls.code)}, line {statement.line}"
         unfit = step_rules.fault_of_a_call(statement, shares_connection=not self._theirs)

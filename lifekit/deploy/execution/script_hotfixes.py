@@ -9,7 +9,9 @@ from dataclasses import replace
 
 from lifekit.connection import quote
 from lifekit.deploy.database import statements
+from lifekit.deploy.database.exact_tables import EMOJI
 from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds.event import floating_times
 from lifekit.deploy.database.kinds.trigger import placed
 from lifekit.deploy.database.statements import PINNED, TRIAL, stop_if
 from lifekit.deploy.planning.plan import Operation, Plan
@@ -26,8 +28,9 @@ _BODY = dict.fromkeys([Kind.PROCEDURE, Kind.FUNCTION], "ROUTINE_DEFINITION") | {
 _OF_A_ROUTINE = ("IS_DETERMINISTIC", "SQL_DATA_ACCESS", "SECURITY_TYPE", "ROUTINE_COMMENT")
 _ATTRIBUTES = dict.fromkeys([Kind.PROCEDURE, Kind.FUNCTION], _OF_A_ROUTINE) | {
     Kind.TRIGGER: ("ACTION_TIMING", "EVENT_MANIPULATION"),
-    Kind.EVENT: ("INTERVAL_VALUE", "INTERVAL_FIELD"),
+    Kind.EVENT: ("INTERVAL_VALUE", "INTERVAL_FIELD", "EVENT_COMMENT"),
 }
+_TIMES = {"AT": "EXECUTE_AT", "STARTS": "STARTS", "ENDS": "ENDS"}
 
 
 def guards(plan: Plan, project: Project, settings: Settings) -> Iterator[str]:
@@ -59,8 +62,21 @@ def _by_trial(old: Definition, project: Project) -> Iterator[str]:
     yield statements.enter(old.context._replace(sql_mode=mode))
     yield replace(trial, name=TRIAL).statement()
     yield statements.enter(PINNED)
-    yield f"SET @lk_differs = {_digest(kind, old.name)} <> {_digest(kind, TRIAL)}"
+    yield f"SET @lk_differs = {_digest(old, old.name)} <> {_digest(old, TRIAL)}"
     yield clear
+    for condition in _unseen_in_a_trial(old, project):
+        yield f"SET @lk_differs = @lk_differs OR {_live(kind, old.name, condition)}"
+
+
+def _unseen_in_a_trial(old: Definition, project: Project) -> Iterator[str]:
+    """Conditions, each of which means a hotfix."""
+    if old.kind is Kind.EVENT:  # whose trial is disabled and preserved
+        other = "DISABLED" if old.event.status == "ENABLE" else "ENABLED"
+        yield f"STATUS = '{other}' AND NOT {KINDS[old.kind].columns['extra']} <=> '1'"
+        yield f"ON_COMPLETION <> '{old.event.completion}'"
+    if EMOJI.search(old.rest):  # information_schema shows each as ?, so only the time can tell
+        made = "CREATED" if old.kind is Kind.TRIGGER else "LAST_ALTERED"
+        yield f"CONVERT_TZ({made}, @@time_zone, '+00:00') > {project.log.last_deployed(str(old))}"
 
 
 def _of_view(old: Definition, project: Project) -> Iterator[str]:
@@ -78,13 +94,16 @@ def _of_view(old: Definition, project: Project) -> Iterator[str]:
     yield f"SET @lk_differs = {_live(Kind.VIEW, old.name, f'({is_same}) IS NOT TRUE')}"
 
 
-def _digest(kind: Kind, name: str) -> str:
+def _digest(old: Definition, name: str) -> str:
     """NULL if it is missing, which is nothing to lose."""
+    kind = old.kind
     body = f"REGEXP_REPLACE(CONVERT({_BODY[kind]} USING utf8mb4), '\\\\r|[;\\\\s]+$', '')"
     parts = [
         f"IFNULL(SHA2({body}, 256), RAND())",
         *(f"HEX(CONCAT({x}))" for x in _ATTRIBUTES[kind]),
     ]
+    if kind is Kind.EVENT:
+        parts += [column for word, column in _TIMES.items() if word not in floating_times(old)]
     if kind in (Kind.PROCEDURE, Kind.FUNCTION):
         columns = ("ORDINAL_POSITION", "PARAMETER_MODE", "PARAMETER_NAME", "DTD_IDENTIFIER")
         parameter = f"CONCAT_WS(' ', {', '.join(f'HEX({each})' for each in columns)})"

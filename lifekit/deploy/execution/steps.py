@@ -28,7 +28,7 @@ from lifekit.deploy.settings import AFTER, AGAIN, Settings
 from lifekit.deploy.sql.expansion import FOUND_ROWS, PREPARED, ROW_COUNT, Expander, Expansion
 from lifekit.deploy.sql.statement import UNKNOWN, Effect, Statement
 from lifekit.deploy.sql.step_file import StepFile
-from lifekit.deploy.sql.variables import SETTING, Texts, variables_in
+from lifekit.deploy.sql.variables import Texts
 from lifekit.diagnosis import REFUSALS, error_number
 from lifekit.errors import BusyError, CannotConnectError, DeployError, LifekitError
 
@@ -103,7 +103,7 @@ class StepRun:
             self._tracer.texts = dict(self._expander.texts)
             self._tracer.routines = dict(self._expander.routines)
             self._session.require(statement, self._tracer.expand(statement))
-        expansion = self._expand(statement)
+        expansion = self._expander.expand_live(statement, client.rows, self._session.lost)
         for breach in self._bounds.breaches(expansion.statements):
             raise DeployError(f"{breach[0].upper()}{breach[1:]}.")
         self._refuse_losses(statement, expansion)
@@ -115,22 +115,6 @@ class StepRun:
         self._advance(statement, expansion)
         if reply.results or reply.warnings:
             self._output.show(label, statement, reply, may_ask=not self._next_reads_counts())
-
-    def _expand(self, statement: Statement) -> Expansion:
-        """A variable that holds SQL is asked for its value, as the text can only guess."""
-        names = sorted(n for n in variables_in(statement.code) if not n.startswith(SETTING))
-        if names and statement.verb in ("CALL", "EXECUTE"):
-            trial = Expander(self._expander.programs)
-            trial.texts, trial.routines = dict(self._expander.texts), dict(self._expander.routines)
-            is_open = any(UNKNOWN in each.text for each in trial.expand(statement).statements)
-            names = names if is_open else []
-        elif statement.verb != "PREPARE":
-            names = []
-        told = {}
-        for name in (each for each in names if each not in self._session.lost):
-            ((digits,),) = self._client.rows(f"SELECT HEX(CONVERT({name} USING utf8mb4)) LIMIT 1")
-            told[name] = Texts([] if digits is None else [bytes.fromhex(digits).decode()])
-        return self._expander.expand(statement, told)
 
     def _refuse_losses(self, statement: Statement, expansion: Expansion) -> None:
         is_allowed = statement.allows_loss or self._settings.drop_tables

@@ -18,7 +18,7 @@ from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.deploy.database.step_records import Progress
-from lifekit.deploy.database.table_shapes import shape_of
+from lifekit.deploy.database.table_shapes import exact_shape, shape_of
 from lifekit.deploy.planning import preflight, trials
 from lifekit.deploy.planning.checks import Checks
 from lifekit.deploy.planning.comparison import Comparer
@@ -129,7 +129,7 @@ class ObservedState(State):
             return ""
         if not live.definition:
             raise unreadable(catalog, live)
-        expected, found = (shape_of(catalog, each.rest) for each in (table, live.definition))
+        expected, found = shape_of(catalog, table.rest), exact_shape(catalog, live.definition)
         if expected != found and (made := trials.table(catalog, table)):
             expected = shape_of(catalog, made.rest)
         return text_diff(expected, found)

@@ -1,15 +1,21 @@
 """Refuse SQL that would get past an environment's map, or past its ban on events."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.planning.plan import Stage, Verb
 from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.adapting import with_event_disabled
 from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.deploy.sql.expansion import Expander, Programs
-from lifekit.deploy.sql.schemas import OWN, databases_named
-from lifekit.deploy.sql.statement import UNKNOWN, Statement
+from lifekit.deploy.sql.lexer import scan
+from lifekit.deploy.sql.schemas import OWN, databases_named, has_dynamic_sql
+from lifekit.deploy.sql.statement import UNKNOWN, Effect, Statement
+
+_MAY_RUN_TEXT = re.compile(r"(?i)\b(?:CALL|EXECUTE|EVENT)\b")
 
 
 class Bounds:
@@ -21,26 +27,57 @@ class Bounds:
         self._allowed = {name.lower() for name in (own, *self._site.schemas.values())}
         self._mapped = {name.lower() for name in self._site.schemas}
         self.is_active = bool(self._environment or self._mapped) and not project.is_rehearsal
+        self.unreachable = self._mapped - self._allowed if self.is_active else set()
+        self.disables_events = self.is_active and self._site.disables_events
 
     def breaches(self, statements: Iterable[Statement]) -> list[str]:
         found = []
         for each in statements if self.is_active else ():
             found += self._of_names(databases_named(each.code, each.sql_mode))
-            if self._site.disables_events and with_event_disabled(each) is not each:
+            if self.disables_events and with_event_disabled(each) is not each:
                 found.append(
                     f"this would enable an event, which the environment {self._environment} "
                     "disables. Write the statement plainly, or put the event into a file"
                 )
         return list(dict.fromkeys(found))
 
-    def of_objects(self, stages: Sequence[Stage], programs: Programs) -> Iterator[str]:
-        puts = (o for s in stages for o in s.operations if o.verb in (Verb.CREATE, Verb.REPLACE))
-        for source in (each.source for each in puts if self.is_active):
+    def of_objects(
+        self, route: Route, stages: Sequence[Stage], programs: Programs
+    ) -> Iterator[str]:
+        if not self.is_active:
+            return
+        operations = (each for stage in stages for each in stage.operations)
+        puts = [each.source for each in operations if each.verb in (Verb.CREATE, Verb.REPLACE)]
+        if self._mapped and any(each.kind in (Kind.PROCEDURE, Kind.FUNCTION) for each in puts):
+            # An unchanged procedure may build its SQL from what a changed routine returns.
+            kept = (route.history[p] for key, p in route.final.items() if key[0] is Kind.PROCEDURE)
+            puts += [each for each in kept if has_dynamic_sql(each.rest)]
+        for source in dict.fromkeys(puts):
             found = self._of_names(databases_named(source.statement(), source.context.sql_mode))
-            if source.kind is Kind.PROCEDURE and "'" in source.rest.replace('"', "'"):
-                body = Statement(source.routine.body.encode(), sql_mode=source.context.sql_mode)
-                found += self.breaches(Expander(programs).expand(body).statements)
+            if source.kind in (Kind.PROCEDURE, Kind.EVENT) and _MAY_RUN_TEXT.search(source.rest):
+                text = KINDS[source.kind].body(source).encode()
+                body = Statement(text, sql_mode=source.context.sql_mode)
+                statements = Expander(programs).expand(body).statements
+                found += [*self.breaches(statements), *self._of_names(self._in_strings(statements))]
             yield from (f"In the {source}, {each}." for each in dict.fromkeys(found))
+
+    def of_unmanaged(self, live: Definition) -> Iterator[str]:
+        """A restored copy brings along objects that no file defines, and so no map has changed."""
+        named = {name.lower() for name in databases_named(live.statement(), live.context.sql_mode)}
+        for name in sorted(named & self.unreachable):
+            yield f"it reaches the database {name}, which is mapped to another. Alter or drop it"
+        is_running = live.kind is Kind.EVENT and live.event.status == "ENABLE"
+        if is_running and self.disables_events:
+            yield f"it is enabled, and {self._environment} disables events. Disable or drop it"
+
+    def _in_strings(self, statements: Sequence[Statement]) -> set[str]:
+        """The mapped names that may become a part of dynamic SQL that cannot be worked out."""
+        if not any(UNKNOWN in each.text for each in statements):
+            return set()
+        reading = (each for each in statements if each.effect is Effect.READS)
+        tokens = (token[0] for each in reading for token in scan(each.text, each.sql_mode))
+        strings = " ".join(token.lower() for token in tokens if token[0] in "'\"")
+        return {n for n in self.unreachable if re.search(rf"(?<![\w$.]){re.escape(n)}\b", strings)}
 
     def misplaced(self, stages: Sequence[Stage]) -> Iterator[str]:
         own = {old for old, new in self._site.schemas.items() if new in (OWN, self._own)}

@@ -32,7 +32,8 @@ def plan(route: Route, state: State) -> Plan:
     steps.refuse_losses()
     if route.is_whole:
         check_callers(route, state, stages, found)
-        found.refusals += map(DeployError, steps.bounds.of_objects(stages, steps.programs))
+        found.refusals += map(DeployError, steps.bounds.of_objects(route, stages, steps.programs))
+        steps.refuse_unmapped_objects(stages)
         found.warnings += () if state.project.is_rehearsal else steps.bounds.misplaced(stages)
     state.examine(Plan(stages).operations, found)
     notes = (tuple(found.refusals), tuple(found.warnings), tuple(found.assumptions))

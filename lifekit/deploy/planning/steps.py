@@ -8,7 +8,7 @@ from alembic.runtime.migration import RevisionStep
 from lifekit.deploy.database.step_records import OWN_CODE, HalfDone, Progress, half_done
 from lifekit.deploy.planning import losses
 from lifekit.deploy.planning.other_databases import Bounds
-from lifekit.deploy.planning.plan import Destroys, OwnCode, Step
+from lifekit.deploy.planning.plan import Destroys, OwnCode, Stage, Step
 from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.revisions import notes, own_code
 from lifekit.deploy.revisions.rendering import own_statements
@@ -59,6 +59,14 @@ class StepPlanner:
         """All of the run's in one message, since the flag would allow them all."""
         if self._refused_losses:
             self._refuse(losses.refusal(self._refused_losses))
+
+    def refuse_unmapped_objects(self, stages: Sequence[Stage]) -> None:
+        """A step or an op call could set off such a trigger or routine."""
+        if not (self.bounds.unreachable and any(s.before or s.code or s.after for s in stages)):
+            return
+        for live in self._state.unmanaged({*self._route.deployed, *self._route.final}):
+            for breach in self.bounds.of_unmanaged(live):
+                self._refuse(f"No file defines the {live}, and {breach}. Nothing was changed.")
 
     def _steps(self, move: Move, phase: str) -> Iterator[Step]:
         for path in self._history.steps(move.revision, phase):

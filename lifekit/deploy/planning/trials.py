@@ -38,7 +38,9 @@ def rendering(catalog: Catalog, definition: Definition, live: LiveObject) -> str
 def table(catalog: Catalog, definition: Definition) -> Definition | None:
     """As this server would show it."""
     with _scratch_name(catalog) as is_free:
-        made = is_free and tried_on_a_copy(catalog, definition.name, [definition.statement(TRIAL)])
+        made = is_free and tried_on_a_copy(
+            catalog, definition.name, [definition.statement(TRIAL)], is_exact=True
+        )
     return KINDS[Kind.TABLE].tidy(parse(made), catalog.server) if made else None
 
 

@@ -1,10 +1,10 @@
 """Follow a statement into all that it may run: routines, blocks and dynamic SQL."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from lifekit.deploy.sql import blocks
 from lifekit.deploy.sql.blocks import Fragment, Node, Scope, outermost, split
@@ -74,6 +74,23 @@ class Expander:
         self.routines: dict[Name, Definition | None] = {}  # those that the statements made
         self._result, self._calling = Expansion(), list[Definition]()
         self._assigned: list[tuple[str, Texts]] = []
+
+    def expand_live(
+        self, statement: Statement, query: Callable[[str], Sequence[Any]], lost: Container[str] = ()
+    ) -> Expansion:
+        """Ask the connection for each variable that may hold SQL, unless its value is lost."""
+        names = sorted(n for n in variables_in(statement.code) if not n.startswith(SETTING))
+        if names and statement.verb in ("CALL", "EXECUTE"):
+            trial = Expander(self.programs)
+            trial.texts, trial.routines = dict(self.texts), dict(self.routines)
+            is_open = any(UNKNOWN in each.text for each in trial.expand(statement).statements)
+            names = names if is_open else []
+        elif statement.verb != "PREPARE":
+            names = []
+        for name in (each for each in names if each not in lost):
+            ((digits,),) = query(f"SELECT HEX(CONVERT({name} USING utf8mb4)) LIMIT 1")
+            self.texts[name] = Texts([] if digits is None else [bytes.fromhex(digits).decode()])
+        return self.expand(statement)
 
     def expand(self, statement: Statement, told: Mapping[str, Texts] | None = None) -> Expansion:
         """`told` are values that the server has just given."""

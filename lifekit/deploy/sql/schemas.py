@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from lifekit.connection import quote
-from lifekit.deploy.sql.lexer import Token, has_ansi_quotes, scan, unquote, unwrap
+from lifekit.deploy.sql.lexer import Token, scan, unquote, unwrap
 from lifekit.deploy.sql.references import table_positions, unqualified
 
 OWN = "DATABASE()"  # in a map: whichever database the project is deployed to
@@ -38,7 +38,7 @@ def mapped(
     for old in (old for old, new in due.items() if new == OWN):
         text = unqualified(text, old, sql_mode)  # which keeps a CTE from hiding a table
     tokens, has_sql = scan(text, sql_mode), is_dynamic or has_dynamic_sql(text)
-    edits, is_data = list(_edits(tokens, due, sql_mode, must_be_sure=False)), False
+    edits, is_data = list(_edits(tokens, due, must_be_sure=False)), False
     for at, token in enumerate(tokens):
         word = token[0].lower()
         is_write = (
@@ -50,7 +50,7 @@ def mapped(
             edits.append((*token.span(), f"{comment[1]}{inside}{comment[3]}"))
         elif has_sql and word[0] in "'\"" and not is_data:
             shift, within = token.start() + 1, scan(token[0][1:-1], sql_mode)
-            found = _edits(within, due, sql_mode, must_be_sure=True)
+            found = _edits(within, due, must_be_sure=True)
             edits += [(start + shift, end + shift, new) for start, end, new in found]
     pieces, position = [], 0
     for start, end, new in sorted(edits):
@@ -64,14 +64,14 @@ def databases_named(text: str, sql_mode: str | None = None) -> set[str]:
     if not re.search(r"(?i)[^\d\s(,=+-]\d*+\s*+\.|database|schema|\bshow\b", text):
         return set()
     tokens = scan(unwrap(text, sql_mode), sql_mode)
-    names = {unquote(tokens[at][0]) for at, is_sure in _qualifiers(tokens, sql_mode) if is_sure}
+    names = {unquote(tokens[at][0]) for at, is_sure in _qualifiers(tokens) if is_sure}
     return {name for name in names if name.lower() not in OF_THE_SERVER}
 
 
 def _edits(
-    tokens: Sequence[Token], due: Mapping[str, str], sql_mode: str | None, *, must_be_sure: bool
+    tokens: Sequence[Token], due: Mapping[str, str], *, must_be_sure: bool
 ) -> Iterator[tuple[int, int, str]]:
-    for at, is_sure in _qualifiers(tokens, sql_mode):
+    for at, is_sure in _qualifiers(tokens):
         if (new := due.get(unquote(tokens[at][0]).lower())) and is_sure >= must_be_sure:
             is_qualifier = _spelled(tokens, at + 1) == "."
             if new != OWN:
@@ -80,14 +80,14 @@ def _edits(
                 yield tokens[at].start(), tokens[at + is_qualifier].end(), ""
 
 
-def _qualifiers(tokens: Sequence[Token], sql_mode: str | None) -> Iterator[tuple[int, bool]]:
+def _qualifiers(tokens: Sequence[Token]) -> Iterator[tuple[int, bool]]:
     """Where a database may be named, and whether its place alone proves that.
 
     Only within a query can `a.b` be a column, and only if `a` also stands alone, as a table does.
     """
     words, tables = [*(token[0].lower() for token in tokens), "", "", ""], table_positions(tokens)
     alone = {unquote(word) for at, word in enumerate(words[:-3]) if words[at + 1] != "."}
-    strings, start, is_in_query = "'" if has_ansi_quotes(sql_mode) else "'\"", 0, False
+    start, is_in_query = 0, False
     for at, word in enumerate(words[:-3]):
         before = words[at - 1]
         if word == ";":
@@ -98,7 +98,8 @@ def _qualifiers(tokens: Sequence[Token], sql_mode: str | None) -> Iterator[tuple
             start, is_in_query = at, False
         elif word in _QUERIES and before not in ("on", "before", "after", "or"):
             is_in_query |= words[start] not in ("grant", "revoke")
-        if word[0] in strings or word.isdecimal() or before in (".", "@"):
+        # No string can stand in these places, so double quotes there are ANSI_QUOTES.
+        if word[0] == "'" or word.isdecimal() or before in (".", "@"):
             continue
         if words[at + 1] == ".":
             is_sure = at in tables or words[at + 3] in (".", "(")

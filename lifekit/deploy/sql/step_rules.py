@@ -67,6 +67,8 @@ def fault_of_a_call(statement: Statement, *, shares_connection: bool) -> str | N
     """For what a revision sends through Alembic's op."""
     if ";" in statement.code and len(StepFile(Path(), text=as_text(statement.data))) > 1:
         return "this sends several statements at once. Give each a call of its own, or use a step"
+    if statement.verb == "USE":
+        return "USE would leave the target's database. Take it out, and write database.table"
     is_plain = statement.effect in (Effect.ROWS, Effect.READS)
     if shares_connection and is_plain and re.search(_OF_THE_LAST, statement.code):
         return "this asks about the statement before it, which may be lifekit's own. Use a step"

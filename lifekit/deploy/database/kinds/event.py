@@ -67,10 +67,7 @@ class Event(ObjectKind):
 
     def rendering_from_trial(self, definition: Definition, trial: str, live: str) -> str:
         """With the live times in place of those that depend on the clock."""
-        schedule = words(definition.event.schedule)
-        floating = set() if "starts" in schedule else {"STARTS"}
-        if _CLOCKS & set(schedule):
-            floating = {"AT", "STARTS", "ENDS"}
+        floating = floating_times(definition)
         ours, theirs = ({p.split()[0]: p for p in each.split(", ")} for each in (trial, live))
         return ", ".join(theirs.get(w, p) if w in floating else p for w, p in ours.items())
 
@@ -103,6 +100,14 @@ class Event(ObjectKind):
         if last_run:
             return last_run[1] <= now
         return not rendering and bool({"at", "ends"} & set(words(definition.event.schedule)))
+
+
+def floating_times(event: Definition) -> set[str]:
+    """The parts of its schedule that depend on when it is created."""
+    schedule = words(event.event.schedule)
+    if _CLOCKS & set(schedule):
+        return {"AT", "STARTS", "ENDS"}
+    return set() if "starts" in schedule else {"STARTS"}
 
 
 def _has_the_schedule(pair: Pair) -> bool:
