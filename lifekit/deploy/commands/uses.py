@@ -17,7 +17,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.deploy.sql.anatomy import Cursor
 from lifekit.deploy.sql.blocks import Fragment, outermost, split
-from lifekit.deploy.sql.definition import Key, Kind
+from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.deploy.sql.lexer import scan, unquote
 from lifekit.errors import InvalidInputError
 
@@ -37,7 +37,7 @@ class Hit:
     file: Path | None
     line: int
     access: str  # reads, writes, calls, or is on
-    how: str = ""  # *, LIKE, NEW., OLD., NATURAL, or a part of a table
+    how: str = ""  # *, LIKE, NEW., OLD., NATURAL, TYPE OF, or a part of a table
     through: tuple[str, ...] = ()  # from what it names, to what uses the subject
 
 
@@ -164,6 +164,8 @@ def _hits_in(program: Program, schema: Schema) -> Iterator[tuple[_Subject, Hit]]
     table = definition.trigger.table.lower() if definition.kind is Kind.TRIGGER else None
     if table:
         yield (Kind.TABLE, table, None), hit(0, "is on")
+    for position, anchor, column in _anchors(definition, schema):
+        yield (Kind.TABLE, anchor, column), hit(position, "reads", "TYPE OF")
     for statement in program.statements:
         for use in uses_in(statement, schema, table):
             access = "writes" if use.writes else "reads"
@@ -174,6 +176,17 @@ def _hits_in(program: Program, schema: Schema) -> Iterator[tuple[_Subject, Hit]]
                 )
         for (kind, name), _, at in schema.calls_in(statement):
             yield (kind, name, None), hit(statement.position(at), "calls")
+
+
+def _anchors(definition: Definition, schema: Schema) -> Iterator[tuple[int, str, str | None]]:
+    """The tables and columns from which MariaDB's TYPE OF and ROW TYPE OF take their types."""
+    tokens = scan(definition.rest, definition.context.sql_mode)
+    names = [*(unquote(token[0]).lower() for token in tokens), *[""] * 5]
+    for at in (at for at in range(len(tokens)) if names[at : at + 2] == ["type", "of"]):
+        first = at + 2 + 2 * (names[at + 2 : at + 4] == [schema.database, "."])
+        table = names[first]
+        columns = schema.columns.get(table, ()) if names[at - 1] == "row" else [names[first + 2]]
+        yield from ((tokens[at].start(), table, column) for column in (None, *columns))
 
 
 def _dynamic(programs: Iterable[Program]) -> Iterator[Finding]:

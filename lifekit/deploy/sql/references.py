@@ -19,7 +19,7 @@ _MODIFIERS = {
     "lateral",
 }
 _CLOSE_A_LIST = {"where", "set", "group", "having", "order", "limit", "window", "union", "select"}
-_CLOSE_A_LIST |= {"into", "for", "values", "with", "except", "intersect", ";"}
+_CLOSE_A_LIST |= {"into", "for", "values", "with", "except", "intersect", "returning", ";"}
 NO_ALIAS = {"", ",", ")", "on", "using", "inner", "left", "right", "cross", "natural"}
 NO_ALIAS |= _OPEN_A_LIST | _CLOSE_A_LIST
 _TAKE_FROM = {"extract", "trim", "substring", "substr", "mid"}

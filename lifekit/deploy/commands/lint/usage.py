@@ -11,6 +11,7 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.sql.blocks import Fragment, outermost
 from lifekit.deploy.sql.definition import Key, Kind
 from lifekit.deploy.sql.references import NO_ALIAS, table_positions
+from lifekit.deploy.sql.statement import Statement
 
 _AS = ["as", "("]  # after the name of a common table expression
 _INSERTING = ("INSERT", "REPLACE")
@@ -18,7 +19,16 @@ _ALTERING = ("TRUNCATE", "ALTER", "DROP", "RENAME")
 _BEFORE_THE_NOUN = {*_ALTERING, "CREATE", "TEMPORARY", "LOCK", "ANALYZE", "OPTIMIZE", "CHECK"}
 _BEFORE_THE_NOUN |= {"CHECKSUM", "REPAIR", "FLUSH", "INTO", "IGNORE"}
 _CLAUSES = {"SELECT", "FROM", "WHERE", "ON", "HAVING", "BY", "LIMIT", "INTO", "SET", "VALUES"}
-_BEFORE_A_STAR = ("SELECT", "DISTINCT", "ALL", "SQL_CALC_FOUND_ROWS", "SQL_NO_CACHE", ",")
+_BEFORE_A_STAR = (
+    "SELECT",
+    "DISTINCT",
+    "ALL",
+    "SQL_CALC_FOUND_ROWS",
+    "SQL_NO_CACHE",
+    ",",
+    "RETURNING",
+)
+_BEFORE_A_COLUMN = {*BEFORE_AN_OPERAND, "RETURNING"}
 _COLUMNS = """
     SELECT LOWER(TABLE_NAME), LOWER(COLUMN_NAME) FROM information_schema.COLUMNS
     WHERE TABLE_SCHEMA = DATABASE()
@@ -86,8 +96,23 @@ def uses_in(fragment: Fragment, schema: Schema, trigger_table: str | None = None
     for at in row_references(fragment) if trigger_table else ():
         writes = words[0] == "SET" and words[at - 1] in ("SET", ",") and words[at + 3] in "=:"
         yield Use(trigger_table or "", fragment.names[at + 2], at, writes, f"{words[at]}.")
-    if words[0] != "FETCH":
+    if words[0] == "ALTER" or (words[0] == "CREATE" and "INDEX" in words[1:3]):
+        yield from _altered(fragment, schema)
+    elif words[0] != "FETCH":
         yield from _Statement(fragment, schema).uses()
+
+
+def _altered(fragment: Fragment, schema: Schema) -> Iterator[Use]:
+    """A table that DDL changes, and each of its columns that the statement names."""
+    text = " ".join(token[0] for token in fragment.tokens)
+    for _, database, name in Statement(text.encode()).objects:
+        if (table := name.lower()) in schema.relations and (database or "").lower() in (
+            "",
+            schema.database,
+        ):
+            yield Use(table, None, 0, True)
+            named = (each for each in enumerate(fragment.names) if each[1] in schema.columns[table])
+            yield from (Use(table, column, at, True) for at, column in named)
 
 
 class _Statement:
@@ -154,6 +179,8 @@ class _Statement:
                 places[-1] = _Place(_Block(block.outer, block.is_test), "", 0)
             elif word == "SELECT" and block is top and self._verb in (*_INSERTING, "CREATE"):
                 places[-1] = _Place(_Block(), word, 0)
+            elif word == "RETURNING" and len(places) == 1:
+                places[-1] = _Place(top, "SELECT", 0)
             elif word == "UPDATE" and words[at - 1] == "KEY":
                 places[-1] = _Place(_Block(block, tables=top.tables), "SET", 0)
             elif word in _CLAUSES and not depth and (word, clause) != ("VALUES", "SET"):
@@ -209,7 +236,7 @@ class _Statement:
                     yield Use(table, names[at], at, is_set)
             elif is_listed or is_set:
                 yield from (Use(t, names[at], at, True) for t in self._having(block, names[at]))
-            elif before in BEFORE_AN_OPERAND and clause not in ("INTO", "LIMIT") and word[0] != "'":
+            elif before in _BEFORE_A_COLUMN and clause not in ("INTO", "LIMIT") and word[0] != "'":
                 is_hidden = names[at] in self._fragment.scope.variables
                 is_hidden &= words[at - 2] not in ("USING", "VALUES") or clause == "VALUES"
                 for table in () if clause == "VALUES" else self._having(block, names[at]):
