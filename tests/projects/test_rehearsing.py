@@ -36,7 +36,7 @@ def test_no_way_leads_to_a_real_table(project, real, way, may_create_users):
     before = real.sql("SHOW DATABASES"), real.sql("SELECT User FROM mysql.user")
     said = project.refused("rehearse", on=account, status=1)
     assert real.value("SELECT COUNT(*) FROM queue") == 3
-    assert "no database but its own" in said or "was not run" in said
+    assert "no database but its own" in said or "was not run" in said or "USE would" in said
     assert (real.sql("SHOW DATABASES"), real.sql("SELECT User FROM mysql.user")) == before
 
 

@@ -1,6 +1,6 @@
-"""Create triggers and functions for an account that the binary log forbids them.
+"""Create for a throwaway account what would take SUPER, with which it could change the server.
 
-With the log on, they need SUPER, which would let a throwaway account change the whole server.
+That is an object with another DEFINER and, with the binary log on, any trigger or function.
 """
 
 import re
@@ -15,6 +15,12 @@ from lifekit.deploy.database.statements import enter
 from lifekit.deploy.sql.definition import Kind, SessionSettings, parse_qualified
 from lifekit.deploy.sql.statement import Statement
 
+_NAME = r"""(?:`[^`]*+`|'[^']*+'|"[^"]*+"|[\w$.%-]++)"""
+_OPTION = r"\s|OR\s++REPLACE|ALGORITHM\s*+=\s*+\w++|\*/|/\*!\d*+"
+_DEFINER = re.compile(
+    rf"(?i)((?:/\*!\d++\s*+)?(?:CREATE|ALTER)(?:{_OPTION})++)"
+    rf"DEFINER\s*+=\s*+(?!CURRENT_USER){_NAME}(?:@{_NAME})?"
+)
 _SESSION = (
     "SELECT DATABASE(), CURRENT_USER(), @@sql_mode, @@character_set_client, "
     "@@collation_connection LIMIT 1"
@@ -24,10 +30,17 @@ _SESSION = (
 class Deputy:
     def __init__(self, owner: URL, databases: list[str]) -> None:
         self._owner, self._databases = owner, databases
-        self.is_needed = False
+        self.is_needed = self.is_confined = False
 
     def __call__(self, ask: Ask, text: str) -> bool:
         """Returns whether it has run the statement. `ask` is on the account's own connection."""
+        if self._runs_as_owner(ask, text):
+            return True
+        if definer := _DEFINER.match(text) if self.is_confined else None:
+            ask(f"{definer[1]}DEFINER=CURRENT_USER {text[definer.end() :]}")
+        return bool(definer)
+
+    def _runs_as_owner(self, ask: Ask, text: str) -> bool:
         if not (self.is_needed and re.search(r"(?i)\b(trigger|function)\b", text[:2000])):
             return False
         statement = Statement(text.encode())

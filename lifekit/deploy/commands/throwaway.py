@@ -180,6 +180,7 @@ class Throwaway:
                 session.run(f"REVOKE SUPER ON *.* FROM {account}")
             is_logged = catalog.variable("log_bin") == "ON"
             self.deputy.is_needed = is_logged and is_super and not session.value(f"SELECT {_TRUST}")
+        self.deputy.is_confined = True
         return self.owner.set(username=self.user, password=password)
 
     def _account_on(self, catalog: Catalog) -> Account:
