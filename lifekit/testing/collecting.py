@@ -9,7 +9,7 @@ import pytest
 from lifekit.deploy.sql.file_text import read_text
 from lifekit.errors import LifekitError
 from lifekit.testing.database import TestDatabase
-from lifekit.testing.judging import leaves_a_transaction
+from lifekit.testing.judging import OPEN_TRANSACTION, leaves_a_transaction
 from lifekit.testing.notation import Test, read_tests
 from lifekit.text import printable
 
@@ -35,12 +35,8 @@ class SqlTest(pytest.Function):
                     first_line = statement.text.partition("\n")[0][:100]
                     pytest.fail(printable(f"{where}: {first_line}\n{said}"), pytrace=False)
             if leaves_a_transaction(lifekit_db.connection, test.statements):
-                pytest.fail(
-                    f"{os.path.relpath(parent.path)}:{test.line}: a routine has left its "
-                    "transaction open, so its work is not committed. End it in the routine. If its "
-                    "caller is to do that, add COMMIT or ROLLBACK to the test.",
-                    pytrace=False,
-                )
+                where = f"{os.path.relpath(parent.path)}:{test.line}"
+                pytest.fail(f"{where}: {OPEN_TRANSACTION}", pytrace=False)
 
         self._test = test
         super().__init__(name, parent, callobj=run)

@@ -13,6 +13,10 @@ from lifekit.cursors import each_result, without_ping
 from lifekit.testing.notation import ResultSet, Statement
 
 Row: TypeAlias = tuple[str | None, ...]
+OPEN_TRANSACTION = (
+    "a routine has left its transaction open, so its work is not committed. End it in the "
+    "routine. If its caller is to do that, add COMMIT or ROLLBACK to the test."
+)
 _VALUE = re.compile(r"'(?:[^']|'')*+'(?!\S)|\S++")
 _CODE = re.compile(r"(?=\D*\d)[0-9A-Z]{4,5}\b")
 _ESCAPES = str.maketrans({"'": "''", "\\": "\\\\", "\n": "\\n", "\t": "\\t"})
@@ -139,3 +143,14 @@ def leaves_a_transaction(connection: Any, statements: Sequence[Statement]) -> bo
         return False
     calls = (_CALLS.match(each.text) for each in statements[max(own, default=0) :])
     return not own or (int(begun) > len(own) and any(calls))
+
+
+def is_open_after_a_call(connection: Any) -> bool:
+    """For a test in Python, whose own statements are not known."""
+    with suppress(DriverError):  # it may have closed the connection
+        connection.consume_results()
+        with connection.cursor() as cursor:
+            cursor.execute("SHOW SESSION STATUS LIKE 'Com_call_procedure'")
+            ((_, calls),) = cursor.fetchall()
+        return bool(int(calls) and connection.in_transaction and connection.autocommit)
+    return False

@@ -27,6 +27,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """pytest takes a folder named build or dist for Python's, and would skip its SQL tests."""
+    if collection_path.name not in ("build", "dist") or config.option.ignore:
+        return None
+    is_of_tests = (root := _root_of(collection_path)) and root / "tests" in collection_path.parents
+    return False if is_of_tests and any(collection_path.rglob("test_*.sql")) else None
+
+
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.suffix.lower() != ".sql" or not file_path.name.startswith("test_"):
         return None
@@ -80,13 +88,21 @@ def lifekit_db(request: pytest.FixtureRequest, _lifekit_databases: Any) -> Itera
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """A test in Python may have caught the error of the statement that was stopped."""
-    database = getattr(item, "funcargs", {}).get("lifekit_db")
+    """For a test in Python, which may have caught the error of a statement that was stopped."""
+    if not (
+        item.path.suffix == ".py" and (database := getattr(item, "funcargs", {}).get("lifekit_db"))
+    ):
+        return (yield)
+    from lifekit.testing.judging import OPEN_TRANSACTION, is_open_after_a_call
+
+    was_open = database.connection.in_transaction  # a fixture will end that one
     try:
         yield
     finally:
-        if database and item.path.suffix == ".py" and (said := database.watchdog.verdict()):
+        if said := database.watchdog.verdict():
             pytest.fail(said, pytrace=False)
+    if not was_open and is_open_after_a_call(database.connection):
+        pytest.fail(f"{item.name}: {OPEN_TRANSACTION}", pytrace=False)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -25,7 +25,9 @@ _COLUMNS = """
 _COUNTERS = """
     SELECT TABLE_NAME, AUTO_INCREMENT FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE()
 """
-_COUNTS = re.compile(r"(?m)^  `(?!my_row_id`).* AUTO_INCREMENT\b")  # a generated key is unseen
+_COUNTS = re.compile(r"(?m)^  `.* AUTO_INCREMENT\b")
+_VERSIONED = re.compile(r"(?m)^\).* WITH SYSTEM VERSIONING")
+_PERIOD = re.compile(r"PERIOD FOR SYSTEM_TIME \((`.+?`), (`.+?`)\)")
 
 
 class Suspicion(IntEnum):
@@ -39,7 +41,7 @@ class Suspicion(IntEnum):
 class Restorer:
     def __init__(self, catalog: Catalog, ignored: Collection[str]) -> None:
         self._catalog, self._session, self._ignored = catalog, catalog.session, ignored
-        self._session.run("SET SESSION foreign_key_checks = 0")
+        self._session.run(f"SET SESSION foreign_key_checks = 0, group_concat_max_len = {2**24}")
         if not catalog.is_mariadb:
             self._session.run("SET SESSION information_schema_stats_expiry = 0")
         self._types = self._list_tables()
@@ -52,6 +54,7 @@ class Restorer:
         self._columns: dict[str, list[tuple[str, bool]]] = defaultdict(list)
         for table, column, is_float in self._session.rows(catalog.harmlessly(_COLUMNS)):
             self._columns[table].append((quote(column), is_float))
+        self._versioned = {name for name, shape in self._shapes.items() if _VERSIONED.search(shape)}
         self._digests = self._read_digests(set(self._shapes))
         self._counters, self._options = self._read_counters(), self._read_options()
         self._objects = self._read_objects()
@@ -93,7 +96,7 @@ class Restorer:
         """No trigger may fire. A DELETE is the quickest way, where none would."""
         triggers = [each for each in self._objects.values() if _is_on(each, table)]
         refill = self._refills.get(table)
-        is_plain = self._types[table] == "BASE TABLE"  # and no sequence or history of MariaDB's
+        is_plain = self._types[table] != "SEQUENCE" and table not in self._versioned
         # To ALTER a counter, MySQL goes through each view of the table. TRUNCATE resets it at once.
         is_slow_to_alter = table in self._counters and table.lower() in self._under_views
         if (
@@ -115,6 +118,12 @@ class Restorer:
     def _restore_objects(self) -> None:
         now = self._read_objects()
         odd = {key for key in {*now, *self._objects} if now.get(key) != self._objects.get(key)}
+        in_turn = zip(
+            *([k for k in each if k not in odd] for each in (now, self._objects)), strict=True
+        )
+        odd |= {
+            key for key, other in in_turn if key != other
+        }  # triggers that fire in another order
         either = (now.get(key) or self._objects[key] for key in odd if key[0] is Kind.TRIGGER)
         for table in {each.trigger.table for each in either}:  # all anew, to keep their order
             odd |= {key for key, each in self._objects.items() if _is_on(each, table)}
@@ -131,19 +140,33 @@ class Restorer:
         """Into temporary tables, which no test sees. Gives the statement that refills each."""
         refills = {}
         for number, table in enumerate(self._digests):
-            names = [name for name, _ in self._columns[table]]
+            period = self._period_of(table)
+            names = [*(name for name, _ in self._columns[table]), *period]
             plain = [f"c{n}" for n in range(len(names))]  # a generated key's name is reserved
             copy, source = f"lk_rows_{number}", quote(table)
             self._run(
-                f"CREATE TEMPORARY TABLE {copy} (n BIGINT PRIMARY KEY) SELECT ROW_NUMBER() OVER () "
+                f"CREATE TEMPORARY TABLE {copy} (n BIGINT PRIMARY KEY AUTO_INCREMENT) SELECT NULL "
                 f"AS n, {', '.join(map(' AS '.join, zip(names, plain, strict=True)))} FROM {source}"
+                + " FOR SYSTEM_TIME ALL"
+                * bool(period)
             )
-            refills[table] = (
+            refills[table] = "SET STATEMENT system_versioning_insert_history = 1 FOR " * bool(
+                period
+            ) + (
                 f"INSERT INTO {source} ({', '.join(names)}) SELECT {', '.join(plain)} FROM {copy} "
                 "ORDER BY n"
             )
         self._catalog.sender.enter()
         return refills
+
+    def _period_of(self, table: str) -> tuple[str, ...]:
+        """The columns that date a versioned table's rows, if MariaDB lets them be written."""
+        shape = self._shapes[table]
+        if table not in self._versioned or "unsigned GENERATED ALWAYS AS ROW START" in shape:
+            return ()
+        if not self._catalog.variable("system_versioning_insert_history"):
+            return ()
+        return named.groups() if (named := _PERIOD.search(shape)) else ("ROW_START", "ROW_END")
 
     def _list_tables(self) -> dict[str, str]:
         rows = self._session.rows("SHOW FULL TABLES")
@@ -163,9 +186,12 @@ class Restorer:
                 f"{each} + 0e0" if is_float else each for each, is_float in self._columns[name]
             )
             row = ", ".join(f"IFNULL(SHA2(CAST({each} AS BINARY), 224), '-')" for each in values)
-            digest = f"SUM(CAST(CONV(LEFT(SHA2(CONCAT({row}), 224), 15), 16, 10) AS UNSIGNED))"
-            source = quote(name) + " FOR SYSTEM_TIME ALL" * ("VERSIONED" in self._types[name])
-            value = f"SELECT {digest if name in tables else 1} FROM {source} LIMIT 1"
+            number = f"CAST(CONV(LEFT(SHA2(CONCAT({row}), 224), 15), 16, 10) AS UNSIGNED)"
+            # With no key, the order of rows is that of their insertion, and a test can change it.
+            order = "''" if "PRIMARY KEY" in self._shapes[name] else f"GROUP_CONCAT({number})"
+            source = quote(name) + " FOR SYSTEM_TIME ALL" * (name in self._versioned)
+            digest = f"SELECT CONCAT(SUM({number}), SHA2({order}, 224)) FROM {source}"
+            value = digest if name in tables else f"SELECT 1 FROM {source} LIMIT 1"
             queries.append(f"SELECT {len(queries)}, ({value})")
         rows = (
             row

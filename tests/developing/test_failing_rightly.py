@@ -22,7 +22,13 @@ def outcomes(said):
     "setting", ["sql_require_primary_key", "sql_generate_invisible_primary_key", "mariadb"]
 )
 def test_nothing_leaks_into_the_next_test(project, private_url, mariadb_url, setting):
-    key = "" if "invisible" in setting else "id INT PRIMARY KEY AUTO_INCREMENT, "
+    with Sandbox(private_url) as server:
+        has_generated_keys = server.sql("SHOW VARIABLES LIKE 'sql_generate_invisible%'")
+    key = (
+        ""
+        if "invisible" in setting and has_generated_keys
+        else "id INT PRIMARY KEY AUTO_INCREMENT, "
+    )
     project.steps(
         "t",
         before=f"CREATE TABLE t ({key}a TEXT, b TEXT, f FLOAT); INSERT INTO t (a, b, f) VALUES ('ab', 'c', 1.0000001)",
@@ -32,6 +38,7 @@ def test_nothing_leaks_into_the_next_test(project, private_url, mariadb_url, set
         "UPDATE t SET a = 'a', b = 'bc'",
         "UPDATE t SET f = 1",
         "INSERT INTO t () VALUES ()",
+        f"INSERT INTO t () VALUES (); SELECT MAX({'id' if key else 'my_row_id'}) FROM t; -- gives: 2\nDO 0",
         "ALTER DATABASE COLLATE latin1_bin",
     ]
     (project.path / "tests").mkdir()
@@ -43,7 +50,41 @@ def test_nothing_leaks_into_the_next_test(project, private_url, mariadb_url, set
         with server.globally(**settings):
             status, out, err = finish(spawn(*LIFEKIT, "test", "--url", server))
         server.sql(f"DROP DATABASE lk_test_{digest(project.path.resolve())}_0")
-    assert (status, "5 passed" in out) == (0, True), out + err
+    assert (status, "6 passed" in out) == (0, True), out + err
+
+
+def test_neither_order_nor_history_leaks(project, either_url):
+    doubles = "CREATE TRIGGER {} BEFORE INSERT ON t FOR EACH ROW SET NEW.n = NEW.n {}"
+    with Sandbox(either_url) as server:
+        kept, ever = (
+            ("WITH SYSTEM VERSIONING", "FOR SYSTEM_TIME ALL") if server.is_mariadb else ("", "")
+        )
+        project.steps(
+            "t",
+            before="CREATE TABLE t (n INT); INSERT INTO t VALUES (2), (3), (1);"
+            f"CREATE TABLE v (id INT PRIMARY KEY, n INT) {kept}; CREATE TABLE w LIKE v;"
+            "INSERT INTO v VALUES (1, 10); UPDATE v SET n = 20;"
+            "CREATE DEFINER = nobody@nowhere PROCEDURE p() SELECT 7",
+        )
+        project.write(a=doubles.format("a", "+ 1"), b=doubles.format("b", "* 2"))
+        check = (
+            "SELECT GROUP_CONCAT(n) FROM t; -- gives: 2,3,1\nCALL p(); -- gives: 7\n"
+            f"SELECT SUM(n), (SELECT COUNT(*) FROM w {ever}) FROM v {ever}; -- gives: {30 if ever else 20} 0\n"
+            "INSERT INTO t VALUES (4); SELECT MAX(n) FROM t; -- gives: 10\nDELETE FROM t WHERE n = 10;\n"
+        )
+        changes = [
+            "UPDATE t SET n = 4 - n",
+            f"DROP TRIGGER a; {doubles.format('a', '+ 1')}",
+            "INSERT INTO w VALUES (1, 1); DELETE FROM w; UPDATE v SET n = 5; UPDATE v SET n = 20",
+            "DO 0",
+        ]
+        (folder := project.path / "tests" / "build").mkdir(parents=True)
+        (folder / "test_a.sql").write_text(
+            "".join(f"-- test: {n}\n{check}{each};\n" for n, each in enumerate(changes))
+        )
+        status, out, err = finish(spawn(*LIFEKIT, "test", "--url", server))
+        server.sql(f"DROP DATABASE lk_test_{digest(project.path.resolve())}_0")
+    assert (status, "4 passed" in out) == (0, True), out + err
 
 
 def test_an_open_transaction_and_broken_code_fail(shop):
@@ -64,10 +105,16 @@ def test_an_open_transaction_and_broken_code_fail(shop):
         "signal": "CALL Rent(9); -- fails: such lease",
     }
     _, said = shop.test(
-        "-v", a="".join(f"-- test: {name}\n{text}\n" for name, text in tests.items())
+        "-v",
+        a="".join(f"-- test: {name}\n{text}\n" for name, text in tests.items()),
+        b="def test_open(lifekit_db): lifekit_db.connection.cursor().callproc('opens')\n"
+        "def test_closed(lifekit_db): test_open(lifekit_db); lifekit_db.connection.commit()",
     )
     failed = {name for name, outcome in outcomes(said).items() if outcome != "PASSED"}
-    assert (failed, len(outcomes(said))) == ({"open", "within", "words", "state"}, 8), said
+    assert (failed, len(outcomes(said))) == (
+        {"open", "within", "words", "state", "test_open"},
+        10,
+    ), said
 
 
 @pytest.mark.parametrize(
@@ -138,3 +185,19 @@ def test_uses_follows_a_column_through_copies_and_expressions(shop, empty):
         each for each in wanted + ["whole"] * (not empty.is_mariadb) if each not in said
     ] == [], said
     assert "reads_id" not in said
+
+
+def test_uses_sees_ddl_and_mariadbs_own_syntax(shop, mariadb_url):
+    bodies = {
+        "returns": "DELETE FROM leases RETURNING rent",
+        "stars": "INSERT INTO leases (id) VALUES (3) RETURNING *",
+        "typed": "BEGIN DECLARE r TYPE OF leases.rent; END",
+        "rowed": "BEGIN DECLARE r ROW TYPE OF leases; END",
+        "alters": "ALTER TABLE leases MODIFY rent BIGINT",
+        "indexes": "CREATE INDEX i ON leases (rent)",
+        "other": "BEGIN DECLARE r TYPE OF leases.id; DELETE FROM leases RETURNING id; END",
+    }
+    shop.write(**{name: f"CREATE PROCEDURE p_{name}() {body}" for name, body in bodies.items()})
+    with Sandbox(mariadb_url) as server:
+        said = shop.ok("uses", "leases.rent", on=server)
+    assert [name for name in bodies if f"p_{name}" not in said] == ["other"], said
