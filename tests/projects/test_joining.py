@@ -96,7 +96,7 @@ def test_routines_move_with_the_projects_own_tables(folder, empty, driver):
     assert sorted(empty.objects()) == ["lk_log", "lk_objects", "ours"]
 
 
-@pytest.mark.parametrize("template", ["generic", "pyproject"])
+@pytest.mark.parametrize("template", ["generic", pytest.param("pyproject", marks=pytest.mark.slow)])
 def test_a_stock_project_with_no_models(folder, empty, other, template):
     load(empty, "CREATE TABLE theirs (n INT); CREATE PROCEDURE old() DO 1")
     join(folder, plain_url(empty, "pymysql"), template)

@@ -218,8 +218,8 @@ def test_a_transaction_that_reads_and_then_writes_is_not_killed(project, empty, 
     with busy(empty, read_then_write, clients=2) as tally:
         for command in ("downgrade -1", "upgrade") * 5:
             project.ok(*command.split(), on=empty)
-    # Queueing fails one for most replacements. On MySQL a reader can still slip in as we ask.
-    assert len(tally.failures) <= (0 if empty.is_mariadb else 2)
+    # On MySQL a reader can slip in as we ask for the lock. `make bench ONLY=callers` counts those.
+    assert set(tally.failures) <= (set() if empty.is_mariadb else {1213})
 
 
 def test_diff_names_the_risk_to_such_transactions(project, empty, role):

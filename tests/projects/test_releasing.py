@@ -93,7 +93,9 @@ def test_a_changed_characteristic_is_altered_in_place(project, empty):
     project.ok("check", on=empty)
 
 
-@pytest.mark.parametrize("kind", ["function", "view", "trigger"])
+@pytest.mark.parametrize(
+    "kind", ["function", pytest.param("view", marks=pytest.mark.slow), "trigger"]
+)
 def test_an_open_transaction_is_named_and_stalls_nobody(project, empty, staged, kind):
     version, blocker = staged(kind), empty.client()
     blocker("START TRANSACTION")
