@@ -9,11 +9,13 @@ from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
 from mysql.connector import Error as DriverError
+from mysql.connector.abstracts import MySQLConnectionAbstract
+from mysql.connector.conversion import MySQLConverter
 from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from lifekit import driver, target
-from lifekit.cursors import each_answer, each_result, is_pure, without_ping
+from lifekit.cursors import each_result, without_ping
 from lifekit.diagnosis import (
     TOO_MANY_CONNECTIONS,
     Diagnoser,
@@ -36,6 +38,7 @@ SQL_MODE = (
 # An explicit LIMIT overrides sql_select_limit and, with a WHERE, satisfies sql_safe_updates.
 NO_LIMIT = f"LIMIT {2**63 - 1}"
 _ID = "lifekit_connection_id"
+_TO_PYTHON = MySQLConverter("utf8mb4").row_to_python
 
 
 def quote(name: str) -> str:
@@ -78,13 +81,12 @@ class Session:
         return self.answers(script) if takes_scripts else map(self.probe, queries)
 
     def answers(self, script: str | bytes) -> Iterator[list[Row]]:
-        if not is_pure(self.driver):
-            with self._cursor() as cursor:
-                cursor.execute(script)
-                yield from each_result(cursor)
-            return
-        with self.past_sqlalchemy():
-            yield from each_answer(self.driver, script)
+        # The C driver would replace the bytes of a stored text that are not UTF-8.
+        is_raw = isinstance(self.driver, MySQLConnectionAbstract)
+        with self._cursor(**{"raw": True} if is_raw else {}) as cursor:
+            cursor.execute(script)
+            for rows in each_result(cursor):
+                yield [_TO_PYTHON(row, cursor.description) for row in rows] if is_raw else rows
 
     def send_bytes(self, statement: bytes) -> None:
         """With no cursor, for a statement that gives no rows. Only mysql-connector can."""

@@ -27,12 +27,6 @@ def is_pure(connection: Any) -> bool:
     return isinstance(connection, MySQLConnection)
 
 
-def each_answer(pure_connection: Any, script: str | bytes) -> Iterator[list[Any]]:
-    """As `each_result`, with no cursor: the pure driver's costs as much as the server's work."""
-    for result in pure_connection.cmd_query_iter(script):
-        yield pure_connection.get_rows()[0] if "columns" in result else []
-
-
 def each_result(cursor: Any) -> Iterator[list[Any]]:
     """The rows of each result of the last statement. One that is only a status has none."""
     while True:

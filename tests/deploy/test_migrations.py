@@ -73,7 +73,9 @@ def test_the_script_needs_no_server_and_gives_the_same_objects(db, empty, checko
     assert lifekit("check", on=empty).status == 0
 
     assert lifekit("downgrade", "head:base", "--sql")[:2] == (2, "")
-    empty.tool("mysql", stdin=lifekit("downgrade", "head:base", "--sql", "--drop-cells").out)
+    empty.tool(
+        "mysql", "--comments", stdin=lifekit("downgrade", "head:base", "--sql", "--drop-cells").out
+    )
     assert list(empty.objects()) == ["alembic_version"]
     empty.tool("mysql", "--comments", stdin=script)
     assert empty.objects() == db.objects()
