@@ -73,6 +73,9 @@ def test_a_kill_straight_after_the_drop_leaves_the_object_there(folder, empty, n
         None,
     )
 
+    if empty.is_mariadb and name == "p":
+        drop = b"CREATE OR REPLACE"
+
     def cut(data):
         """Nothing that is sent after the DROP's packet arrives."""
         if drop in data:

@@ -159,7 +159,8 @@ def test_a_server_that_dies_midway_holds_up_only_its_own(shop, tenants, tmp_path
         assert re.search(rf"failed .*{far[0].name}", out)
         wait_for(lambda: not second.is_running())
         second.start()
-        shop.ok("upgrade", *targets)
+        assert "--resume again" in shop.refused("upgrade", *targets)
+        shop.ok("upgrade", "--resume", "again", *targets)
         assert table(shop.ok("check", *targets)) == {"at two, clean": 7}
 
 

@@ -115,7 +115,7 @@ def test_bytes_arrive_as_the_file_has_them_and_no_password_is_shown(project, sho
 def test_a_run_that_succeeds_stores_no_variable(project, private):
     project.steps(
         "t1",
-        before="SET @key = 'hunter2'; CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (LENGTH(@key)); SELECT @key",
+        before="SET @key = 'hunter2'; CREATE TABLE t (id INT PRIMARY KEY); SET @n = LENGTH(@key); INSERT INTO t VALUES (@n); SELECT @key",
     )
     shown = project.ok("diff", on=private)
     private.sql("FLUSH BINARY LOGS")
