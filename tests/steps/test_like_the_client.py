@@ -37,8 +37,10 @@ def test_a_plain_dump_is_restored_byte_for_byte(project, libraries):
     source, copy = libraries(), libraries()
     source.sql("INSERT INTO remarks (said, scan) VALUES ('é😀', %s)", bytes(range(256)) + b"\r\n")
     no_gtids = [] if source.is_mariadb else ["--set-gtid-purged=OFF"]
-    project.steps("t1", before=source.attempt("mysqldump", *no_gtids).stdout)
+    project.steps("t1", before=(dump := source.attempt("mysqldump", *no_gtids).stdout))
     project.ok("upgrade", "--drop-tables", on=copy)
+    assert copy.sql("SELECT * FROM remarks") == source.sql("SELECT * FROM remarks")
+    assert not source.attempt("mysql", stdin=dump).returncode  # which may respell a table
     assert contents(copy) == contents(source)
 
 
