@@ -89,9 +89,8 @@ def lifekit_db(request: pytest.FixtureRequest, _lifekit_databases: Any) -> Itera
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """For a test in Python, which may have caught the error of a statement that was stopped."""
-    if not (
-        item.path.suffix == ".py" and (database := getattr(item, "funcargs", {}).get("lifekit_db"))
-    ):
+    database = getattr(item, "funcargs", {}).get("lifekit_db")
+    if not database or item.path.suffix != ".py":
         return (yield)
     from lifekit.testing.judging import OPEN_TRANSACTION, is_open_after_a_call
 

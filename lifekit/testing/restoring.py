@@ -118,12 +118,9 @@ class Restorer:
     def _restore_objects(self) -> None:
         now = self._read_objects()
         odd = {key for key in {*now, *self._objects} if now.get(key) != self._objects.get(key)}
-        in_turn = zip(
-            *([k for k in each if k not in odd] for each in (now, self._objects)), strict=True
-        )
-        odd |= {
-            key for key, other in in_turn if key != other
-        }  # triggers that fire in another order
+        # Triggers with the same texts may still fire in another order.
+        found, wanted = ([key for key in each if key not in odd] for each in (now, self._objects))
+        odd |= {key for key, other in zip(found, wanted, strict=True) if key != other}
         either = (now.get(key) or self._objects[key] for key in odd if key[0] is Kind.TRIGGER)
         for table in {each.trigger.table for each in either}:  # all anew, to keep their order
             odd |= {key for key, each in self._objects.items() if _is_on(each, table)}
@@ -143,18 +140,16 @@ class Restorer:
             period = self._period_of(table)
             names = [*(name for name, _ in self._columns[table]), *period]
             plain = [f"c{n}" for n in range(len(names))]  # a generated key's name is reserved
-            copy, source = f"lk_rows_{number}", quote(table)
+            copy, selected = f"lk_rows_{number}", map(" AS ".join, zip(names, plain, strict=True))
+            ever = " FOR SYSTEM_TIME ALL" if period else ""
+            dated = "SET STATEMENT system_versioning_insert_history = 1 FOR " if period else ""
             self._run(
-                f"CREATE TEMPORARY TABLE {copy} (n BIGINT PRIMARY KEY AUTO_INCREMENT) SELECT NULL "
-                f"AS n, {', '.join(map(' AS '.join, zip(names, plain, strict=True)))} FROM {source}"
-                + " FOR SYSTEM_TIME ALL"
-                * bool(period)
+                f"CREATE TEMPORARY TABLE {copy} (n BIGINT PRIMARY KEY AUTO_INCREMENT) "
+                f"SELECT NULL AS n, {', '.join(selected)} FROM {quote(table)}{ever}"
             )
-            refills[table] = "SET STATEMENT system_versioning_insert_history = 1 FOR " * bool(
-                period
-            ) + (
-                f"INSERT INTO {source} ({', '.join(names)}) SELECT {', '.join(plain)} FROM {copy} "
-                "ORDER BY n"
+            refills[table] = (
+                f"{dated}INSERT INTO {quote(table)} ({', '.join(names)}) "
+                f"SELECT {', '.join(plain)} FROM {copy} ORDER BY n"
             )
         self._catalog.sender.enter()
         return refills

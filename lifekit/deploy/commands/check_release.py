@@ -1,12 +1,11 @@
 """The part of `check` that is not objects: grants, tables and steps."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
+from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.database.objects import LiveObject
@@ -62,13 +61,13 @@ def of_grants(
 
 
 def of_unmanaged(
-    catalog: Catalog, history: RevisionHistory, settings: Settings, lives: Iterable[LiveObject]
+    catalog: Catalog, history: RevisionHistory, settings: Settings, lives: list[LiveObject]
 ) -> Iterator[Finding]:
     bounds = Bounds(history.project, settings, catalog.database)
-    for live in lives if bounds.unreachable or bounds.disables_events else ():
-        with suppress(UnknownSyntaxError):
-            for breach in bounds.of_unmanaged(live.definition) if live.definition else ():
-                yield Finding(Subject(live.kind, live.name), Status.DIFFERS, breach)
+    if bounds.unreachable or bounds.disables_events:
+        for each in catalog.definitions(lives):
+            for breach in bounds.of_unmanaged(each):
+                yield Finding(Subject(each.kind, each.name), Status.DIFFERS, breach)
 
 
 def of_tables(catalog: Catalog, history: RevisionHistory) -> tuple[list[Finding], list[str]]:

@@ -70,7 +70,7 @@ class Throwaway:
 
     @property
     def is_confined(self) -> bool:
-        return self.url is not self.owner
+        return self.deputy.is_confined
 
     @property
     def settings(self) -> Settings:

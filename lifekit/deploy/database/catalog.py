@@ -319,6 +319,15 @@ class Catalog:
                 with suppress(UnknownSyntaxError):
                     vars(live)["definition"] = self._definition(live, row)
 
+    def definitions(self, lives: Collection[LiveObject]) -> list[Definition]:
+        """Those of their texts that this account may read and lifekit can parse."""
+        self.read_ahead(lives)
+        found = []
+        for live in lives:
+            with suppress(UnknownSyntaxError):
+                found += [live.definition] if live.definition else []
+        return found
+
     def has_changed(self, live: LiveObject, shown: Row | None = None) -> bool:
         """Since it was observed. `shown` is a new row of SHOW CREATE, if there is one to hand."""
         try:

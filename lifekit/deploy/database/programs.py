@@ -1,11 +1,10 @@
 """The live routines and triggers that a step may set going."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 
 from lifekit.connection import quote
-from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
+from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, parse_qualified
 from lifekit.deploy.sql.lexer import as_valid_text
 from lifekit.deploy.sql.schemas import OF_THE_SERVER
@@ -53,8 +52,5 @@ class LivePrograms:
 
     @cached_property
     def _implicit(self) -> list[Definition]:
-        found = []
-        for live in (*self._catalog.objects(Kind.TRIGGER), *self._catalog.objects(Kind.VIEW)):
-            with suppress(UnknownSyntaxError):
-                found += [live.definition] if live.definition else []
-        return found
+        catalog = self._catalog
+        return catalog.definitions([*catalog.objects(Kind.TRIGGER), *catalog.objects(Kind.VIEW)])

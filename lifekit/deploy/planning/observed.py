@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from lifekit.deploy.database.accounts import unreadable
-from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
+from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.grant_safety import GrantSafety
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.holdings import holds_data
@@ -176,12 +176,7 @@ class ObservedState(State):
         lives = [
             o for o in self._catalog.snapshot() if o.kind is not Kind.TABLE and o.key not in managed
         ]
-        self._catalog.read_ahead(lives)
-        found = []
-        for live in lives:
-            with suppress(UnknownSyntaxError):
-                found += [live.definition] if live.definition else []
-        return found
+        return self._catalog.definitions(lives)
 
     def examine(self, operations: Sequence[Operation], findings: Findings) -> None:
         checks = Checks(self._catalog, self, self.snapshot, self._grants, operations, findings)

@@ -19,15 +19,8 @@ _ALTERING = ("TRUNCATE", "ALTER", "DROP", "RENAME")
 _BEFORE_THE_NOUN = {*_ALTERING, "CREATE", "TEMPORARY", "LOCK", "ANALYZE", "OPTIMIZE", "CHECK"}
 _BEFORE_THE_NOUN |= {"CHECKSUM", "REPAIR", "FLUSH", "INTO", "IGNORE"}
 _CLAUSES = {"SELECT", "FROM", "WHERE", "ON", "HAVING", "BY", "LIMIT", "INTO", "SET", "VALUES"}
-_BEFORE_A_STAR = (
-    "SELECT",
-    "DISTINCT",
-    "ALL",
-    "SQL_CALC_FOUND_ROWS",
-    "SQL_NO_CACHE",
-    ",",
-    "RETURNING",
-)
+_BEFORE_A_STAR = {"SELECT", "DISTINCT", "ALL", "SQL_CALC_FOUND_ROWS", "SQL_NO_CACHE", ","}
+_BEFORE_A_STAR |= {"RETURNING"}
 _BEFORE_A_COLUMN = {*BEFORE_AN_OPERAND, "RETURNING"}
 _COLUMNS = """
     SELECT LOWER(TABLE_NAME), LOWER(COLUMN_NAME) FROM information_schema.COLUMNS
@@ -106,10 +99,8 @@ def _altered(fragment: Fragment, schema: Schema) -> Iterator[Use]:
     """A table that DDL changes, and each of its columns that the statement names."""
     text = " ".join(token[0] for token in fragment.tokens)
     for _, database, name in Statement(text.encode()).objects:
-        if (table := name.lower()) in schema.relations and (database or "").lower() in (
-            "",
-            schema.database,
-        ):
+        table, is_here = name.lower(), (database or schema.database).lower() == schema.database
+        if is_here and table in schema.relations:
             yield Use(table, None, 0, True)
             named = (each for each in enumerate(fragment.names) if each[1] in schema.columns[table])
             yield from (Use(table, column, at, True) for at, column in named)
