@@ -29,7 +29,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
     """pytest takes a folder named build or dist for Python's, and would skip its SQL tests."""
-    if collection_path.name not in ("build", "dist") or config.option.ignore:
+    ignored = (Path(each).resolve() for each in config.option.ignore or ())
+    if collection_path.name not in ("build", "dist") or collection_path.resolve() in ignored:
         return None
     is_of_tests = (root := _root_of(collection_path)) and root / "tests" in collection_path.parents
     return False if is_of_tests and any(collection_path.rglob("test_*.sql")) else None

@@ -201,3 +201,11 @@ def test_uses_sees_ddl_and_mariadbs_own_syntax(shop, mariadb_url):
     with Sandbox(mariadb_url) as server:
         said = shop.ok("uses", "leases.rent", on=server)
     assert [name for name in bodies if f"p_{name}" not in said] == ["other"], said
+
+
+@pytest.mark.parametrize(("ignored", "status"), [("tests/other", 1), ("tests/build", 0)])
+def test_a_folder_named_build_is_left_out_only_if_asked(shop, ignored, status):
+    (shop.path / "tests" / "build").mkdir()
+    (shop.path / "tests" / "build" / "test_b.sql").write_text("SELECT 1; -- gives: 2")
+    outcome, said = shop.test(f"--ignore={ignored}", a="SELECT 1; -- gives: 1")
+    assert outcome == status, said
