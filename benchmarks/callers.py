@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import heading, row
 from benchmarks.shop import Shop, procedure
-from lifekit.connection import Database, Session
+from lifekit.db.connection import Database, Session
 from lifekit.deploy import runner
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from lifekit.connection import Database, Session
+from lifekit.db.connection import Database, Session
 from lifekit.deploy import runner
 from lifekit.deploy.settings import Settings
 from lifekit.server import LocalServer

@@ -13,15 +13,15 @@ from pathlib import Path
 from benchmarks.harness import heading, row, session_on
 from benchmarks.shop import piped
 from lifekit.deploy import runner
-from lifekit.deploy.commands.lint import lint
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.lint import lint
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.calls import signature_of
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.lexer import scan
 from lifekit.errors import LifekitError
 from lifekit.server import LocalServer
+from lifekit.sql.calls import signature_of
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import scan
 
 _EACH = 4  # of every kind, in each schema
 _HELPERS = """

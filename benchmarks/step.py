@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from benchmarks.harness import heading, row, session_on, timed
 from lifekit import Board
-from lifekit.connection import Session
+from lifekit.db.connection import Session
 from lifekit.server import LocalServer
 
 _PAIRS = 100

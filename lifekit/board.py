@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Self, SupportsIndex
 
-from lifekit.connection import NO_LIMIT, Database, Row, Session, Target
+from lifekit.db.connection import NO_LIMIT, Database, Row, Session, Target
 from lifekit.errors import (
     AlreadySeededError,
     NoSuchGenerationError,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from lifekit.connection import NO_LIMIT, Session
+from lifekit.db.connection import NO_LIMIT, Session
 from lifekit.errors import AccessDeniedError, NotMigratedError
 from lifekit.generation import Generation
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box, whole_number

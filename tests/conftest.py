@@ -10,6 +10,10 @@ from tests.support import servers
 from tests.support.sandbox import Sandbox, as_text
 from tests.support.shared_board import SharedBoard
 
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("checkout", "cutting", "projects", "tenants")
+]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

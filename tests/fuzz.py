@@ -13,12 +13,12 @@ import atheris
 
 with atheris.instrument_imports(include=["lifekit"]):
     from lifekit import patterns
-    from lifekit.deploy.commands.lint import placeholders, stand_ins
     from lifekit.deploy.database.kinds import KINDS
-    from lifekit.deploy.sql import blocks, ordering, sources
-    from lifekit.deploy.sql.lexer import scan
-    from lifekit.deploy.sql.references import comparable, unqualified
     from lifekit.errors import LifekitError
+    from lifekit.lint import placeholders, stand_ins
+    from lifekit.sql import blocks, ordering, sources
+    from lifekit.sql.lexer import scan
+    from lifekit.sql.references import comparable, unqualified
     from lifekit.text import decode
 
 ROOT = Path(__file__).parents[1]

@@ -23,6 +23,7 @@ def test_no_import_goes_round_in_a_circle():
 
 def test_the_engine_never_speaks_of_life_nor_imports_by_name():
     words = r"(?i)\b(cells|drop_cells|dxdy|lastgen|nextgen|colony|generations?|board|player|viewer|import_module)\b"
-    for file in (ROOT / "lifekit" / "deploy").glob("*/**/*.[ps][yq]*"):
+    folders = ("deploy/*", "lint", "sql", "workspace")
+    for file in (f for x in folders for f in (ROOT / "lifekit").glob(f"{x}/**/*.[ps][yq]*")):
         if file.suffix != ".pyc":
             assert not re.search(words, file.read_text(encoding="utf-8")), file

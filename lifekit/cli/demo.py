@@ -6,9 +6,10 @@ from contextlib import suppress
 
 import click
 
-from lifekit import Board, LifekitError, target
+from lifekit import Board, LifekitError
 from lifekit.cli.output import data
 from lifekit.cli.pictures import picture
+from lifekit.db import target
 from lifekit.deploy import runner
 from lifekit.deploy.settings import Settings
 from lifekit.plane import Box

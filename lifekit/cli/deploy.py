@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from lifekit import target
 from lifekit.cli.deploy_options import aim, migration_options, note_edits, writing_options
 from lifekit.cli.options import TAKES_NUMBERS, env_option, url_option
 from lifekit.cli.output import data, note
@@ -17,19 +16,21 @@ from lifekit.cli.whereabouts import (
     is_in_a_project,
     refuse_to_add_the_board,
 )
-from lifekit.connection import Database, quote
+from lifekit.db import target
+from lifekit.db.connection import Database
+from lifekit.db.diagnosis import diagnose_plainly
+from lifekit.deploy import repair as repairing
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands import grants as granting
-from lifekit.deploy.commands import repair as repairing
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import stop_if
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import DOWN, REPAIR, UP
 from lifekit.deploy.settings import Settings
-from lifekit.diagnosis import diagnose_plainly
 from lifekit.errors import AccessDeniedError, CannotConnectError, LifekitError, NotMigratedError
+from lifekit.sql.lexer import quote
 
 
 @click.command()
@@ -144,7 +145,7 @@ def _one_or_roll_out(
     project, settings, urls, jobs = aim(options, says_where=not sql)
     if not urls:
         return project, settings
-    from lifekit.cli.rollout import roll_out  # loaded late: most runs have one target
+    from lifekit.cli.fleet.rollout import roll_out  # loaded late: most runs have one target
 
     status = roll_out(
         action,

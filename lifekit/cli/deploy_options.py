@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 import click
 from sqlalchemy import URL
 
-from lifekit import target
 from lifekit.cli.options import env_option, jobs_option, targets_option, url_option
 from lifekit.cli.options import x_option as x_option
 from lifekit.cli.output import EXIT_DIFFERENCE, Outcome, note
+from lifekit.db import target
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.bridge.reporting import show_progress
@@ -81,7 +81,7 @@ def one_or_survey(
     project, settings, urls, jobs = aim(options)
     if not urls:
         return project, settings
-    from lifekit.cli.fleet import survey  # loaded late: most runs have one target
+    from lifekit.cli.fleet.survey import survey  # loaded late: most runs have one target
 
     status = survey(job, project, settings, urls, jobs, as_json=as_json)
     note_edits(project, done)

@@ -11,20 +11,20 @@ from typing import Any
 
 import click
 
-from lifekit import target
 from lifekit.cli.deploy_options import x_option
 from lifekit.cli.lint import print_findings, status_of
 from lifekit.cli.options import json_option, server_option
 from lifekit.cli.output import EXIT_ERROR, counted, data, data_as_json, note
+from lifekit.db import target
 from lifekit.deploy.bridge.reporting import show_progress
-from lifekit.deploy.commands import dev as developing
-from lifekit.deploy.commands import uses as searching
-from lifekit.deploy.commands.workbench import benches
-from lifekit.deploy.commands.workbench.building import settings_for
 from lifekit.deploy.defaults import at_folder
 from lifekit.deploy.project import Project
 from lifekit.errors import LifekitError
+from lifekit.lint import uses as searching
 from lifekit.text import some
+from lifekit.workspace import benches
+from lifekit.workspace import dev as developing
+from lifekit.workspace.building import settings_for
 
 
 @click.command()

@@ -11,7 +11,7 @@ import click
 from lifekit import Board, Generation, history
 from lifekit.cli.options import Integer, box_option, gen_option, url_option
 from lifekit.cli.output import note
-from lifekit.connection import Database
+from lifekit.db.connection import Database
 from lifekit.errors import LimitError, NoSuchGenerationError
 from lifekit.files import write_whole
 from lifekit.patterns import life106, plaintext, rle, table

@@ -10,7 +10,7 @@ from lifekit import verify as judge
 from lifekit.cli.options import Integer, url_option
 from lifekit.cli.output import EXIT_DIFFERENCE, counted, data, note, progress, speaks_unicode
 from lifekit.cli.whereabouts import is_in_a_project
-from lifekit.connection import Database
+from lifekit.db.connection import Database
 from lifekit.errors import InvalidInputError, NotSeededError
 from lifekit.plane import Cell
 from lifekit.render.chart import population_chart

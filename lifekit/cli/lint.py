@@ -19,13 +19,13 @@ from lifekit.cli.output import (
     data_as_json,
     note,
 )
+from lifekit.deploy import lint as linting
 from lifekit.deploy import runner
-from lifekit.deploy.commands import lint as linting
-from lifekit.deploy.commands import rehearse as rehearsal
-from lifekit.deploy.commands.lint.report import BASELINE
-from lifekit.deploy.commands.lint.report import accept as accept_findings
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
+from lifekit.lint.report import BASELINE, Finding, Report
+from lifekit.lint.report import accept as accept_findings
+from lifekit.workspace import rehearse as rehearsal
 
 _LISTS = ("findings", "warnings", "accepted", "waived", "unchecked", "cannot_see")
 strict_option = click.option("--strict", is_flag=True, help="Fail for a warning too.")
@@ -69,13 +69,13 @@ def _lint_one(project: Project, settings: Settings, *, verbose: bool, strict: bo
     return Outcome(summary, status, report_as_json(report, strict=strict))
 
 
-def status_of(report: linting.Report, *, strict: bool = False) -> int:
+def status_of(report: Report, *, strict: bool = False) -> int:
     if report.findings or (strict and report.warnings):
         return EXIT_DIFFERENCE
     return EXIT_ERROR if report.cannot_see else 0
 
 
-def report_as_json(report: linting.Report, *, strict: bool) -> dict[str, Any]:
+def report_as_json(report: Report, *, strict: bool) -> dict[str, Any]:
     lists = {name: list(map(_as_json, getattr(report, name))) for name in _LISTS}
     counts = {"objects": report.objects, "statements": report.statements}
     return {"ok": not status_of(report, strict=strict)} | counts | lists | {"stale": report.stale}
@@ -103,7 +103,7 @@ def rehearse(
 
 
 def print_findings(
-    report: linting.Report, *, verbose: bool = False, say: Callable[[str], None] = data
+    report: Report, *, verbose: bool = False, say: Callable[[str], None] = data
 ) -> None:
     shown = {"": report.findings, "warning: ": report.warnings, "cannot see: ": report.cannot_see}
     if verbose:
@@ -126,9 +126,9 @@ def print_findings(
     )
 
 
-def _shown(finding: linting.Finding) -> str | None:
+def _shown(finding: Finding) -> str | None:
     return os.path.relpath(finding.file) if finding.file else None
 
 
-def _as_json(finding: linting.Finding) -> dict[str, Any]:
+def _as_json(finding: Finding) -> dict[str, Any]:
     return asdict(finding) | {"kind": finding.kind.lower(), "file": _shown(finding)}

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lifekit import Board, Generation, history, target
+from lifekit import Board, Generation, history
 from lifekit.cli.options import (
     TAKES_NUMBERS,
     Integer,
@@ -19,7 +19,8 @@ from lifekit.cli.options import (
 )
 from lifekit.cli.output import data, data_as_json, note, progress
 from lifekit.cli.whereabouts import is_in_a_project
-from lifekit.connection import Database
+from lifekit.db import target
+from lifekit.db.connection import Database
 
 _FATES = {
     "dies": "It dies after {after_steps:,} steps.",

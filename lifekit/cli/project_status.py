@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
-from lifekit import target
 from lifekit.cli.deploy_options import edited, one_or_survey
 from lifekit.cli.output import Outcome, data, data_as_json
-from lifekit.connection import Database
+from lifekit.db import target
+from lifekit.db.connection import Database
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands.check_release import unfinished

@@ -26,15 +26,15 @@ from lifekit.cli.output import (
     note,
 )
 from lifekit.cli.whereabouts import is_in_a_project
+from lifekit.deploy import check as checking
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
-from lifekit.deploy.commands import check as checking
 from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import branches
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition
 from lifekit.errors import CannotConnectError, NotMigratedError
+from lifekit.sql.definition import Definition
 from lifekit.text import some
 
 if TYPE_CHECKING:

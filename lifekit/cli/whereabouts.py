@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lifekit.connection import Session
+from lifekit.db.connection import Session
 from lifekit.errors import DeployError
 
 _NAMES = " UNION ALL ".join(

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lifekit import target
+from lifekit.db import target
 from lifekit.deploy.database.accounts import Account
-from lifekit.deploy.sql.anatomy import CURRENT_USER
-from lifekit.deploy.sql.schemas import OWN
 from lifekit.errors import InvalidInputError
+from lifekit.sql.anatomy import CURRENT_USER
+from lifekit.sql.schemas import OWN
 from lifekit.text import decode
 
 CONFIG = "pyproject.toml"

@@ -15,7 +15,7 @@ from lifekit.deploy.defaults import built_in
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.lexer import for_client, unquote
+from lifekit.sql.lexer import for_client, unquote
 
 _SCRIPT_HEADER = """\
 -- Run with: mysql --comments DATABASE < this file

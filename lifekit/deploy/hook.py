@@ -14,8 +14,9 @@ from alembic.operations import MigrationScript
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import URL, Connection, MetaData
 
-from lifekit import connect_options, signals
-from lifekit.connection import Database
+from lifekit import signals
+from lifekit.db import connect_options
+from lifekit.db.connection import Database
 from lifekit.deploy.bridge import autogenerate as _renderers  # noqa: F401
 from lifekit.deploy.bridge import migration, operations
 from lifekit.deploy.bridge.connecting import explained, open_catalog
@@ -28,8 +29,8 @@ from lifekit.deploy.project import Project, find
 from lifekit.deploy.revisions import freezing
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.lexer import for_client
 from lifekit.errors import DeployError
+from lifekit.sql.lexer import for_client
 
 _run_migrations = context.run_migrations
 

@@ -1,5 +1,18 @@
-"""`lint`, for `runner.inspect`."""
+"""Lint the objects of a live database. Pass `lint` to `runner.inspect`."""
 
-from lifekit.deploy.commands.lint import Finding, Report, lint
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.settings import Settings
+from lifekit.lint.harmless import Harmless
+from lifekit.lint.linter import Linter
+from lifekit.lint.reading import live_programs
+from lifekit.lint.report import Report, apply_baseline
 
-__all__ = ["Finding", "Report", "lint"]
+
+def lint(catalog: Catalog, history: RevisionHistory, settings: Settings) -> Report:
+    report, harmless = Report(), Harmless(catalog)
+    with harmless.session():
+        programs = live_programs(catalog, history, settings, report)
+        Linter(catalog, harmless, programs, report).run(programs)
+    apply_baseline(report, history.project)
+    return report

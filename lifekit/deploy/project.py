@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import ClassVar
 
-from lifekit import target
-from lifekit.connection import quote
+from lifekit.db import target
 from lifekit.deploy.config import CONFIG as CONFIG
 from lifekit.deploy.config import Site, project_fields, text_of
 from lifekit.deploy.config import read_config as read_config
@@ -23,11 +22,12 @@ from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.step_records import StepRecords
 from lifekit.deploy.database.table_records import TableRecords
 from lifekit.deploy.settings import Settings, flag
-from lifekit.deploy.sql.anatomy import CURRENT_USER
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.grants import Grant
-from lifekit.deploy.sql.schemas import OWN
 from lifekit.errors import DeployError, InvalidInputError
+from lifekit.sql.anatomy import CURRENT_USER
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.grants import Grant
+from lifekit.sql.lexer import quote
+from lifekit.sql.schemas import OWN
 
 # Routines run with their definer's rights, so the last few serve the callers, not the migration.
 DEPLOYER_PRIVILEGES = (

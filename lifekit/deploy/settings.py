@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import URL
 
-from lifekit.connect_options import boolean
+from lifekit.db.connect_options import boolean
 from lifekit.errors import InvalidInputError
 
 MAX_TIMEOUT = 31_536_000  # MySQL's own ceiling: one year

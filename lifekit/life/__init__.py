@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 from pathlib import Path
 
 from lifekit import history
-from lifekit.connection import SQL_MODE
+from lifekit.db.connection import SQL_MODE
 from lifekit.deploy.database.accounts import Account, Dialect, unreadable
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS, Difference
@@ -13,12 +13,12 @@ from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import create_version_table, drop
 from lifekit.deploy.project import DEPLOYER_PRIVILEGES, Project
 from lifekit.deploy.settings import Settings, flag
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.lexer import unquote
 from lifekit.errors import DeployError
 from lifekit.life import roles, tables
 from lifekit.life.ledger import BoardLedger
 from lifekit.packaged import MIGRATIONS
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import unquote
 
 _PUBLIC = {"cells", "dxdy", "LastGen", "NextGen", "Census", "Advance", "Classics", "Edits"}
 _PUBLIC |= {"Seed", "Place", "Erase", "Rewind", "Draw", "Export", "Forecast", "Fate"}

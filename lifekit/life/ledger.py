@@ -6,7 +6,7 @@ from dataclasses import replace
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import Ledger, batches, keys_of, only
 from lifekit.deploy.database.objects import LedgerRow, LedgerState
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
 
 _COLUMNS = "kind, name, source_sha256, definer, creation_mode"
 

@@ -1,7 +1,7 @@
 """What a viewer, a player and an operator may do. Each role includes the one before."""
 
-from lifekit.connection import quote
 from lifekit.deploy.database.accounts import Account, Dialect, on_database
+from lifekit.sql.lexer import quote
 
 ROLES = ("viewer", "player", "operator", "deployer")
 _READABLE = ("cells", "dxdy", "LastGen", "Census", "Classics", "Edits")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds.base import Difference, text_diff
-from lifekit.deploy.sql.definition import Definition, Kind
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import quote
 
 NEIGHBOURS = frozenset((x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y)
 

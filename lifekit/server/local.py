@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from lifekit.connection import Database
+from lifekit.db.connection import Database
+from lifekit.db.local_home import HOST as HOST
+from lifekit.db.local_home import LocalHome
+from lifekit.db.local_home import default_home as default_home
+from lifekit.db.option_file import read_options
 from lifekit.errors import AccessDeniedError, CannotConnectError, LocalServerError
-from lifekit.local_home import HOST as HOST
-from lifekit.local_home import LocalHome
-from lifekit.local_home import default_home as default_home
-from lifekit.option_file import read_options
 from lifekit.server import binaries, datadir
 
 _PATIENCE_SECONDS = 120

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from lifekit.deploy.sql.file_text import read_text
 from lifekit.errors import LifekitError
+from lifekit.sql.file_text import read_text
 from lifekit.testing.database import TestDatabase
 from lifekit.testing.judging import OPEN_TRANSACTION, leaves_a_transaction
 from lifekit.testing.notation import Test, read_tests

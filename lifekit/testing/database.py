@@ -10,25 +10,26 @@ from typing import Any, Self
 from mysql.connector import Error as DriverError
 from sqlalchemy import URL
 
-from lifekit import driver, target
-from lifekit.connection import Row, quote
+from lifekit.db import driver, target
+from lifekit.db.connection import Row
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.bridge.connecting import open_catalog
-from lifekit.deploy.commands.throwaway import Throwaway
-from lifekit.deploy.commands.workbench.benches import Bench, for_tests
-from lifekit.deploy.commands.workbench.building import MARKER
 from lifekit.deploy.database.statements import TRIAL, drop
 from lifekit.deploy.defaults import at_folder
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.schemas import mapped
-from lifekit.diagnosis import REFUSALS
 from lifekit.errors import DeployError, LifekitError
+from lifekit.sql.definition import Kind
+from lifekit.sql.lexer import quote
+from lifekit.sql.schemas import mapped
 from lifekit.testing.coverage import Point
 from lifekit.testing.judging import complaint
 from lifekit.testing.notation import Statement
 from lifekit.testing.probes import Probes
 from lifekit.testing.restoring import Restorer, Suspicion
 from lifekit.testing.watchdog import Watchdog
+from lifekit.workspace.benches import Bench, for_tests
+from lifekit.workspace.building import MARKER
+from lifekit.workspace.throwaway import Throwaway
 
 _DDL_COUNTS = "SHOW SESSION STATUS WHERE Value > 0 AND Variable_name REGEXP %s"
 _DDL = "^Com_(create|alter|drop|rename)_"

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from mysql.connector import Error as DriverError
 
-from lifekit.cursors import each_result, without_ping
+from lifekit.db.cursors import each_result, without_ping
 from lifekit.testing.notation import ResultSet, Statement
 
 Row: TypeAlias = tuple[str | None, ...]

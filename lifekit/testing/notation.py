@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from rapidfuzz.distance import OSA
 
-from lifekit.deploy.sql.lexer import Splitter, each_token
 from lifekit.errors import InvalidInputError
+from lifekit.sql.lexer import Splitter, each_token
 from lifekit.text import excerpt
 
 _COMMENT = re.compile(r"(?s)/\*.*?\*/|(?:--|#)[^\n]*+")

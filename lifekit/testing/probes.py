@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from lifekit.deploy.commands.lint.program import Program
-from lifekit.deploy.sql.blocks import DECLARE, HANDLER, STATEMENT, Node
-from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.lint.program import Program
+from lifekit.sql.blocks import DECLARE, HANDLER, STATEMENT, Node
+from lifekit.sql.definition import Definition, Kind
 from lifekit.testing.coverage import Point
 
 # Unlike a SET, it leaves ROW_COUNT() and FOUND_ROWS() alone. A user variable outlives a rollback.

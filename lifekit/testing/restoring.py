@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Set
 from enum import IntEnum
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.exact_tables import exactly
 from lifekit.deploy.database.kinds import KINDS, STORED
@@ -13,9 +12,9 @@ from lifekit.deploy.database.kinds.table import without_counter
 from lifekit.deploy.database.kinds.trigger import live_order, placed
 from lifekit.deploy.database.ledger import batches
 from lifekit.deploy.database.statements import PINNED
-from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.lexer import as_valid_text
-from lifekit.deploy.sql.ordering import used_first
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.lexer import as_valid_text, quote
+from lifekit.sql.ordering import used_first
 
 _LENIENT = PINNED._replace(sql_mode="NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES")
 _COLUMNS = """

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from select import select
 
-from lifekit import target
+from lifekit.db import target
 from lifekit.server.local import HOST
 
 

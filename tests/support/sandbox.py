@@ -11,11 +11,12 @@ from pathlib import Path
 
 import mysql.connector
 
-from lifekit import Board, target
-from lifekit.connection import quote
+from lifekit import Board
+from lifekit.db import target
 from lifekit.deploy import runner
 from lifekit.deploy.settings import Settings
 from lifekit.server.binaries import find_tool
+from lifekit.sql.lexer import quote
 from tests.support import servers
 
 ROOT = Path(__file__).parents[2]

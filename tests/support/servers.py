@@ -12,7 +12,7 @@ import docker
 import mysql.connector
 from sqlalchemy import make_url
 
-from lifekit import target
+from lifekit.db import target
 from lifekit.server import LocalServer, binaries
 from lifekit.server.local import HOST, default_home
 

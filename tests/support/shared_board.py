@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 
 import mysql.connector
 
-from lifekit.connection import Database
-from lifekit.deploy.commands.lint.program import Program
+from lifekit.db.connection import Database
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.sql.definition import Kind
+from lifekit.lint.program import Program
+from lifekit.sql.definition import Kind
 from lifekit.testing.probes import Probes
 from tests.support.sandbox import Sandbox
 

@@ -5,16 +5,17 @@ from contextlib import ExitStack, contextmanager
 
 from sqlalchemy.exc import DBAPIError
 
-from lifekit import target
-from lifekit.connection import Database, quote
+from lifekit.db import target
+from lifekit.db.connection import Database
+from lifekit.db.diagnosis import diagnose_plainly, error_number
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.sessions import pin
 from lifekit.deploy.planning import preflight
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
-from lifekit.diagnosis import diagnose_plainly, error_number
 from lifekit.errors import AccessDeniedError, BusyError, DeployError, LifekitError
+from lifekit.sql.lexer import quote
 
 _MAY_BE_MISSING = (1044, 1049)  # an account with no right to a database is not told if it exists
 

@@ -18,14 +18,14 @@ from alembic.util import CommandError
 from sqlalchemy import Engine, event
 from sqlalchemy.exc import SQLAlchemyError
 
-from lifekit import driver, target
+from lifekit.db import driver, target
+from lifekit.db.diagnosis import diagnose_login
 from lifekit.deploy.bridge.connecting import create_database, open_catalog
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.project import CONFIG, Project, read_config
 from lifekit.deploy.revisions import branches
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.diagnosis import diagnose_login
 from lifekit.errors import DeployError, LifekitError
 
 Reached: TypeAlias = tuple[str, tuple[str, ...]]  # a database, and its revisions

@@ -11,7 +11,6 @@ from alembic.runtime.migration import MigrationContext, MigrationStep, RevisionS
 from sqlalchemy import Connection, event
 
 from lifekit import signals
-from lifekit.connection import quote
 from lifekit.deploy.bridge.connecting import explained
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.sessions import interruptible, wait_for_turn
@@ -25,6 +24,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError
+from lifekit.sql.lexer import quote
 
 log = logging.getLogger("lifekit.deploy")
 

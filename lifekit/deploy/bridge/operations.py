@@ -12,8 +12,8 @@ from alembic.operations import MigrateOperation, Operations
 from lifekit.deploy.bridge.calls import current
 from lifekit.deploy.revisions.changes import Change, reverse
 from lifekit.deploy.revisions.history import MANIFEST, RevisionHistory
-from lifekit.deploy.sql.definition import Kind
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Kind
 
 log = logging.getLogger("lifekit.deploy")
 DEPLOY, RETIRE = "deploy_routines", "retire_routines"

@@ -15,11 +15,11 @@ from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.freezing import Pending, freeze
 from lifekit.deploy.revisions.history import RevisionHistory
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.file_text import read_text
-from lifekit.deploy.sql.ordering import used_first
 from lifekit.errors import DeployError
 from lifekit.files import write_whole
+from lifekit.sql.definition import Kind
+from lifekit.sql.file_text import read_text
+from lifekit.sql.ordering import used_first
 
 _IMPORT = re.compile(r"(?m)^from lifekit\.deploy import ([\w, ]+)$")
 

@@ -16,9 +16,9 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import UP
 from lifekit.deploy.revisions.scripted import changed_between
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.step_file import RAN_AS, SHORT_HASH, StepFile, digest_of
 from lifekit.errors import AccessDeniedError
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.step_file import RAN_AS, SHORT_HASH, StepFile, digest_of
 
 
 class Status(StrEnum):

@@ -17,11 +17,11 @@ from lifekit.deploy.revisions.freezing import pending
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
-from lifekit.deploy.sql.destruction import Loss
-from lifekit.deploy.sql.references import comparable
-from lifekit.deploy.sql.sources import script_for
-from lifekit.deploy.sql.statement import Statement
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
+from lifekit.sql.destruction import Loss
+from lifekit.sql.references import comparable
+from lifekit.sql.sources import script_for
+from lifekit.sql.statement import Statement
 
 _MOST_LISTED = 50
 

@@ -7,9 +7,9 @@ from lifekit.deploy.planning.comparison import stated_definer
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.anatomy import CURRENT_USER
-from lifekit.deploy.sql.definition import Kind
 from lifekit.errors import InvalidInputError
+from lifekit.sql.anatomy import CURRENT_USER
+from lifekit.sql.definition import Kind
 from lifekit.text import printable, some
 
 

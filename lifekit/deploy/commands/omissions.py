@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.schemas import OWN, databases_named
-from lifekit.deploy.sql.server import Server
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import quote
+from lifekit.sql.schemas import OWN, databases_named
+from lifekit.sql.server import Server
 from lifekit.text import some
 
 _BY_HAND = "Create it in a step."

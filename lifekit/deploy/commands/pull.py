@@ -6,8 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from lifekit.db.diagnosis import error_number
+from lifekit.deploy.check import failure_to_open
 from lifekit.deploy.commands import omissions, rows
-from lifekit.deploy.commands.check import failure_to_open
 from lifekit.deploy.commands.check_release import Status, of_tables, unfinished
 from lifekit.deploy.commands.init import set_option
 from lifekit.deploy.commands.revision import write_revision
@@ -26,16 +27,15 @@ from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.freezing import Pending, inheriting
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql import merging, schemas
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
-from lifekit.deploy.sql.editing import rewrite
-from lifekit.deploy.sql.file_text import decoded, read_text
-from lifekit.deploy.sql.lexer import scan, unquote, with_escaped_returns
-from lifekit.deploy.sql.ordering import used_first
-from lifekit.deploy.sql.sources import definitions_in, file_stem, read_folder, script_for
-from lifekit.diagnosis import error_number
 from lifekit.errors import DeployError
 from lifekit.files import write_whole
+from lifekit.sql import merging, schemas
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.sql.editing import rewrite
+from lifekit.sql.file_text import decoded, read_text
+from lifekit.sql.lexer import scan, unquote, with_escaped_returns
+from lifekit.sql.ordering import used_first
+from lifekit.sql.sources import definitions_in, file_stem, read_folder, script_for
 from lifekit.text import some
 
 # The server writes views and tables out for this mode, and it refuses none that exists.

@@ -13,8 +13,8 @@ from lifekit.deploy.revisions import branches, notes
 from lifekit.deploy.revisions.freezing import Pending, freeze
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Kind
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Kind
 
 
 def write_revision(

@@ -1,10 +1,9 @@
 """A lookup table's rows, as statements that can be run twice."""
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import batches
-from lifekit.deploy.sql.lexer import with_escaped_returns
 from lifekit.errors import DeployError
+from lifekit.sql.lexer import quote, with_escaped_returns
 
 MOST_ROWS = 100_000
 _NUMBERS = {"tinyint", "smallint", "mediumint", "int", "bigint", "decimal"}

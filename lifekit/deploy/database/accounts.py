@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.lexer import unquote
 from lifekit.errors import DeployError, InvalidInputError
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import quote, unquote
 
 _ACCOUNT_PART = r"'(?:[^']|'')*'|`(?:[^`]|``)*`|\"[^\"]*\""
 _LONGEST_ACCOUNT = 1000

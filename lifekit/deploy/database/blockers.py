@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from lifekit.connection import Session
-from lifekit.deploy.sql.lexer import literal
+from lifekit.db.connection import Session
 from lifekit.errors import AccessDeniedError, DatabaseError, LifekitError
+from lifekit.sql.lexer import literal
 
 _HOLDERS = """
     SELECT DISTINCT t.PROCESSLIST_ID, t.PROCESSLIST_USER, t.PROCESSLIST_HOST, t.PROCESSLIST_TIME

@@ -7,13 +7,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias
 
-from lifekit.connection import SQL_MODE, Row, Session, quote
+from lifekit.db.connection import SQL_MODE, Row, Session
+from lifekit.db.diagnosis import NO_SUCH_TABLE, REFUSALS, WOULD_WRITE, error_number
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.privileges import Privileges
 from lifekit.deploy.database.sender import Sender, execute
 from lifekit.deploy.database.statements import grant_holder
-from lifekit.deploy.sql.definition import (
+from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
+from lifekit.sql.definition import (
     Definition,
     Key,
     Kind,
@@ -21,10 +23,8 @@ from lifekit.deploy.sql.definition import (
     parse_qualified,
     with_host,
 )
-from lifekit.deploy.sql.lexer import as_valid_text, literal
-from lifekit.deploy.sql.server import Server
-from lifekit.diagnosis import NO_SUCH_TABLE, REFUSALS, WOULD_WRITE, error_number
-from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
+from lifekit.sql.lexer import as_valid_text, literal, quote
+from lifekit.sql.server import Server
 
 # It may run a statement in the account's stead, and tells whether it has.
 Deputy: TypeAlias = Callable[[Callable[[str], list[Row]], str], bool]

@@ -9,9 +9,9 @@ from mysql.connector import Error as DriverError
 from mysql.connector.constants import ClientFlag, ServerFlag
 from sqlalchemy import URL, Engine, event
 
-from lifekit import connect_options, driver, target
-from lifekit.connection import Row, Session, with_patience
-from lifekit.diagnosis import diagnose_login, diagnose_plainly
+from lifekit.db import connect_options, driver, target
+from lifekit.db.connection import Row, Session, with_patience
+from lifekit.db.diagnosis import diagnose_login, diagnose_plainly
 
 _ROWS_AT_ONCE = 1000
 _OTHER_DRIVERS_NAMES = {"passwd": "password", "read_default_file": "option_files"}

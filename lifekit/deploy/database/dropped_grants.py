@@ -3,13 +3,12 @@
 from functools import cache
 from pathlib import Path
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
 from lifekit.deploy.database.statements import TRIAL, drop
-from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.lexer import literal
-from lifekit.deploy.sql.sources import read_definition
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.lexer import literal, quote
+from lifekit.sql.sources import read_definition
 
 _PACKAGED = "lk_dropped_grants"
 

@@ -2,12 +2,11 @@
 
 from contextlib import suppress
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
 from lifekit.deploy.database.statements import stop_if
-from lifekit.deploy.sql.lexer import literal
 from lifekit.errors import AccessDeniedError, DeployError
+from lifekit.sql.lexer import literal, quote
 
 
 class EnvironmentLabel:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from lifekit.connection import Session, quote
+from lifekit.db.connection import Session
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.statements import TRIAL
-from lifekit.deploy.sql.definition import Definition, parse
-from lifekit.deploy.sql.lexer import as_valid_text, literal
+from lifekit.sql.definition import Definition, parse
+from lifekit.sql.lexer import as_valid_text, literal, quote
 
 _COPY = f"{TRIAL}_column"
 EMOJI = re.compile("[^\0-\uffff]")  # and all else that utf8mb3 lacks

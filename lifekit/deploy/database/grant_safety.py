@@ -4,16 +4,15 @@ from collections import defaultdict
 from functools import cached_property
 from typing import TypeAlias
 
-from lifekit.connection import quote
+from lifekit.db.diagnosis import error_number
 from lifekit.deploy.database.accounts import Account, database_grant
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import grant_holder
-from lifekit.deploy.sql.definition import Definition, Key, Kind, quote_account
-from lifekit.deploy.sql.lexer import literal
-from lifekit.diagnosis import error_number
 from lifekit.errors import AccessDeniedError, DeployError
+from lifekit.sql.definition import Definition, Key, Kind, quote_account
+from lifekit.sql.lexer import literal, quote
 from lifekit.text import some
 
 Grant: TypeAlias = tuple[str, str, str]  # user, host and privileges

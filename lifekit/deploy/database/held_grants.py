@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from lifekit.connection import Row
+from lifekit.db.connection import Row
+from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.database.accounts import Dialect
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.sql.definition import Kind, quote_account
-from lifekit.deploy.sql.grants import NO_NEW_ACCOUNT, Grant
-from lifekit.diagnosis import REFUSALS, error_number
 from lifekit.errors import AccessDeniedError
+from lifekit.sql.definition import Kind, quote_account
+from lifekit.sql.grants import NO_NEW_ACCOUNT, Grant
 
 _NO_SUCH_ACCOUNT = (1133, 1410)
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeAlias
 
-from lifekit.connection import Row, quote
-from lifekit.deploy.sql.destruction import NOT_NULL, NUMBERED, WHOLE_DATABASE, Loss, Store
-from lifekit.deploy.sql.lexer import as_valid_text
-from lifekit.deploy.sql.statement import UNKNOWN
-from lifekit.diagnosis import REFUSALS, error_number
+from lifekit.db.connection import Row
+from lifekit.db.diagnosis import REFUSALS, error_number
+from lifekit.sql.destruction import NOT_NULL, NUMBERED, WHOLE_DATABASE, Loss, Store
+from lifekit.sql.lexer import as_valid_text, quote
+from lifekit.sql.statement import UNKNOWN
 
 Ask: TypeAlias = Callable[[str], list[Row]]
 

@@ -7,13 +7,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LedgerRow, LedgerState
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings, with_host
-from lifekit.deploy.sql.lexer import literal
-from lifekit.deploy.sql.sources import read_definition
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, with_host
+from lifekit.sql.lexer import literal, quote
+from lifekit.sql.sources import read_definition
 
 _Item = TypeVar("_Item")
 _BATCH = 50  # for many more names, MySQL scans information_schema instead of looking them up

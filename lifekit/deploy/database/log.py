@@ -9,11 +9,10 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
 from lifekit.deploy.database.statements import DEPLOY_LOCK
-from lifekit.deploy.sql.lexer import literal
+from lifekit.sql.lexer import literal, quote
 
 DONE = "done"
 RUNNING = "running"

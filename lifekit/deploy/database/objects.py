@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
 
 
 @dataclass(frozen=True)

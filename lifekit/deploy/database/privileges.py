@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from lifekit.connection import Session
-from lifekit.deploy.sql.lexer import unquote
+from lifekit.db.connection import Session
+from lifekit.sql.lexer import unquote
 
 _NAME = r"\*|`(?:[^`]|``)*`"
 _LINE = re.compile(rf"(GRANT|REVOKE) (.+?) ON ({_NAME})\.({_NAME}) (?:TO|FROM) (.*)", re.DOTALL)

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from lifekit.connection import quote
+from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, parse_qualified
-from lifekit.deploy.sql.lexer import as_valid_text
-from lifekit.deploy.sql.schemas import OF_THE_SERVER
-from lifekit.deploy.sql.statement import Name
-from lifekit.diagnosis import REFUSALS, error_number
+from lifekit.sql.definition import Definition, Kind, SessionSettings, parse_qualified
+from lifekit.sql.lexer import as_valid_text, quote
+from lifekit.sql.schemas import OF_THE_SERVER
+from lifekit.sql.statement import Name
 
 _NO_SUCH_ROUTINE = (1049, 1305)
 

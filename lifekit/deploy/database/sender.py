@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from lifekit.connection import Session
-from lifekit.cursors import each_status, takes_several
+from lifekit.db.connection import Session
+from lifekit.db.cursors import each_status, takes_several
 from lifekit.deploy.database import statements
 from lifekit.deploy.database.statements import PINNED
-from lifekit.deploy.sql.definition import SessionSettings
+from lifekit.sql.definition import SessionSettings
 
 
 class Sender:

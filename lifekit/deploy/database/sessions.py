@@ -8,11 +8,12 @@ from typing import Any
 from mysql.connector.constants import ClientFlag
 from sqlalchemy import Connection, Engine, event
 
-from lifekit.connection import Database, Row, Session, quote
+from lifekit.db.connection import Database, Row, Session
+from lifekit.db.diagnosis import diagnose_plainly
 from lifekit.deploy.database import statements
 from lifekit.deploy.settings import Settings
-from lifekit.diagnosis import diagnose_plainly
 from lifekit.errors import BusyError
+from lifekit.sql.lexer import quote
 
 log = logging.getLogger("lifekit.deploy")
 _SHOW_GENERATED_KEYS = "show_gipk_in_create_table_and_information_schema"

@@ -5,11 +5,11 @@ MySQL commits each DDL statement at once, so every list here can be cut off anyw
 
 import hashlib
 
-from lifekit.connection import SQL_MODE, quote
+from lifekit.db.connection import SQL_MODE
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.base import TRIAL as TRIAL
-from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings
-from lifekit.deploy.sql.lexer import literal
+from lifekit.sql.definition import Definition, Kind, SessionSettings
+from lifekit.sql.lexer import literal, quote
 
 # Named locks are server-wide and at most 64 characters long.
 DEPLOY_LOCK = "CONCAT('lifekit.deploy.', LEFT(SHA2(DATABASE(), 256), 32))"

@@ -4,11 +4,10 @@ import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
-from lifekit.deploy.sql.lexer import literal
-from lifekit.deploy.sql.step_file import SHORT_HASH, StepFile
+from lifekit.sql.lexer import literal, quote
+from lifekit.sql.step_file import SHORT_HASH, StepFile
 
 OWN_CODE = "op"  # in place of a file, for what a revision sends through Alembic
 UNKNOWABLE = "?"

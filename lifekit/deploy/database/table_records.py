@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
 from lifekit.deploy.database.table_shapes import Part, exact_shape, shape_of, without_drift
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.destruction import renamed_tables
-from lifekit.deploy.sql.statement import Effect, Statement
 from lifekit.errors import AccessDeniedError
+from lifekit.sql.definition import Kind
+from lifekit.sql.destruction import renamed_tables
+from lifekit.sql.lexer import quote
+from lifekit.sql.statement import Effect, Statement
 
 _Rows = dict[str, tuple[str | None, str | None]]  # each table's record, and its drift
 _ABSENT = ""

@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from lifekit.connection import quote
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.exact_tables import EMOJI, STRING, with_exact_columns
 from lifekit.deploy.database.kinds.table import without_counter
 from lifekit.deploy.database.statements import PINNED, TRIAL, drop
-from lifekit.deploy.sql import merging
-from lifekit.deploy.sql.definition import Definition, Kind, parse
-from lifekit.deploy.sql.lexer import as_valid_text, unquote
-from lifekit.diagnosis import REFUSALS
+from lifekit.sql import merging
+from lifekit.sql.definition import Definition, Kind, parse
+from lifekit.sql.lexer import as_valid_text, quote, unquote
 
 Part = tuple[str, str]  # column, key, constraint or other; and its name
 

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
-from lifekit.connection import quote
 from lifekit.deploy.database import statements
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
@@ -17,10 +16,11 @@ from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings
-from lifekit.deploy.sql.grants import Grant
-from lifekit.deploy.sql.server import Server
-from lifekit.deploy.sql.statement import Statement
+from lifekit.sql.definition import Definition, Kind, SessionSettings
+from lifekit.sql.grants import Grant
+from lifekit.sql.lexer import quote
+from lifekit.sql.server import Server
+from lifekit.sql.statement import Statement
 
 
 class Executor(ABC):

@@ -11,11 +11,11 @@ from concurrent import futures
 from concurrent.futures import Future
 from functools import cached_property
 
-from lifekit.connection import Session
+from lifekit.db.connection import Session
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.execution.workers import Worker, was_blocked
-from lifekit.diagnosis import REFUSALS
 from lifekit.errors import BusyError
 
 log = logging.getLogger("lifekit.deploy")

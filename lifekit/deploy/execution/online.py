@@ -7,7 +7,13 @@ from functools import partial
 from sqlalchemy import Connection
 
 from lifekit import signals
-from lifekit.connection import Row, Session
+from lifekit.db.connection import Row, Session
+from lifekit.db.diagnosis import (
+    TOO_MANY_CONNECTIONS,
+    diagnose_plainly,
+    error_number,
+    server_message,
+)
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.holdings import holds_data
@@ -34,12 +40,6 @@ from lifekit.deploy.revisions import own_code
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql import step_rules
-from lifekit.deploy.sql.definition import Definition, Kind, SessionSettings, is_same_account
-from lifekit.deploy.sql.expansion import Expander
-from lifekit.deploy.sql.grants import Grant
-from lifekit.deploy.sql.statement import Statement
-from lifekit.diagnosis import TOO_MANY_CONNECTIONS, diagnose_plainly, error_number, server_message
 from lifekit.errors import (
     AccessDeniedError,
     BusyError,
@@ -47,6 +47,11 @@ from lifekit.errors import (
     DeployError,
     LifekitError,
 )
+from lifekit.sql import step_rules
+from lifekit.sql.definition import Definition, Kind, SessionSettings, is_same_account
+from lifekit.sql.expansion import Expander
+from lifekit.sql.grants import Grant
+from lifekit.sql.statement import Statement
 
 _WORTH_SHARING = 50
 

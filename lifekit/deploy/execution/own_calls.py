@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.revisions import own_code
 from lifekit.deploy.settings import AFTER, AGAIN
-from lifekit.deploy.sql.statement import Effect, Statement
-from lifekit.diagnosis import REFUSALS, error_number
 from lifekit.errors import BusyError, DeployError
+from lifekit.sql.statement import Effect, Statement
 
 _SYNTAX_ERROR = 1064
 _USES_THE_SESSION = re.compile(r"@|\b(temporary|last_insert_id|row_count|prepare|call)\b")

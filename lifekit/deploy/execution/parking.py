@@ -5,12 +5,12 @@ There they outlive a crash, and a REVOKE ALL or DROP USER reaches them too.
 
 import hashlib
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.grant_safety import Grant, grant_statements
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import drop, grant_holder
-from lifekit.deploy.sql.definition import Definition, Kind
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import quote
 
 
 class Parking:

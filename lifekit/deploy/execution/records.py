@@ -8,7 +8,7 @@ from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import UP, Move
-from lifekit.deploy.sql.definition import Kind
+from lifekit.sql.definition import Kind
 from lifekit.text import some
 
 log = logging.getLogger("lifekit.deploy")

@@ -5,17 +5,16 @@ import json
 import re
 from collections.abc import Iterable
 
-from lifekit.connection import quote
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.table import without_counter
 from lifekit.deploy.database.statements import TRIAL
 from lifekit.deploy.database.table_shapes import tried_on_a_copy
-from lifekit.deploy.sql.definition import Kind, parse
-from lifekit.deploy.sql.destruction import Exchange, Loss, Renaming, events_of, tables_in
-from lifekit.deploy.sql.lexer import as_valid_text, scan, unquote
-from lifekit.deploy.sql.statement import Effect, Statement
-from lifekit.diagnosis import REFUSALS
+from lifekit.sql.definition import Kind, parse
+from lifekit.sql.destruction import Exchange, Loss, Renaming, events_of, tables_in
+from lifekit.sql.lexer import as_valid_text, quote, scan, unquote
+from lifekit.sql.statement import Effect, Statement
 
 Shapes = list[str | None]  # SHOW CREATE of each of a statement's objects, or None if it is missing
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
+from lifekit.db.diagnosis import REFUSALS, server_message
 from lifekit.deploy.database.log import DONE
 from lifekit.deploy.database.table_records import Doings
 from lifekit.deploy.execution import records
@@ -17,10 +18,9 @@ from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions import own_code
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move, Route
-from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.sources import script_for
-from lifekit.diagnosis import REFUSALS, server_message
 from lifekit.errors import BusyError, CannotConnectError, DeployError, LifekitError
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.sources import script_for
 from lifekit.text import some
 
 log = logging.getLogger("lifekit.deploy")

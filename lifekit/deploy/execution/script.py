@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from lifekit.connection import SQL_MODE
+from lifekit.db.connection import SQL_MODE
 from lifekit.deploy.database import statements
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.sender import Sender
@@ -17,11 +17,11 @@ from lifekit.deploy.planning.plan import Operation, Plan, Step
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import DOWN, UP, Move, Route
 from lifekit.deploy.settings import MAX_TIMEOUT, Settings
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.lexer import literal
-from lifekit.deploy.sql.server import Server
-from lifekit.deploy.sql.sources import read_definition
-from lifekit.deploy.sql.step_file import digest_of
+from lifekit.sql.definition import Kind
+from lifekit.sql.lexer import literal
+from lifekit.sql.server import Server
+from lifekit.sql.sources import read_definition
+from lifekit.sql.step_file import digest_of
 
 # A live run gives each file a connection of its own.
 _AS_NEW = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from lifekit.connection import SQL_MODE
+from lifekit.db.connection import SQL_MODE
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.ledger import batches, keys_of
 from lifekit.deploy.database.statements import create_version_table, stop_if
@@ -10,9 +10,9 @@ from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.grants import Grant
-from lifekit.deploy.sql.lexer import literal, unquote
+from lifekit.sql.definition import Kind
+from lifekit.sql.grants import Grant
+from lifekit.sql.lexer import literal, unquote
 
 
 def of_revision(heads: Sequence[str], version_table: str, project: Project) -> Iterator[str]:

@@ -7,7 +7,6 @@ scratch name, and compares the two.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from lifekit.connection import quote
 from lifekit.deploy.database import statements
 from lifekit.deploy.database.exact_tables import EMOJI
 from lifekit.deploy.database.kinds import KINDS
@@ -17,8 +16,8 @@ from lifekit.deploy.database.statements import PINNED, TRIAL, stop_if
 from lifekit.deploy.planning.plan import Operation, Plan
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.lexer import literal
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.lexer import literal, quote
 
 _BODY = dict.fromkeys([Kind.PROCEDURE, Kind.FUNCTION], "ROUTINE_DEFINITION") | {
     Kind.TRIGGER: "ACTION_STATEMENT",

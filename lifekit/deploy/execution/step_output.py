@@ -3,7 +3,7 @@
 import logging
 
 from lifekit.deploy.database.client import Client, Reply
-from lifekit.deploy.sql.statement import Statement
+from lifekit.sql.statement import Statement
 
 log = logging.getLogger("lifekit.deploy")
 

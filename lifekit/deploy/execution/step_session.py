@@ -11,15 +11,15 @@ from contextlib import suppress
 
 from mysql.connector import FieldType
 
-from lifekit.connection import quote
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.client import Client
 from lifekit.deploy.database.step_records import Saved
-from lifekit.deploy.sql import expansion as state
-from lifekit.deploy.sql.expansion import LAST_INSERT_ID, PREPARED, TEMPORARY, Expansion
-from lifekit.deploy.sql.statement import UNKNOWN, Effect, Statement
-from lifekit.deploy.sql.variables import SETTING, variables_in
-from lifekit.diagnosis import REFUSALS
 from lifekit.errors import DeployError
+from lifekit.sql import expansion as state
+from lifekit.sql.expansion import LAST_INSERT_ID, PREPARED, TEMPORARY, Expansion
+from lifekit.sql.lexer import quote
+from lifekit.sql.statement import UNKNOWN, Effect, Statement
+from lifekit.sql.variables import SETTING, variables_in
 
 Traced = tuple[Statement, Expansion]
 

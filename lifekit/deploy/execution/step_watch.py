@@ -7,15 +7,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 
-from lifekit.connection import quote
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.client import Client, Reply
 from lifekit.deploy.execution.workers import is_lock_wait, state_of, was_blocked
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.statement import Statement
-from lifekit.diagnosis import REFUSALS
 from lifekit.errors import BusyError, LifekitError
+from lifekit.sql.definition import Kind
+from lifekit.sql.lexer import quote
+from lifekit.sql.statement import Statement
 
 log = logging.getLogger("lifekit.deploy")
 

@@ -12,7 +12,8 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from lifekit import signals
-from lifekit.connection import Row
+from lifekit.db.connection import Row
+from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.client import Client
 from lifekit.deploy.database.holdings import holds_data
@@ -25,12 +26,11 @@ from lifekit.deploy.execution.step_watch import StepWatch
 from lifekit.deploy.planning import losses
 from lifekit.deploy.planning.other_databases import Bounds
 from lifekit.deploy.settings import AFTER, AGAIN, Settings
-from lifekit.deploy.sql.expansion import FOUND_ROWS, PREPARED, ROW_COUNT, Expander, Expansion
-from lifekit.deploy.sql.statement import UNKNOWN, Effect, Statement
-from lifekit.deploy.sql.step_file import StepFile
-from lifekit.deploy.sql.variables import Texts
-from lifekit.diagnosis import REFUSALS, error_number
 from lifekit.errors import BusyError, CannotConnectError, DeployError, LifekitError
+from lifekit.sql.expansion import FOUND_ROWS, PREPARED, ROW_COUNT, Expander, Expansion
+from lifekit.sql.statement import UNKNOWN, Effect, Statement
+from lifekit.sql.step_file import StepFile
+from lifekit.sql.variables import Texts
 
 log = logging.getLogger("lifekit.deploy")
 

@@ -12,13 +12,13 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TypeAlias
 
-from lifekit.connection import Row, Session
+from lifekit.db.connection import Row, Session
+from lifekit.db.diagnosis import error_number
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.execution.workers import Worker, was_blocked
-from lifekit.deploy.sql.definition import Definition
-from lifekit.diagnosis import error_number
 from lifekit.errors import DeployError, LifekitError
+from lifekit.sql.definition import Definition
 
 Watch: TypeAlias = Callable[[Callable[[], bool]], bool]
 _EXISTS_ALREADY = 1304

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from functools import cached_property, partial
 from typing import Any
 
-from lifekit.connection import quote
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.client import client_for, login_of
 from lifekit.deploy.database.programs import LivePrograms
@@ -23,10 +22,11 @@ from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import DOWN, STAMP, UP, Move, Route
 from lifekit.deploy.revisions.scripted import changed_between
 from lifekit.deploy.settings import AFTER, AGAIN, FORGET, Settings
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.expansion import Expander
-from lifekit.deploy.sql.step_file import StepFile, digest_of
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Kind
+from lifekit.sql.expansion import Expander
+from lifekit.sql.lexer import quote
+from lifekit.sql.step_file import StepFile, digest_of
 from lifekit.text import some
 
 log = logging.getLogger("lifekit.deploy")

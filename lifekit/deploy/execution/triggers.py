@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced, placed, position
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.execution.executor import Executor
 from lifekit.deploy.planning.plan import Operation, Verb
-from lifekit.deploy.sql.definition import Definition
-from lifekit.diagnosis import REFUSALS
+from lifekit.sql.definition import Definition
 
 
 class TriggerWork:

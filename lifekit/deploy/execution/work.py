@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.execution.executor import Executor
 from lifekit.deploy.execution.progress import progress
 from lifekit.deploy.execution.triggers import TriggerWork, by_table
@@ -11,8 +12,7 @@ from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.planning.schedule import Schedule
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
-from lifekit.deploy.sql.definition import Key, Kind, SessionSettings
-from lifekit.diagnosis import REFUSALS
+from lifekit.sql.definition import Key, Kind, SessionSettings
 
 
 def perform(

@@ -6,11 +6,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from lifekit.connection import Session
+from lifekit.db.connection import Session
+from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.database.sender import Sender, each_of_a_packet, execute
-from lifekit.deploy.sql.definition import Definition
-from lifekit.diagnosis import REFUSALS, error_number
 from lifekit.errors import DatabaseError
+from lifekit.sql.definition import Definition
 
 _CANCELLED, _LOCK_TIMEOUT, _DEADLOCK = 1317, 1205, 1213
 

@@ -8,9 +8,9 @@ from lifekit.deploy.planning.plan import Operation, Stage, Verb
 from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import flag
-from lifekit.deploy.sql.calls import calls_in, keeps_signature, signature_of
-from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.errors import DeployError
+from lifekit.sql.calls import calls_in, keeps_signature, signature_of
+from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.text import some
 
 

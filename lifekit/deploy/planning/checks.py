@@ -12,8 +12,8 @@ from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.planning.state import Findings, State, dropped_tables
 from lifekit.deploy.revisions.route import REPAIR
 from lifekit.deploy.settings import flag
-from lifekit.deploy.sql.definition import Definition, Key, Kind
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.text import some
 
 _MOST_SHOWN = 10

@@ -10,8 +10,8 @@ from lifekit.deploy.database.kinds.base import attribute
 from lifekit.deploy.database.objects import LedgerRow, LedgerState, LiveObject
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.anatomy import CURRENT_USER
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
+from lifekit.sql.anatomy import CURRENT_USER
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
 
 
 class Comparer:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from lifekit.deploy.settings import flag
-from lifekit.deploy.sql.destruction import (
+from lifekit.sql.destruction import (
     NOT_NULL,
     Creation,
     Exchange,
@@ -14,10 +14,10 @@ from lifekit.deploy.sql.destruction import (
     events_of,
     tables_in,
 )
-from lifekit.deploy.sql.expansion import Expansion
-from lifekit.deploy.sql.server import Server
-from lifekit.deploy.sql.statement import Effect, Statement
-from lifekit.deploy.sql.step_file import ALLOW_LOSS
+from lifekit.sql.expansion import Expansion
+from lifekit.sql.server import Server
+from lifekit.sql.statement import Effect, Statement
+from lifekit.sql.step_file import ALLOW_LOSS
 
 Look = Callable[[Loss], bool]  # whether there is such data now
 

@@ -26,10 +26,10 @@ from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
-from lifekit.deploy.sql.destruction import Loss
-from lifekit.deploy.sql.grants import Grant
 from lifekit.errors import AccessDeniedError
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.sql.destruction import Loss
+from lifekit.sql.grants import Grant
 
 
 class Purpose(Enum):

@@ -8,12 +8,12 @@ from lifekit.deploy.planning.plan import Stage, Verb
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.adapting import with_event_disabled
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.expansion import Expander, Programs
-from lifekit.deploy.sql.lexer import scan
-from lifekit.deploy.sql.schemas import OWN, databases_named, has_dynamic_sql
-from lifekit.deploy.sql.statement import UNKNOWN, Effect, Statement
+from lifekit.sql.adapting import with_event_disabled
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.expansion import Expander, Programs
+from lifekit.sql.lexer import scan
+from lifekit.sql.schemas import OWN, databases_named, has_dynamic_sql
+from lifekit.sql.statement import UNKNOWN, Effect, Statement
 
 _MAY_RUN_TEXT = re.compile(r"(?i)\b(?:CALL|EXECUTE|EVENT)\b")
 

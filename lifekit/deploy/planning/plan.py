@@ -10,11 +10,11 @@ from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.step_records import HalfDone
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import Move
-from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.server import Server
-from lifekit.deploy.sql.statement import Statement
-from lifekit.deploy.sql.step_file import StepFile
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.server import Server
+from lifekit.sql.statement import Statement
+from lifekit.sql.step_file import StepFile
 
 
 class Verb(StrEnum):

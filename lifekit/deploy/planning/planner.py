@@ -14,8 +14,8 @@ from lifekit.deploy.planning.steps import StepPlanner
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move, Route
 from lifekit.deploy.settings import flag
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
 
 
 def plan(route: Route, state: State) -> Plan:

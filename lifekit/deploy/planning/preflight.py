@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from lifekit.db.diagnosis import REFUSALS, error_number, server_message
 from lifekit.deploy.database.accounts import Account, Dialect, database_grant
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.held_grants import HeldGrants
@@ -13,12 +14,11 @@ from lifekit.deploy.planning import trials
 from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.project import CONFIG, DEPLOYER_PRIVILEGES, Project
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.grants import Grant
-from lifekit.deploy.sql.lexer import literal
-from lifekit.deploy.sql.server import Server
-from lifekit.diagnosis import REFUSALS, error_number, server_message
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.grants import Grant
+from lifekit.sql.lexer import literal
+from lifekit.sql.server import Server
 
 _OLDEST = {"MySQL": (8, 0, 29), "MariaDB": (10, 11, 0)}
 _AT_RUN_TIME = ("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES")

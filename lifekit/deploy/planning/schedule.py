@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lifekit.deploy.planning.plan import Operation, Verb
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.ordering import may_use, used_first
+from lifekit.sql.definition import Kind
+from lifekit.sql.ordering import may_use, used_first
 
 
 @dataclass(frozen=True)

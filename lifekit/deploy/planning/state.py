@@ -11,12 +11,12 @@ from lifekit.deploy.planning.comparison import stated_definer
 from lifekit.deploy.planning.plan import Operation, Verb
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.definition import Definition, Key, Kind, SessionSettings
-from lifekit.deploy.sql.destruction import Loss
-from lifekit.deploy.sql.expansion import Programs
-from lifekit.deploy.sql.grants import Grant
-from lifekit.deploy.sql.server import Server
 from lifekit.errors import DeployError
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.sql.destruction import Loss
+from lifekit.sql.expansion import Programs
+from lifekit.sql.grants import Grant
+from lifekit.sql.server import Server
 
 
 @dataclass

@@ -14,12 +14,12 @@ from lifekit.deploy.revisions import notes, own_code
 from lifekit.deploy.revisions.rendering import own_statements
 from lifekit.deploy.revisions.route import DOWN, STAMP, UP, Move, Route
 from lifekit.deploy.settings import AFTER, AGAIN, FORGET
-from lifekit.deploy.sql import step_rules
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.expansion import Expander
-from lifekit.deploy.sql.statement import UNKNOWN, Name, Statement
-from lifekit.deploy.sql.step_file import RAN_AS, SHORT_HASH, StepFile
 from lifekit.errors import DeployError
+from lifekit.sql import step_rules
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.expansion import Expander
+from lifekit.sql.statement import UNKNOWN, Name, Statement
+from lifekit.sql.step_file import RAN_AS, SHORT_HASH, StepFile
 
 
 class StepPlanner:

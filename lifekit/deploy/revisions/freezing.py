@@ -11,14 +11,14 @@ from alembic.operations import MigrateOperation
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.history import RevisionHistory
-from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.file_text import decoded, read_bytes
-from lifekit.deploy.sql.grants import Grant
-from lifekit.deploy.sql.merging import refuse_conflict_marks
-from lifekit.deploy.sql.ordering import used_first
-from lifekit.deploy.sql.sources import file_stem, freezes_as, scan_folder, script_for
 from lifekit.errors import DeployError
 from lifekit.files import write_whole
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.file_text import decoded, read_bytes
+from lifekit.sql.grants import Grant
+from lifekit.sql.merging import refuse_conflict_marks
+from lifekit.sql.ordering import used_first
+from lifekit.sql.sources import file_stem, freezes_as, scan_folder, script_for
 
 
 @dataclass

@@ -17,15 +17,15 @@ from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.settings import Settings
-from lifekit.deploy.sql.adapting import adapted
-from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.file_text import read_bytes
-from lifekit.deploy.sql.schemas import mapped
-from lifekit.deploy.sql.server import Server
-from lifekit.deploy.sql.sources import key_in, read_definition, read_folder, read_text
-from lifekit.deploy.sql.statement import Statement
-from lifekit.deploy.sql.step_file import Reading, StepFile
 from lifekit.errors import DeployError
+from lifekit.sql.adapting import adapted
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.file_text import read_bytes
+from lifekit.sql.schemas import mapped
+from lifekit.sql.server import Server
+from lifekit.sql.sources import key_in, read_definition, read_folder, read_text
+from lifekit.sql.statement import Statement
+from lifekit.sql.step_file import Reading, StepFile
 
 MANIFEST = "changes.json"
 Revisions: TypeAlias = str | tuple[str, ...] | frozenset[str]  # a set lists all that are applied

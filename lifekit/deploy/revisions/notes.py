@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lifekit.deploy.sql import step_rules
-from lifekit.deploy.sql.definition import Definition, Key, Kind
-from lifekit.deploy.sql.merging import refuse_conflict_marks
-from lifekit.deploy.sql.references import comparable
-from lifekit.deploy.sql.sources import file_stem, read_text
-from lifekit.deploy.sql.step_file import Reading, StepFile, as_text
 from lifekit.errors import DeployError
 from lifekit.files import write_whole
+from lifekit.sql import step_rules
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.merging import refuse_conflict_marks
+from lifekit.sql.references import comparable
+from lifekit.sql.sources import file_stem, read_text
+from lifekit.sql.step_file import Reading, StepFile, as_text
 
 BEFORE, AFTER, UNDO = "before", "after", "undo"
 NOTE = "revision.json"  # which hotfixes its author had pulled

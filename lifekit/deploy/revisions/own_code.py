@@ -10,8 +10,8 @@ from itertools import takewhile
 from pathlib import Path
 from types import FrameType, ModuleType
 
-from lifekit.deploy.sql.statement import Statement
-from lifekit.deploy.sql.step_file import ALLOW_LOSS, DIRECTIVE
+from lifekit.sql.statement import Statement
+from lifekit.sql.step_file import ALLOW_LOSS, DIRECTIVE
 
 _DEPLOYS_OBJECTS = {"apply", "undo", "changes", "op", "deploy_routines", "retire_routines"}
 _LIBRARIES = ("alembic", "sqlalchemy", "lifekit")

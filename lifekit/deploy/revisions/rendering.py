@@ -10,8 +10,8 @@ from sqlalchemy import Engine, event
 
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.own_code import as_sent_by
-from lifekit.deploy.sql.statement import Statement
 from lifekit.errors import DeployError
+from lifekit.sql.statement import Statement
 
 _REACHES_A_SERVER = ("do_connect", "before_cursor_execute")
 

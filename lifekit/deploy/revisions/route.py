@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationStep, RevisionStep, StampStep
 
 from lifekit.deploy.revisions.changes import Change, reverse
 from lifekit.deploy.revisions.history import RevisionHistory
-from lifekit.deploy.sql.definition import Key
+from lifekit.sql.definition import Key
 
 UP, DOWN, STAMP, REPAIR = "upgrade", "downgrade", "stamp", "repair"
 

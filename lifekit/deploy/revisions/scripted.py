@@ -9,8 +9,8 @@ from alembic.util import CommandError
 
 from lifekit.deploy.revisions import notes, own_code
 from lifekit.deploy.revisions.history import RevisionHistory
-from lifekit.deploy.sql.definition import Kind
-from lifekit.deploy.sql.statement import Effect
+from lifekit.sql.definition import Kind
+from lifekit.sql.statement import Effect
 
 
 def changed_between(

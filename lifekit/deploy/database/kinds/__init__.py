@@ -6,7 +6,7 @@ from lifekit.deploy.database.kinds.routine import Function, Procedure
 from lifekit.deploy.database.kinds.table import Table
 from lifekit.deploy.database.kinds.trigger import Trigger
 from lifekit.deploy.database.kinds.view import View
-from lifekit.deploy.sql.definition import Kind
+from lifekit.sql.definition import Kind
 
 __all__ = ["KINDS", "STORED", "Difference", "ObjectKind", "Pair"]
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import ClassVar, NamedTuple
 
-from lifekit.connection import quote
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.server import Server
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import quote
+from lifekit.sql.server import Server
 
 TRIAL = "lk_trial"  # the name under which a text is tried out
 COLUMNS = (

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar
 
-from lifekit.connection import quote
 from lifekit.deploy.database.kinds.base import (
     PROGRAM_CONTEXT,
     Difference,
@@ -15,9 +14,9 @@ from lifekit.deploy.database.kinds.base import (
     comment,
     text_diff,
 )
-from lifekit.deploy.sql.definition import Definition, Kind, quote_account
-from lifekit.deploy.sql.lexer import literal, words
-from lifekit.deploy.sql.server import Server
+from lifekit.sql.definition import Definition, Kind, quote_account
+from lifekit.sql.lexer import literal, quote, words
+from lifekit.sql.server import Server
 
 _CLOCKS = {"current_timestamp", "now", "current_date", "curdate", "sysdate", "localtime"}
 _CLOCKS |= {"localtimestamp", "utc_timestamp", "utc_date"}

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar
 
-from lifekit.connection import quote
 from lifekit.deploy.database.kinds.base import (
     PROGRAM_CONTEXT,
     Difference,
@@ -14,9 +13,9 @@ from lifekit.deploy.database.kinds.base import (
     comment,
     text_diff,
 )
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.lexer import each_token, has_escapes, literal, value_of
-from lifekit.deploy.sql.server import Server
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import each_token, has_escapes, literal, quote, value_of
+from lifekit.sql.server import Server
 
 _COLUMNS = PROGRAM_CONTEXT | {
     "name": "ROUTINE_NAME",

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from typing import ClassVar
 
-from lifekit.connection import quote
 from lifekit.deploy.database.kinds.base import ObjectKind
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.server import Server
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import quote
+from lifekit.sql.server import Server
 
 
 class Table(ObjectKind):

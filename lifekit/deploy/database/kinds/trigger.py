@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import ClassVar, TypeAlias
 
-from lifekit.connection import quote
 from lifekit.deploy.database.kinds.base import (
     PROGRAM_CONTEXT,
     TRIAL,
@@ -16,9 +15,9 @@ from lifekit.deploy.database.kinds.base import (
     text_diff,
 )
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.lexer import scan
-from lifekit.deploy.sql.server import Server
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import quote, scan
+from lifekit.sql.server import Server
 
 Group: TypeAlias = tuple[str, str]  # the table in lower case, and the moment
 

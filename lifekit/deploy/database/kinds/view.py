@@ -13,10 +13,10 @@ from lifekit.deploy.database.kinds.base import (
     text_diff,
 )
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.sql.definition import Definition, Kind
-from lifekit.deploy.sql.lexer import each_token
-from lifekit.deploy.sql.references import hidden_tables, unqualified
-from lifekit.deploy.sql.server import Server
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import each_token
+from lifekit.sql.references import hidden_tables, unqualified
+from lifekit.sql.server import Server
 
 _STARTS_A_LINE = {"select", "from", "where", "group", "having", "order", "union", "limit"}
 

@@ -1,0 +1,1 @@
+"""Run a command on one target or on many."""

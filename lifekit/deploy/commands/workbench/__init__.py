@@ -1,1 +1,0 @@
-"""Databases that hold a project's working files: for `dev`, `test` and `uses`."""

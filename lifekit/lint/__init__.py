@@ -1,0 +1,1 @@
+"""Have the server resolve every statement inside each stored program, and run none of them."""

@@ -1,0 +1,111 @@
+"""Faults that a server's PREPARE lets pass, found by counting, and told in the server's words."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.lint.usage import Schema
+from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.lexer import unquote
+from lifekit.sql.lexer import words as words_of
+from lifekit.sql.references import table_positions
+
+_Fault = tuple[int, str]
+_REQUIRED_COLUMNS = """
+    SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
+    WHERE TABLE_SCHEMA = DATABASE() AND IS_NULLABLE = 'NO' AND COLUMN_DEFAULT IS NULL
+      AND EXTRA IN ('', 'INVISIBLE') AND DATA_TYPE NOT IN ('enum', 'timestamp')
+"""
+
+
+class Counting:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._schema = catalog, Schema(catalog)
+        self._rows = catalog.session.rows
+        # Read now, while the session still has lifekit's own sql_mode.
+        self._required = self._required_columns()
+        self._parameter_counts = self._count_parameters() if catalog.is_mariadb else {}
+        self.built_in: set[str] = set()  # such a function takes the calls of its name
+        if catalog.is_mariadb:
+            listed = self._rows("SELECT LOWER(`FUNCTION`) FROM information_schema.SQL_FUNCTIONS")
+            self.built_in = {name for (name,) in listed}
+
+    def faults(
+        self, fragment: Fragment, program: Definition, is_stand_in: Callable[[str], bool]
+    ) -> Iterator[_Fault]:
+        words = fragment.words
+        if not fragment.is_expression and "STRICT" in (program.context.sql_mode or ""):
+            yield from self._omitted_columns(fragment, is_stand_in)
+        if not self._catalog.is_mariadb:
+            return
+        for (kind, name), is_qualified, at in self._schema.calls_in(fragment):
+            if is_qualified and unquote(fragment.tokens[at - 2][0]) != self._catalog.database:
+                continue  # a database's name may differ only in its case
+            if kind is Kind.PROCEDURE:
+                is_call = (words[0], at) == ("CALL", 3 if is_qualified else 1)
+            else:
+                is_stored = (kind, name) in self._parameter_counts
+                is_call = is_stored and (is_qualified or name not in self.built_in)
+            if is_call:
+                yield from self._call(kind, fragment, at)
+
+    def _call(self, kind: Kind, fragment: Fragment, at: int) -> Iterator[_Fault]:
+        name = unquote(fragment.tokens[at][0])
+        full_name = f"{kind} {self._catalog.database}.{name}"
+        given = len(split(fragment, at + 2, outermost(fragment.words, [], at + 2)))
+        expected = self._parameter_counts.get((kind, name.lower()))
+        if expected is None:
+            yield 1305, f"{full_name} does not exist"
+        elif given > expected or (given < expected and not self._has_defaults(kind, name)):
+            yield (
+                1318,
+                f"Incorrect number of arguments for {full_name}; expected {expected}, got {given}",
+            )
+
+    def _has_defaults(self, kind: Kind, name: str) -> bool:
+        live = self._catalog.find(kind, name)
+        parameters = live.definition.routine.parameters if live and live.definition else "DEFAULT"
+        return not {"default", ":"}.isdisjoint(words_of(parameters))
+
+    def _omitted_columns(
+        self, fragment: Fragment, is_stand_in: Callable[[str], bool]
+    ) -> Iterator[_Fault]:
+        words = [*fragment.words, "", ""]
+        if words[0] not in ("INSERT", "REPLACE") or "IGNORE" in words[:4]:
+            return
+        at = min(table_positions(fragment.tokens), default=0)
+        table = unquote(fragment.tokens[at][0])
+        if words[at + 1] != "(" or words[at + 2] in ("SELECT", "WITH", ")") or is_stand_in(table):
+            return
+        listed = {unquote(word) for word in words[at + 2 : outermost(words, [], at + 2)]}
+        for column in self._required.get(table, ()):
+            if column.upper() not in listed:
+                yield 1364, f"Field '{column}' doesn't have a default value"
+
+    def _required_columns(self) -> dict[str, list[str]]:
+        """A trigger may fill any column of its table."""
+        catalog = self._catalog
+        if not catalog.privileges.holds("TRIGGER", catalog.database):
+            return {}
+        filled = {
+            (live.extra or "").partition(" BEFORE INSERT ")[2]
+            for live in catalog.objects(Kind.TRIGGER)
+        }
+        tables = {live.name for live in catalog.objects(Kind.TABLE)} - filled
+        required = defaultdict(list)
+        for table, column in self._rows(_REQUIRED_COLUMNS):
+            if table in tables:
+                required[table].append(column)
+        return required
+
+    def _count_parameters(self) -> dict[Key, int]:
+        kinds = (Kind.PROCEDURE, Kind.FUNCTION)
+        counts = {live.key: 0 for kind in kinds for live in self._catalog.objects(kind)}
+        for kind, name, count in self._rows(
+            "SELECT ROUTINE_TYPE, SPECIFIC_NAME, MAX(ORDINAL_POSITION) "
+            "FROM information_schema.PARAMETERS WHERE SPECIFIC_SCHEMA = DATABASE() "
+            "AND ROUTINE_TYPE IN ('PROCEDURE', 'FUNCTION') GROUP BY 1, 2"
+        ):
+            counts[Kind(kind), name.lower()] = count
+        return counts

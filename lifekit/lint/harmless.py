@@ -1,0 +1,105 @@
+"""Keep lint from writing, although MariaDB's PREPARE may run a stored function."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.errors import AccessDeniedError, LifekitError
+from lifekit.lint.placeholders import TARGET
+from lifekit.sql.definition import Kind
+from lifekit.sql.lexer import scan, unquote
+from lifekit.sql.references import names_used, table_positions
+
+_CALLABLE = """
+    SELECT LOWER(ROUTINE_SCHEMA), LOWER(ROUTINE_NAME), ROUTINE_TYPE = 'FUNCTION'
+    FROM information_schema.ROUTINES WHERE ROUTINE_TYPE <> 'PROCEDURE'
+"""
+_IS_A_REPLICA = """
+    SELECT @@gtid_slave_pos <> '' OR VARIABLE_VALUE > 0
+    FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME = 'SLAVES_RUNNING'
+"""
+
+
+class Harmless:
+    """On MariaDB the session is read-only, but for statements that can reach no function."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._sender = catalog, catalog.sender
+        self._is_writable = True
+        self._functions: set[tuple[str, str]] = set()
+        self._packages: set[str] = set()
+        self._calling_views: set[str] = set()
+        self.may_create_tables = True
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        is_unlogged = self._stop_logging()
+        if self._catalog.is_mariadb:
+            self.allow_writes(False)
+            self._find_functions()
+        yield
+        self.allow_writes(True)
+        if is_unlogged:
+            self._sender.send("SET SESSION sql_log_bin = 1")
+
+    def allow_writes(self, is_allowed: bool) -> None:
+        if is_allowed != self._is_writable:
+            self._sender.send(f"SET SESSION TRANSACTION READ {'WRITE' if is_allowed else 'ONLY'}")
+            self._is_writable = is_allowed
+
+    def to_prepare(self, text: str, sql_mode: str | None) -> str:
+        """The text with a built-in function for each stored one. Its arguments stay."""
+        if not self._catalog.is_mariadb:
+            return text
+        self.allow_writes(not names_used(text, sql_mode)[0] & self._calling_views)
+        for start, end, is_bare in reversed(list(self._calls(text, sql_mode))):
+            text = f"{text[:start]}FIELD({TARGET}, 0{'' if is_bare else ', '}{text[end:]}"
+        return text
+
+    def _calls(self, text: str, sql_mode: str | None) -> Iterator[tuple[int, int, bool]]:
+        """From each name to its parenthesis, and whether no argument follows."""
+        tokens, own = scan(text, sql_mode), self._catalog.database.lower()
+        names = [*(unquote(token[0]).lower() for token in tokens), "", "", ""]
+        tables = table_positions(tokens)
+        for at in (at for at in range(len(tokens)) if names[at + 1] == "("):
+            first = at - 2 if names[at - 1] == "." else at
+            home = own if first == at else names[first]
+            is_stored = (home, names[at]) in self._functions or home in self._packages - {own}
+            if is_stored and first not in tables and names[first - 1] != "call":
+                yield tokens[first].start(), tokens[at + 1].end(), names[at + 2] == ")"
+
+    def _find_functions(self) -> None:
+        rows = self._catalog.session.rows
+        for database, name, is_function in rows(_CALLABLE):
+            self._functions.add((database, name)) if is_function else self._packages.add(name)
+        callable_names = {name for _, name in self._functions} | self._packages
+        plain = {
+            live.key[1]: names_used(live.rendering, None)
+            for live in self._catalog.objects(Kind.VIEW)
+            if live.rendering
+        }
+        views = rows(
+            "SELECT LOWER(TABLE_NAME), TABLE_SCHEMA = DATABASE() FROM information_schema.TABLES "
+            "WHERE TABLE_TYPE = 'VIEW'"
+        )
+        # A view whose text is unknown may call anything.
+        calling = {name for name, is_ours in views if not (is_ours and name in plain)}
+        calling |= {name for name, (_, called) in plain.items() if called & callable_names}
+        while calling - self._calling_views:
+            self._calling_views |= calling
+            calling = {name for name, (read, _) in plain.items() if read & self._calling_views}
+
+    def _stop_logging(self) -> bool:
+        """A logged temporary table gives a replica a transaction that its primary lacks."""
+        catalog = self._catalog
+        logging_formats = ("STATEMENT", "MIXED") if catalog.is_mariadb else ("STATEMENT",)
+        is_logging = catalog.variable("log_bin") == catalog.variable("sql_log_bin") == "ON"
+        if not (is_logging and catalog.variable("binlog_format") in logging_formats):
+            return False
+        with suppress(AccessDeniedError):
+            self._sender.send("SET SESSION sql_log_bin = 0")
+            return True
+        if catalog.is_mariadb and catalog.variable("read_only") == "OFF":
+            with suppress(LifekitError):
+                self.may_create_tables = not catalog.session.value(_IS_A_REPLICA)
+        return False

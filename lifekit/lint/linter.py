@@ -1,0 +1,130 @@
+"""Lint a database's objects, and say where each finding stands in the project's files."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.statements import PINNED
+from lifekit.deploy.execution.progress import progress
+from lifekit.lint import flow, hazards
+from lifekit.lint.excuses import Excuses, culprit_in
+from lifekit.lint.harmless import Harmless
+from lifekit.lint.program import Program
+from lifekit.lint.reach import Reach
+from lifekit.lint.reading import finding_at
+from lifekit.lint.report import Report
+from lifekit.lint.resolver import CALLS_A_WRITER, Resolver
+from lifekit.lint.stand_ins import StandIns
+from lifekit.lint.usage import Schema
+from lifekit.lint.verdicts import FAULTS, WARNING, Doubt, Verdict
+from lifekit.sql.definition import Key, Kind
+from lifekit.sql.lexer import quote
+from lifekit.sql.sources import read_text
+
+WAIVER = re.compile(r"(?i)(?:--|#|/\*)[ \t]*+lifekit: ?ignore")
+
+
+def lint_some(catalog: Catalog, programs: Mapping[Key, Program], keys: Collection[Key]) -> Report:
+    report, harmless = Report(len(keys)), Harmless(catalog)
+    with harmless.session():
+        Linter(catalog, harmless, programs, report).run(keys)
+    return report
+
+
+class Linter:
+    def __init__(
+        self, catalog: Catalog, harmless: Harmless, programs: Mapping[Key, Program], report: Report
+    ) -> None:
+        self._catalog, self._harmless = catalog, harmless
+        self._programs, self._report, self._schema = programs, report, Schema(catalog)
+        self._stand_ins = StandIns(
+            {key: each.habits for key, each in programs.items()},
+            self._schema.relations,
+            self._change_tables if harmless.may_create_tables else None,
+        )
+        self._resolver = Resolver(catalog, self._stand_ins, harmless)
+        self._reach = Reach(programs, self._schema, cache(self._resolver.is_stored))
+        self._read = cache(lambda path: read_text(path).split("\n"))
+
+    def run(self, keys: Collection[Key]) -> None:
+        with progress("Linting", len(keys)) as advance:
+            for program in map(self._programs.__getitem__, keys):
+                self._stand_ins.enter(program.definition.key)
+                self._report.statements += len(program.fragments)
+                for verdict in sorted(self._verdicts(program), key=lambda v: v.fragment.position()):
+                    self._file(program, verdict)
+                advance()
+        self._stand_ins.clear()
+        self._catalog.sender.enter()
+
+    def _change_tables(self, statement: str, mode: str | None) -> None:
+        self._harmless.allow_writes(True)
+        self._catalog.sender.run(statement, PINNED._replace(sql_mode=mode or PINNED.sql_mode))
+
+    def _verdicts(self, program: Program) -> Iterator[Verdict]:
+        if program.definition.kind is Kind.VIEW:
+            yield from self._of_view(program)
+            return
+        excuses = Excuses(program)
+        for verdict in self._of_statements(program):
+            if excuse := excuses.of(verdict):
+                yield Verdict(verdict.fragment, f"{verdict.message}, but {excuse}", Doubt.UNCHECKED)
+            else:
+                yield verdict
+        ours = (*flow.verdicts(program), *self._reach.verdicts(program))
+        yield from (verdict.unless_expected() for verdict in ours)
+        yield from hazards.verdicts(program, self._schema)
+
+    def _of_statements(self, program: Program) -> Iterator[Verdict]:
+        definition, resolver = program.definition, self._resolver
+        for fragment in program.fragments:
+            if (position := fragment.position()) not in program.dynamic:
+                yield from resolver.verdicts(fragment, definition)
+            elif text := program.dynamic[position]:
+                faults = list(resolver.syntax(text, program.sql_mode))
+                yield from faults or resolver.verdicts(text, definition)
+            else:
+                yield Verdict(fragment, "dynamic SQL", Doubt.UNCHECKED)
+
+    def _of_view(self, view: Program) -> list[Verdict]:
+        if not (
+            fault := self._resolver.prepare(f"SELECT * FROM {quote(view.definition.name)}", None)
+        ):
+            return []
+        # Of a view the server says only that something is wrong. Of its query, what.
+        verdicts = list(self._resolver.verdicts(view.fragments[0], view.definition))
+        closer = [each for each in verdicts if isinstance(each.outcome, int)]
+        if not closer and fault[1] == CALLS_A_WRITER:
+            return verdicts
+        return closer or [Verdict(view.fragments[0], fault[1], fault[0])]
+
+    def _file(self, program: Program, verdict: Verdict) -> None:
+        report, fragment, outcome = self._report, verdict.fragment, verdict.outcome
+        if isinstance(outcome, Doubt):
+            doubts = report.cannot_see if outcome is Doubt.DENIED else report.unchecked
+            doubts.append(finding_at(program.definition, fragment.position(), verdict.message))
+            return
+        culprit = verdict.subject or culprit_in(verdict.message).rpartition(".")[2]
+        at = fragment.names.index(culprit) if culprit in fragment.names else 0
+        finding = replace(
+            finding_at(program.definition, fragment.position(at), verdict.message),
+            error=outcome or None,
+            rule=verdict.rule or FAULTS[outcome],
+            subject=culprit or " ".join(fragment.names[:4]),
+        )
+        listed = report.warnings if outcome == WARNING else report.findings
+        (report.waived if self._is_waived(program, verdict) else listed).append(finding)
+
+    def _is_waived(self, program: Program, verdict: Verdict) -> bool:
+        definition = program.definition
+        first, last = (program.line(verdict.fragment.position(at)) for at in (0, -1))
+        if definition.kind is Kind.VIEW:
+            first = program.line(0)
+        place = definition.place
+        lines = self._read(place.path) if place else definition.rest.split("\n")
+        above = lines[max(0, first - 2) : first - 1]
+        return any(WAIVER.match(text.lstrip()) for text in above) or any(
+            map(WAIVER.search, lines[first - 1 : last])
+        )

@@ -1,0 +1,231 @@
+"""Ask the server about one fragment of a program."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lifekit.db.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number, server_message
+from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.statements import PINNED, TRIAL
+from lifekit.errors import AccessDeniedError
+from lifekit.lint.counting import Counting
+from lifekit.lint.excuses import culprit_in
+from lifekit.lint.harmless import Harmless
+from lifekit.lint.placeholders import row_references, standalone
+from lifekit.lint.stand_ins import StandIns, query_start, select_list, text_of
+from lifekit.lint.verdicts import FAULTS
+from lifekit.lint.verdicts import Doubt as Doubt
+from lifekit.lint.verdicts import Verdict as Verdict
+from lifekit.sql.anatomy import Cursor
+from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import literal, quote, unquote
+from lifekit.sql.references import names_used, table_positions
+
+_NO_SUCH_DATABASE, _NO_SUCH_KEY, _COUNTS_DIFFER, _REOPENED = 1049, 1176, 1222, 1137
+_READ_ONLY, _SYNTAX, _ARGUMENTS_DIFFER = 1792, 1064, 1318
+CALLS_A_WRITER = "preparing it could write, through a view that calls a function"
+_PREPARABLE = {
+    "SELECT",
+    "WITH",
+    "(",
+    "INSERT",
+    "REPLACE",
+    "UPDATE",
+    "DELETE",
+    "CALL",
+    "DO",
+    "TABLE",
+}
+_NAMES_NOTHING = {"OPEN", "CLOSE", "LEAVE", "ITERATE", "GET", "START", "COMMIT", "ROLLBACK"}
+_NAMES_NOTHING |= {"SAVEPOINT", "RELEASE", "DEALLOCATE", "PREPARE", "EXECUTE", "UNLOCK"}
+
+
+class Resolver:
+    def __init__(self, catalog: Catalog, stand_ins: StandIns, harmless: Harmless) -> None:
+        self._sender, self._stand_ins, self._harmless = catalog.sender, stand_ins, harmless
+        self._counting, self._is_mariadb = Counting(catalog), catalog.is_mariadb
+        self._databases = {name.lower() for (name,) in catalog.session.rows("SHOW DATABASES")}
+
+    def verdicts(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        """Nothing, for a fragment that is sound."""
+        for verdict in (*self._row_columns(fragment, program), *self._examine(fragment, program)):
+            yield verdict.unless_expected()
+
+    def prepare(self, text: str, sql_mode: str | None) -> tuple[int | Doubt, str] | None:
+        if not (error := self._refusal(text, sql_mode)):
+            return None
+        number, message = error_number(error), server_message(error.__cause__ or error)
+        if number == _READ_ONLY:
+            return Doubt.UNCHECKED, CALLS_A_WRITER
+        if number in FAULTS:
+            return number, message
+        return Doubt.DENIED if isinstance(error, AccessDeniedError) else Doubt.UNCHECKED, message
+
+    def syntax(self, dynamic: Fragment, sql_mode: str | None) -> Iterator[Verdict]:
+        """Nobody has parsed a string yet."""
+        if (error := self._refusal(text_of(dynamic), sql_mode)) and error_number(error) == _SYNTAX:
+            near = server_message(error.__cause__ or error).partition(" near ")[2]
+            message = f"Its dynamic SQL has a syntax error near {near}"
+            yield Verdict(dynamic, message, _SYNTAX, "dynamic-syntax", "syntax").unless_expected()
+
+    def is_stored(self, function: str) -> bool:
+        """Whether no built-in function takes the calls of that name."""
+        if self._is_mariadb:
+            return function not in self._counting.built_in
+        error = self._refusal(f"DO {quote(function)}({', '.join(['0'] * 200)})", None)
+        return error is not None and error_number(error) == _ARGUMENTS_DIFFER
+
+    def _refusal(self, text: str, sql_mode: str | None) -> Exception | None:
+        context = PINNED if sql_mode is None else PINNED._replace(sql_mode=sql_mode)
+        text = self._harmless.to_prepare(text, context.sql_mode)
+        try:
+            self._sender.run(f"PREPARE {TRIAL} FROM {literal(text, context.sql_mode)}", context)
+        except REFUSALS as error:
+            return error
+        return None
+
+    def _examine(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        words = fragment.words
+        if not words:
+            return
+        first = words[0]
+        if fragment.is_expression or first in _PREPARABLE:
+            verdicts = list(self._resolve(fragment, program))
+            yield from verdicts or self._count(fragment, program)
+        elif first == "RETURN":
+            yield from self._examine(fragment.part(1, is_expression=True), program)
+        elif first in ("SET", "SIGNAL", "RESIGNAL"):
+            for value in _assigned_values(fragment, outermost(words, ["SET"]) + 1):
+                yield from self._examine(value, program)
+        elif first == "FETCH":
+            yield from self._fetch(fragment, program)
+        elif first == "CREATE":
+            yield from self._create(fragment, program)
+        elif first in ("TRUNCATE", "DROP") or words[:2] == ["ALTER", "TABLE"]:
+            yield from self._table_exists(fragment, program)
+        elif first not in _NAMES_NOTHING:
+            yield Verdict(fragment, f"the server cannot prepare {first}", Doubt.UNCHECKED)
+
+    def _resolve(
+        self, fragment: Fragment, program: Definition, text: str = ""
+    ) -> Iterator[Verdict]:
+        """A fault counts only if it stays whichever shape each temporary table has."""
+        text = text or standalone(fragment, in_trigger=program.kind is Kind.TRIGGER)
+        if fragment.is_expression and not any(map(str.isalpha, text[2:])):
+            return  # only numbers and placeholders
+        mode = program.context.sql_mode
+        faults: list[tuple[int | Doubt, str]] = []
+        for is_in_place in self._stand_ins.settings(tables := names_used(text, mode)[0]):
+            if not is_in_place:
+                faults.append((Doubt.UNCHECKED, "only running would tell a table's columns"))
+            elif fault := self.prepare(text, mode):
+                faults.append(fault)
+            else:
+                return
+        outcome, message = next((f for f in faults if isinstance(f[0], Doubt)), faults[0])
+        if excuse := self._excuse(tables, outcome, message):
+            outcome, message = Doubt.UNCHECKED, f"{message}, but {excuse}"
+        yield Verdict(fragment, message, outcome)
+
+    def _excuse(self, tables: set[str], outcome: int | Doubt, message: str) -> str | None:
+        named = culprit_in(message)
+        is_about_a_table = outcome in (NO_SUCH_TABLE, _NO_SUCH_DATABASE)
+        if is_about_a_table and named.partition(".")[0] not in self._databases:
+            return "that database may be on another server"
+        if outcome == NO_SUCH_TABLE and self._stand_ins.may_be_created_dynamically:
+            return "dynamic SQL may create it"
+        if outcome == _NO_SUCH_KEY and self._stand_ins.creates_index(named):
+            return "a program creates that key"
+        if outcome == _REOPENED and not self._stand_ins.are_temporary(tables):
+            return "only its stand-in is temporary"
+        return None
+
+    def _count(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        for number, message in self._counting.faults(fragment, program, self._stand_ins.covers):
+            yield Verdict(fragment, message, number)
+        if self._is_mariadb and fragment.words[0] in ("INSERT", "REPLACE"):
+            yield from self._filling(fragment, program)
+        elif self._is_mariadb and fragment.words[0] in ("SELECT", "WITH"):
+            yield from self._into(fragment, program)
+
+    def _filling(self, insert: Fragment, program: Definition) -> Iterator[Verdict]:
+        """MariaDB's PREPARE looks into neither half of an INSERT ... SELECT."""
+        words, table = [*insert.words, "", ""], min(table_positions(insert.tokens), default=0)
+        start = after = table + 1 + 2 * (words[table + 1] == ".")
+        if words[after] == "(" and words[after + 1] not in ("SELECT", "WITH"):
+            start = outermost(words, [], after + 1) + 1
+        if words[start] not in ("SELECT", "WITH", "("):
+            return
+        tail = (at for at in range(start, len(words)) if words[at : at + 2] == ["DUPLICATE", "KEY"])
+        end = min(next(tail, len(words)) - 1, outermost(words, ["RETURNING"], start))
+        columns = text_of(insert.part(after + 1, start - 1)) or "*"
+        target = f"SELECT {columns} FROM {text_of(insert.part(table, after))}"
+        query = insert.part(start, end)
+        faults = [*self._resolve(insert, program, target), *self._resolve(query, program)]
+        yield from (replace(each, fragment=insert) for each in faults)
+        if not faults and self._differ(target, query, program):
+            yield Verdict(insert, "Column count doesn't match value count", 1136)
+
+    def _into(self, select: Fragment, program: Definition) -> Iterator[Verdict]:
+        words = select.words
+        into = outermost(words, ["INTO"])
+        if into == len(words) or words[into + 1] in ("OUTFILE", "DUMPFILE"):
+            return
+        end = outermost(words, ["FROM", "WHERE", "FOR", "LOCK", "LIMIT"], into)
+        query = replace(select, tokens=[*select.tokens[:into], *select.tokens[end:]])
+        if self._has_other_width(query, len(split(select, into + 1, end)), program):
+            message = "The used SELECT statements have a different number of columns"
+            yield Verdict(select, message, _COUNTS_DIFFER)
+
+    def _has_other_width(self, query: Fragment, count: int, program: Definition) -> bool:
+        if items := select_list(query):
+            return len(items) != count
+        return self._differ(f"SELECT {', '.join(['NULL'] * count)}", query, program)
+
+    def _differ(self, first: str, query: Fragment, program: Definition) -> bool:
+        """In their numbers of columns, which both servers check of a UNION."""
+        second = standalone(query, in_trigger=program.kind is Kind.TRIGGER)
+        verdicts = self._resolve(query, program, f"{first} UNION ALL ({second})")
+        return any(each.outcome == _COUNTS_DIFFER for each in verdicts)
+
+    def _row_columns(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        for at in row_references(fragment) if program.kind is Kind.TRIGGER else ():
+            row, _, column = (unquote(token[0]) for token in fragment.tokens[at : at + 3])
+            table = f"{quote(program.trigger.table)} AS {row}"
+            text = f"SELECT {row}.{quote(column)} FROM {table}"
+            yield from self._resolve(fragment.part(at, at + 3), program, text)
+
+    def _fetch(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        into = outermost(fragment.words, ["INTO"])
+        query = fragment.scope.cursors.get(unquote(fragment.words[into - 1]).lower())
+        if query and self._has_other_width(query, len(split(fragment, into + 1)), program):
+            yield Verdict(fragment, "Incorrect number of FETCH variables", 1328)
+
+    def _create(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        words = fragment.words
+        if (start := query_start(words)) < len(words):
+            yield from self._resolve(fragment.part(start), program)
+        elif "LIKE" in words[-5:]:
+            source = fragment.part(words.index("LIKE") + 1, -1 if words[-1] == ")" else None)
+            yield from self._resolve(source, program, f"SELECT 1 FROM {text_of(source)}")
+
+    def _table_exists(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        """PREPARE passes these statements whatever they name."""
+        cursor = Cursor(text_of(fragment), program.context.sql_mode)
+        forms = ("TRUNCATE TABLE", "TRUNCATE", "ALTER TABLE", "DROP TABLE", "DROP TEMPORARY TABLE")
+        if cursor.accept(*forms) and not cursor.accept("IF EXISTS"):
+            start, _ = cursor.start, cursor.name()
+            table = cursor.text[start : cursor.end]
+            yield from self._resolve(fragment, program, f"SELECT 1 FROM {table}")
+
+
+def _assigned_values(fragment: Fragment, start: int) -> Iterator[Fragment]:
+    for assignment in split(fragment, start):
+        words = assignment.words
+        value = assignment.part(outermost(words, ["="]) + 1, is_expression=True)
+        is_local = unquote(words[0]).lower() in fragment.scope.variables or words[0] == "NEW"
+        is_users = words[0] == "@" and words[1:2] != ["@"]
+        is_setting = not (is_local or is_users or words[0] == "MESSAGE_TEXT")
+        # A setting takes bare words, such as ON and DEFAULT.
+        if value.tokens and not (is_setting and len(value.tokens) == 1):
+            yield value

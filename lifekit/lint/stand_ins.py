@@ -1,0 +1,230 @@
+"""Empty temporary tables, in place of those that programs create as they run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
+
+from lifekit.db.diagnosis import REFUSALS
+from lifekit.lint.placeholders import BEFORE_AN_OPERAND
+from lifekit.sql.anatomy import Cursor
+from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.definition import Key, Kind
+from lifekit.sql.lexer import quote, unquote
+from lifekit.sql.references import table_positions
+
+_MOST_COMBINATIONS = 8
+_LONGEST_NAME = 64
+_QUERY_STARTS = ("SELECT", "WITH", "TABLE", "VALUES")
+_ENDS_A_SELECT_LIST = ("FROM", "UNION", "INTO", "WHERE", "LIMIT", "ORDER", "FOR", "EXCEPT")
+_CREATES = re.compile(r"(?i)\bcreate\b")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`body` follows the name in a CREATE TABLE. It is None where only running would tell."""
+
+    name: str
+    body: str | None
+    sql_mode: str | None = None
+    like: str | None = None
+    is_temporary: bool = True
+
+
+@dataclass
+class Habits:
+    """What one program does that bears on the tables that it and others may find."""
+
+    shapes: list[Shape] = field(default_factory=list)
+    calls: set[Key] = field(default_factory=set)
+    creates_dynamically: bool = False
+    indexes: set[str] = field(default_factory=set)
+
+
+def text_of(fragment: Fragment) -> str:
+    tokens = fragment.tokens
+    return tokens[0].string[tokens[0].start() : tokens[-1].end()] if tokens else ""
+
+
+def query_start(words: list[str]) -> int:
+    """Of the query that fills a new table or view, or else the end."""
+    for at, word in enumerate(words[3:], 3):
+        if word in ("SELECT", "WITH") and words[at + 1 : at + 2] != ["PARSER"]:
+            while words[at - 1] == "(":
+                at -= 1
+            return at
+    return len(words)
+
+
+def select_list(query: Fragment) -> list[Fragment] | None:
+    """None where a * or an unusual form hides the columns."""
+    words = query.words
+    start = outermost(words, ["SELECT"]) + 1
+    start += words[start : start + 1] in (["DISTINCT"], ["ALL"])
+    items = split(query, start, outermost(words, _ENDS_A_SELECT_LIST, start))
+    return items if items and all(item.words[-1] != "*" for item in items) else None
+
+
+def habits_of(fragments: list[Fragment], sql_mode: str | None) -> Habits:
+    habits = Habits()
+    for fragment in fragments:
+        words = fragment.words
+        habits.creates_dynamically |= any(w[0] in "'\"" and _CREATES.search(w) for w in words)
+        if fragment.is_expression or not words:
+            continue
+        cursor = Cursor(text_of(fragment), sql_mode)
+        if cursor.accept("CALL"):
+            habits.calls.add((Kind.PROCEDURE, cursor.name()[1].lower()))
+        elif cursor.accept("CREATE OR REPLACE", "CREATE"):
+            cursor.skip_to(["TABLE", "VIEW", "INDEX"])
+            kind = cursor.accept("TABLE", "VIEW", "INDEX")
+            cursor.accept("IF NOT EXISTS")
+            name = cursor.name()[1]
+            if kind == "INDEX":
+                habits.indexes.add(name.lower())
+            elif kind:
+                shape = (kind == "TABLE" and _shape(name, cursor, fragment)) or Shape(name, None)
+                habits.shapes.append(replace(shape, is_temporary="TEMPORARY" in words[:4]))
+        elif words[0] in ("ALTER", "RENAME") and {"COLUMN", "ADD", "CHANGE", "TO"} & set(words):
+            named = table_positions(fragment.tokens) | {
+                n + 1 for n, w in enumerate(words[:-1]) if w == "TO"
+            }
+            habits.shapes += [Shape(unquote(fragment.tokens[at][0]), None) for at in sorted(named)]
+    return habits
+
+
+def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
+    """A filling query is never run. Only the names of its columns are taken."""
+    mode = cursor.sql_mode
+    if cursor.accept("LIKE", "( LIKE"):
+        start, like = cursor.start, cursor.name()[1]
+        return Shape(name, f"LIKE {cursor.text[start : cursor.end]}", mode, like)
+    columns = "" if cursor.peek(1) in _QUERY_STARTS else cursor.parenthesised()[1:-1]
+    query = creation.part(query_start(creation.words))
+    if not query.tokens:
+        return Shape(name, f"({columns})", mode) if columns else None
+    if (items := select_list(query)) is None:
+        words = query.words
+        is_copy = words[:3] == ["SELECT", "*", "FROM"] and words[4:5] in ([], ["WHERE"], ["LIMIT"])
+        source = query.tokens[3][0] if is_copy and not columns else None
+        return Shape(name, f"LIKE {source}", mode, unquote(source)) if source else None
+    declared = {word.lower() for word in re.findall(r"\w+", columns)}
+    names = [_column_name(item) or f"lk_{n}" for n, item in enumerate(items)]
+    added = [f"{quote(each)} TEXT" for each in names if each.lower() not in declared]
+    return Shape(name, f"({', '.join(filter(None, [columns, *added]))})", mode)
+
+
+def _column_name(item: Fragment) -> str:
+    """With no alias, an expression's own text is its name."""
+    *_, before, last = ["", *item.words]
+    is_expression = last in (")", "END", "NULL") or before in {"@", "IS", *BEFORE_AN_OPERAND}
+    is_expression |= last.isdecimal()
+    name = text_of(item) if is_expression else unquote(item.tokens[-1][0].strip("'") or "``")
+    return name if len(name) <= _LONGEST_NAME else ""
+
+
+class StandIns:
+    """A program sees its own tables and those of what it calls; failing that, anyone's."""
+
+    def __init__(
+        self,
+        habits: Mapping[Key, Habits],
+        permanent: set[str],
+        run: Callable[[str, str | None], None] | None,
+    ) -> None:
+        """With no `run`, no table is made."""
+        self._habits, self._permanent, self._run = habits, permanent, run
+        self._callers: dict[Key, list[Key]] = defaultdict(list)
+        self._makers: dict[str, dict[Shape, list[Key]]] = defaultdict(lambda: defaultdict(list))
+        for key, each in habits.items():
+            for called in each.calls:
+                self._callers[called].append(key)
+            for shape in each.shapes:
+                self._makers[shape.name.lower()][shape].append(key)
+        self._dynamic = self._leading_to(
+            k for k, each in habits.items() if each.creates_dynamically
+        )
+        self._visible: dict[str, dict[Key | None, dict[Shape, int]]] = {}
+        self._installed: dict[str, Shape] = {}
+        self._program: Key | None = None
+
+    def enter(self, program: Key) -> None:
+        self._program = program
+
+    @property
+    def may_be_created_dynamically(self) -> bool:
+        return self._program in self._dynamic
+
+    def settings(self, tables: set[str]) -> Iterator[bool]:
+        """Puts each combination of shapes in place in turn. False for one that cannot be made."""
+        for name in tables & self._installed.keys():
+            if not self._choices(name):
+                self._remove(name)
+        choices = [shapes for name in sorted(tables) if (shapes := self._choices(name))]
+        combinations = list(islice(product(*choices), _MOST_COMBINATIONS + 1))
+        for combination in combinations[:_MOST_COMBINATIONS]:
+            yield all(self._install(shape) for shape in combination)
+        if len(combinations) > _MOST_COMBINATIONS:
+            yield False
+
+    def covers(self, table: str) -> bool:
+        return bool(self._choices(table.lower()))
+
+    def are_temporary(self, tables: set[str]) -> bool:
+        """Whether no stand-in among them is for a lasting table."""
+        return all(shape.is_temporary for name in tables for shape in self._choices(name))
+
+    def creates_index(self, name: str) -> bool:
+        return any(name in each.indexes for each in self._habits.values())
+
+    def clear(self) -> None:
+        for name in list(self._installed):
+            self._remove(name)
+
+    def _choices(self, name: str) -> list[Shape]:
+        """Calls are followed only for a name that can mean several tables."""
+        shapes = list(self._makers.get(name, {}))
+        if shapes and name in self._permanent:
+            return self._reached(name)
+        return (self._reached(name) or shapes) if len(shapes) > 1 else shapes
+
+    def _reached(self, name: str) -> list[Shape]:
+        """The shapes that the program, or what it calls, gives this table. The nearest first."""
+        if name not in self._visible:
+            self._visible[name] = defaultdict(dict)
+            for shape, makers in self._makers[name].items():
+                for program, distance in self._leading_to(makers).items():
+                    self._visible[name][program][shape] = distance
+        distances = self._visible[name][self._program]
+        return sorted(distances, key=distances.__getitem__)
+
+    def _leading_to(self, programs: Iterable[Key]) -> dict[Key, int]:
+        """They and whatever calls them, each with the number of calls between."""
+        distances = dict.fromkeys(programs, 0)
+        for called in (pending := list(distances)):
+            new = [each for each in self._callers[called] if each not in distances]
+            distances |= dict.fromkeys(new, distances[called] + 1)
+            pending += new
+        return distances
+
+    def _install(self, shape: Shape, depth: int = 0) -> bool:
+        name = shape.name.lower()
+        if self._installed.get(name) == shape:
+            return True
+        self._remove(name)
+        sources = self._choices(shape.like.lower()) if shape.like else []
+        if not self._run or shape.body is None or depth > _MOST_COMBINATIONS:
+            return False
+        if sources and not self._install(sources[0], depth + 1):
+            return False
+        try:
+            self._run(f"CREATE TEMPORARY TABLE {quote(shape.name)} {shape.body}", shape.sql_mode)
+        except REFUSALS:
+            return False
+        self._installed[name] = shape
+        return True
+
+    def _remove(self, name: str) -> None:
+        if self._run and (shape := self._installed.pop(name, None)):
+            self._run(f"DROP TEMPORARY TABLE {quote(shape.name)}", None)

@@ -1,0 +1,224 @@
+"""One table, view, routine, trigger or event, as a CREATE statement defines it."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from lifekit.sql.anatomy import (
+    CURRENT_USER,
+    Cursor,
+    EventParts,
+    Options,
+    RoutineParts,
+    TriggerParts,
+    ViewParts,
+)
+from lifekit.sql.lexer import quote, unwrap
+from lifekit.sql.references import comparable, names_used
+from lifekit.text import excerpt
+
+
+class Kind(StrEnum):
+    TABLE = "TABLE"
+    VIEW = "VIEW"
+    PROCEDURE = "PROCEDURE"
+    FUNCTION = "FUNCTION"
+    TRIGGER = "TRIGGER"
+    EVENT = "EVENT"
+    GRANT = "GRANT"  # one privilege on a routine or view, for one account
+
+
+KIND_WORDS = tuple(kind.value for kind in Kind if kind is not Kind.GRANT)
+Key: TypeAlias = tuple[Kind, str]
+# How nearly every routine begins, in a file and in SHOW CREATE. Reading it needs no tokens.
+PLAIN_HEAD = re.compile(
+    r"""(?aix) CREATE \s++ (?P<options> DEFINER=`[\w.-]++`@`[\w%.-]++` | ) \s*+
+    (?P<kind> PROCEDURE | FUNCTION ) \s++ (?P<name> \w++ | `\w++` ) (?= \s*+ \( )"""
+)
+
+
+class SessionSettings(NamedTuple):
+    """What an object keeps of the session that creates it. None means that nothing is stated."""
+
+    sql_mode: str | None = None
+    charset: str | None = None
+    collation: str | None = None
+    time_zone: str | None = None
+
+    def or_else(self, other: "SessionSettings") -> "SessionSettings":
+        return SessionSettings(*(b if a is None else a for a, b in zip(self, other, strict=True)))
+
+
+class Place(NamedTuple):
+    """Where a statement stands in its file."""
+
+    path: Path
+    line: int
+    start: int
+    end: int
+    end_line: int
+    database: str | None = None  # the one that stands before the object's name
+
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.line}"
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A CREATE statement, cut round the object's name so that it can run under another."""
+
+    kind: Kind
+    name: str
+    options: str  # between CREATE and the kind, such as DEFINER = ...
+    rest: str  # after the name
+    fills: tuple[str, ...] = ()  # repeatable statements that put a table's fixed rows in
+    context: SessionSettings = field(default_factory=SessionSettings)
+    place: Place | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.kind.lower()} {self.name}"
+
+    @cached_property
+    def key(self) -> Key:
+        if self.kind is Kind.GRANT:  # its name can be long, and its account's letter case counts
+            what, _, account = self.name.rpartition(" to ")
+            return self.kind, hashlib.sha256(f"{what.lower()} {account}".encode()).hexdigest()
+        return self.kind, self.name.lower()
+
+    @cached_property
+    def sha256(self) -> str:
+        """Live databases store this, so it must never change for a frozen file."""
+        return hashlib.sha256(self.statement().encode()).hexdigest()
+
+    @cached_property
+    def header(self) -> Options:
+        return _header(self.options, self.context.sql_mode)
+
+    @cached_property
+    def routine(self) -> RoutineParts:
+        return RoutineParts.read(self._cursor())
+
+    @cached_property
+    def trigger(self) -> TriggerParts:
+        return TriggerParts.read(self._cursor())
+
+    @cached_property
+    def event(self) -> EventParts:
+        return EventParts.read(self._cursor())
+
+    @cached_property
+    def view(self) -> ViewParts:
+        return ViewParts.read(self._cursor())
+
+    @cached_property
+    def uses(self) -> tuple[set[str], set[str]]:
+        """The tables that it reads or writes, and what it may call, in lower case."""
+        return names_used(self.rest, self.context.sql_mode)
+
+    @property
+    def definer(self) -> str | None:
+        """`header.definer` tells whether the host was left out, as it is for a MariaDB role."""
+        written = self.header.definer
+        return f"{written}%" if written and written.endswith("@") else written
+
+    @property
+    def security(self) -> str:
+        if self.kind in (Kind.PROCEDURE, Kind.FUNCTION):
+            return self.routine.security
+        return self.header.security or "DEFINER"
+
+    @property
+    def code(self) -> str:
+        """A routine's parameters and body, without the characteristics that servers reorder."""
+        return f"{self.routine.parameters}\n{self.routine.body}"
+
+    def has_code_of(self, other: "Definition", *, hints_count: bool = True) -> bool:
+        """Clients may strip comments on the way, so only the tokens count."""
+        ours, theirs = (
+            comparable(each.code, each.context.sql_mode, hints_count=hints_count)
+            for each in (self, other)
+        )
+        return ours == theirs
+
+    def statement(
+        self, name: str | None = None, *, or_replace: bool = False, if_missing: bool = False
+    ) -> str:
+        if self.kind is Kind.GRANT:
+            return f"GRANT{self.rest}"
+        verb = "CREATE OR REPLACE" if or_replace or self.kind is Kind.VIEW else "CREATE"
+        kind = self.kind + " IF NOT EXISTS" * if_missing
+        head = filter(None, [verb, self.options, kind, quote(name or self.name)])
+        return " ".join(head) + self.rest
+
+    def with_definer(self, definer: str | None) -> "Definition":
+        if definer in (self.definer, self.header.definer):
+            return self
+        header = self.header
+        clauses = [
+            header.algorithm and f"ALGORITHM={header.algorithm}",
+            definer and f"DEFINER={quote_account(definer)}",
+            header.security and f"SQL SECURITY {header.security}",
+            header.variety,
+        ]
+        return replace(self, options=" ".join(filter(None, clauses)))
+
+    def as_run_by(self, runs: Callable[[bool, int], bool]) -> "Definition":
+        """As a server stores it, which opens or drops each version comment."""
+        rest = unwrap(self.rest, self.context.sql_mode, runs)
+        return self if rest == self.rest else replace(self, rest=rest)
+
+    def _cursor(self) -> Cursor:
+        return Cursor(self.rest, self.context.sql_mode)
+
+
+@lru_cache
+def _header(options: str, sql_mode: str | None) -> Options:
+    return Options.read(Cursor(options, sql_mode))
+
+
+def quote_account(account: str) -> str:
+    user, _, host = account.rpartition("@")
+    if account == CURRENT_USER:
+        return account
+    return f"{quote(user)}@{quote(host)}" if host else quote(user)  # a MariaDB role has no host
+
+
+def with_host(definer: str | None) -> str | None:
+    """MariaDB lists a role as `name` for a routine, and as `name@` for all else."""
+    return f"{definer}@" if definer and "@" not in definer else definer
+
+
+def is_same_account(ours: str | None, live: str | None) -> bool:
+    """A name with no host is that role on MariaDB, if there is one, and else that user at %."""
+    return ours == live or f"{ours}%" == live or ours == f"{live}%"
+
+
+def parse(statement: str, fills: tuple[str, ...] = ()) -> Definition:
+    """Cut up a CREATE statement, from a file or from SHOW CREATE."""
+    return replace(parse_qualified(statement, SessionSettings())[1], fills=fills)
+
+
+def parse_qualified(statement: str, context: SessionSettings) -> tuple[str | None, Definition]:
+    """The database that the name includes, if any, and the definition without it."""
+    if head := PLAIN_HEAD.match(statement):
+        parts = (head["name"].strip("`"), head["options"], statement[head.end() :])
+        return None, Definition(Kind(head["kind"].upper()), *parts, context=context)
+    cursor = Cursor(statement, context.sql_mode)
+    if not cursor.accept("CREATE OR REPLACE", "CREATE"):
+        raise ValueError(f"{excerpt(statement)} creates nothing")
+    start = cursor.start
+    Options.read(cursor)
+    options = statement[start : cursor.start].strip()
+    if not (kind := cursor.accept(*KIND_WORDS)):
+        raise ValueError(f"{excerpt(statement)} creates no routine, view, trigger or event")
+    cursor.accept("IF NOT EXISTS")
+    database, name = cursor.name()
+    rest = statement[cursor.end :]
+    if not (name and cursor.peek()):
+        raise ValueError("the statement is cut short")
+    return database, Definition(Kind(kind), name, options, rest, context=context)

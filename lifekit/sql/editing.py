@@ -1,0 +1,35 @@
+"""Change one object in a project's files, and leave the rest as its author wrote it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from lifekit.errors import DeployError
+from lifekit.files import write_whole
+from lifekit.sql.definition import Definition, Key
+from lifekit.sql.sources import definitions_in, read_definitions, read_text, script_for
+
+
+def rewrite(file: Path, changes: dict[Key, Definition | None]) -> None:
+    """None removes an object, and with the last one the file."""
+    old = read_definitions(file)
+    new = [each for definition in old if (each := changes.get(definition.key, definition))]
+    if not new:
+        file.unlink()
+        return
+    text = _spliced(file, old, changes)
+    with suppress(DeployError):
+        if definitions_in(text, file) == new:
+            write_whole(file, [text.encode()])
+            return
+    # The new text needs other SET lines or another delimiter.
+    reset = "SET NAMES DEFAULT, sql_mode = DEFAULT, time_zone = DEFAULT;\n"
+    write_whole(file, [f"\n{reset}".join(map(script_for, new)).encode()])
+
+
+def _spliced(file: Path, old: list[Definition], changes: dict[Key, Definition | None]) -> str:
+    text = read_text(file)
+    places = {each.place: changes[each.key] for each in old if each.place and each.key in changes}
+    for place in sorted(places, reverse=True):
+        new = places[place]
+        text = text[: place.start] + (new.statement() if new else "") + text[place.end :]
+    return text

@@ -1,0 +1,76 @@
+"""A GRANT on a routine or view, as one definition for each privilege and account."""
+
+from typing import NamedTuple
+
+from lifekit.sql.anatomy import CURRENT_USER, Cursor
+from lifekit.sql.definition import Definition, Kind, quote_account
+from lifekit.sql.lexer import quote
+
+_ON_ROUTINES = ("EXECUTE", "ALTER ROUTINE", "GRANT OPTION")
+_ON_VIEWS = ("SELECT", "INSERT", "UPDATE", "DELETE", "SHOW VIEW", "GRANT OPTION")
+# Without this, MariaDB would create a missing account, with no password.
+NO_NEW_ACCOUNT = "/*M! SET STATEMENT sql_mode = 'NO_AUTO_CREATE_USER' FOR */ "
+
+
+class Grant(NamedTuple):
+    privilege: str
+    kind: Kind
+    name: str
+    account: str  # user@host, or user@ where no host is given
+
+    @classmethod
+    def of(cls, definition: Definition) -> "Grant":
+        return read_grants(definition.statement())[1][0]
+
+    @property
+    def definition(self) -> Definition:
+        on = f"{self.kind} " if self.kind is not Kind.VIEW else ""
+        account = self.account + "%" * self.account.endswith("@")
+        name = f"{self.privilege} on {self.kind.lower()} {self.name} to {account}"
+        rest = f" {self.privilege} ON {on}{quote(self.name)} TO {quote_account(self.account)}"
+        return Definition(Kind.GRANT, name, "", rest)
+
+    @property
+    def is_allowed(self) -> bool:
+        return self.privilege in (_ON_VIEWS if self.kind is Kind.VIEW else _ON_ROUTINES)
+
+    @property
+    def covers_columns(self) -> bool:
+        return self.kind is Kind.VIEW and self.privilege in ("SELECT", "INSERT", "UPDATE")
+
+    def granting_on(self, columns: list[str]) -> str:
+        listed = ", ".join(map(quote, columns))
+        return self.granting.replace(" ON ", f" ({listed}) ON ", 1)
+
+    @property
+    def granting(self) -> str:
+        return NO_NEW_ACCOUNT + self.definition.statement()
+
+    @property
+    def revoking(self) -> str:
+        account = quote_account(self.account)
+        return f"REVOKE{self.definition.rest.removesuffix(f'TO {account}')}FROM {account}"
+
+
+def read_grants(statement: str) -> tuple[str | None, list[Grant]]:
+    """The database that it names, if any, and what it grants. No message quotes it."""
+    cursor, privileges, accounts = Cursor(statement), list[str](), list[str]()
+    while cursor.accept("GRANT" if not privileges else ","):
+        privileges.append(" ".join(cursor.skip_to([",", "ON", "TO"]).upper().split()))
+    cursor.accept("ON")
+    kind = Kind(cursor.accept("PROCEDURE", "FUNCTION") or Kind.VIEW)
+    cursor.accept("TABLE")
+    database, name = cursor.name()
+    while cursor.accept("TO" if not accounts else ","):
+        accounts.append(cursor.account())
+    privileges += ["GRANT OPTION"] * bool(cursor.accept("WITH GRANT OPTION"))
+    cursor.accept(";")
+    allowed = _ON_VIEWS if kind is Kind.VIEW else _ON_ROUTINES
+    if kind is not Kind.VIEW and (everything := {"ALL", "ALL PRIVILEGES"} & set(privileges)):
+        privileges = [*_ON_ROUTINES[:2], *(p for p in privileges if p not in everything)]
+    if name == "*" or not accounts or cursor.peek() or CURRENT_USER in accounts:
+        raise ValueError("a GRANT has to be ON one routine or view, TO named accounts, and no more")
+    if not set(privileges) <= set(allowed):
+        raise ValueError(f"a GRANT on a {kind.lower()} may give only {', '.join(allowed)}")
+    pairs = dict.fromkeys((each, account) for account in accounts for each in privileges)
+    return database, [Grant(each, kind, name, account) for each, account in pairs]

@@ -1,0 +1,194 @@
+"""Which words of a statement name tables and routines."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lifekit.sql.lexer import Token, has_ansi_quotes, quote, scan, unquote, with_escaped_returns
+
+_OPEN_A_LIST = {"from", "join", "straight_join", "update", "tables", "table"}
+_BEFORE_A_TABLE = {"into", "insert", "replace", "truncate"}
+_MODIFIERS = {
+    "low_priority",
+    "high_priority",
+    "delayed",
+    "ignore",
+    "if",
+    "not",
+    "exists",
+    "lateral",
+}
+_CLOSE_A_LIST = {"where", "set", "group", "having", "order", "limit", "window", "union", "select"}
+_CLOSE_A_LIST |= {"into", "for", "values", "with", "except", "intersect", "returning", ";"}
+NO_ALIAS = {"", ",", ")", "on", "using", "inner", "left", "right", "cross", "natural"}
+NO_ALIAS |= _OPEN_A_LIST | _CLOSE_A_LIST
+_TAKE_FROM = {"extract", "trim", "substring", "substr", "mid"}
+
+
+@dataclass
+class _Level:
+    """One depth of parentheses."""
+
+    is_list: bool = False
+    is_function: bool = False
+
+
+def table_positions(tokens: Sequence[Token]) -> set[int]:
+    """Where a table or view is named. In `db.t` that is at `db`."""
+    found: set[int] = set()
+    levels, expecting, previous = [_Level()], False, ""
+    for at, token in enumerate(tokens):
+        word, level = token[0].lower(), levels[-1]
+        if previous == ".":
+            word = "name"  # after a dot even a reserved word is one
+        if word == "(":
+            expecting = expecting and previous not in ("insert", "replace", "truncate")
+            levels.append(_Level(expecting, previous in _TAKE_FROM))
+        elif word == ")":
+            expecting = False
+            if len(levels) > 1:
+                levels.pop()
+        elif word in _OPEN_A_LIST and not level.is_function and previous not in ("key", "for"):
+            level.is_list = expecting = True
+        elif word == "for" and _following(tokens, at) in ("join", "order", "group", "system_time"):
+            expecting = False  # the list goes on after an index hint or a period
+        elif word in ("order", "group") and previous == "for":
+            pass
+        elif word in _CLOSE_A_LIST or word in _BEFORE_A_TABLE:
+            level.is_list, expecting = False, word in _BEFORE_A_TABLE
+        elif word == ",":
+            expecting = level.is_list
+        elif expecting and word not in _MODIFIERS:
+            found.add(at)
+            expecting = False
+        previous = word
+    return found
+
+
+def _following(tokens: Sequence[Token], at: int) -> str:
+    return "".join(token[0].lower() for token in tokens[at + 1 : at + 2])
+
+
+def names_used(text: str, sql_mode: str | None) -> tuple[set[str], set[str]]:
+    """The tables that a text reads or writes, and what it may call, in lower case."""
+    tokens = scan(text, sql_mode)
+    names = [*(unquote(token[0]).lower() for token in tokens), "", ""]
+
+    def last_part(at: int) -> str:
+        return names[at + 2] if names[at + 1] == "." else names[at]
+
+    tables = {last_part(at) for at in table_positions(tokens)}
+    places = range(len(tokens))
+    common_tables = {names[at] for at in places if names[at + 1 : at + 3] == ["as", "("]}
+    called = {names[at] for at in places if names[at + 1] == "("}
+    called |= {last_part(at + 1) for at in places[:-1] if names[at] == "call"}
+    qualified = {last_part(at) for at in places if names[at + 1] == "."}
+    return tables - (common_tables - qualified), called
+
+
+def qualifiers(text: str, database: str, sql_mode: str | None = None) -> list[tuple[int, int]]:
+    """The span of each `database.` in a text. A table or alias of that name does not count."""
+    if database.lower() not in text.lower().replace("``", "`"):
+        return []
+    tokens = scan(text, sql_mode)
+    spelled, tables = [*(token[0] for token in tokens), "", "", ""], table_positions(tokens)
+    return [
+        (token.start(), tokens[at + 2].start())
+        for at, token in enumerate(tokens[:-2])
+        if unquote(token[0]).lower() == database.lower()
+        and spelled[at + 1] == "."
+        and spelled[at - 1] != "."
+        and (at in tables or spelled[at + 3] in (".", "(") or spelled[at - 1].lower() == "call")
+    ]
+
+
+def unqualified(text: str, database: str, sql_mode: str | None = None) -> str:
+    """The text without the database's name, so that it means the same in any database."""
+    edits = [(start, end, "") for start, end in qualifiers(text, database, sql_mode)]
+    if edits and (hidden := hidden_tables(text, database, sql_mode)):
+        edits += _renaming_ctes(scan(text, sql_mode), hidden)
+    kept, position = [], 0
+    for start, end, new in sorted(edits):
+        kept += [text[position:start], new]
+        position = end
+    return "".join([*kept, text[position:]])
+
+
+def hidden_tables(text: str, database: str, sql_mode: str | None = None) -> set[str]:
+    """Those that only the database's name tells from a common table expression."""
+    if "with" not in text.lower():
+        return set()
+    tokens = scan(text, sql_mode)
+    names = [*(unquote(token[0]).lower() for token in tokens), "", ""]
+    qualified = (
+        at for at in table_positions(tokens) if names[at : at + 2] == [database.lower(), "."]
+    )
+    return {names[at + 2] for at in qualified} & {names[at] for at in _cte_scopes(tokens)}
+
+
+def _cte_scopes(tokens: Sequence[Token]) -> dict[int, range]:
+    """Where each common table expression is named, and the tokens that can refer to it."""
+    spelled = [*(token[0].lower() for token in tokens), "", "", ""]
+    closers: dict[int, int] = {}
+    opened, enclosing = [-1], []
+    for at, word in enumerate(spelled):
+        enclosing.append(opened[-1])
+        if word == "(":
+            opened.append(at)
+        elif word == ")" and len(opened) > 1:
+            closers[opened.pop()] = at
+    scopes = {}
+    for start in (at for at, word in enumerate(spelled) if word == "with"):
+        is_recursive = spelled[start + 1] == "recursive"
+        name = start + 1 + is_recursive
+        while True:
+            after_columns = closers.get(name + 1, name) + 1
+            if spelled[after_columns] != "as" or after_columns + 1 not in closers:
+                break
+            end = closers[after_columns + 1]
+            last = closers.get(enclosing[start], len(tokens))
+            scopes[name] = range(name if is_recursive else end, last)
+            if spelled[end + 1] != ",":
+                break
+            name = end + 2
+    return scopes
+
+
+def _renaming_ctes(tokens: Sequence[Token], hidden: set[str]) -> Iterator[tuple[int, int, str]]:
+    """Its old name stays as its alias, so no column needs a change."""
+    spelled = [*(token[0].lower() for token in tokens), ""]
+    names, tables = [unquote(word) for word in spelled[:-1]], table_positions(tokens)
+    scopes = _cte_scopes(tokens)
+    for name in hidden:
+        new, own = f"{name}_cte", {at: scope for at, scope in scopes.items() if names[at] == name}
+        while new in names:
+            new += "_"
+        yield from ((*tokens[at].span(), quote(new)) for at in own)
+        for at in tables:
+            if names[at] == name and spelled[at + 1] != "." and any(at in s for s in own.values()):
+                alias = f" {tokens[at][0]}" if spelled[at + 1] in NO_ALIAS else ""
+                yield *tokens[at].span(), quote(new) + alias
+
+
+def comparable(
+    text: str, sql_mode: str | None = None, *, case_counts: bool = True, hints_count: bool = True
+) -> list[str]:
+    """Tokens that are equal if two texts behave alike, whatever their layout and comments."""
+    comments = ("/*M!",) if hints_count else ("/*M!", "/*+")  # MySQL stores the first unopened
+    tokens = [token for token in scan(text, sql_mode) if not token[0].startswith(comments)]
+    while tokens and tokens[-1][0] == ";":  # the server drops it
+        tokens.pop()
+    spelled = [*(token[0] for token in tokens), "", ""]
+    tables = table_positions(tokens) if case_counts else set()
+    tables |= {at + 2 for at in tables if spelled[at + 1] == "."}
+    string_marks = "'" if has_ansi_quotes(sql_mode) else "'\""
+
+    def form(at: int) -> str:
+        word = spelled[at]
+        if word[0] in string_marks:
+            return with_escaped_returns(word, sql_mode)
+        is_qualifier = spelled[at + 1] == "." and word.lower() not in ("new", "old")
+        is_heading = spelled[at - 1].lower() == "as" and spelled[at + 1] not in ("(", ")")
+        keeps_case = at in tables or is_heading or (case_counts and is_qualifier)
+        return unquote(word) if keeps_case else unquote(word).lower()
+
+    return [form(at) for at in range(len(tokens))]

@@ -1,0 +1,1 @@
+"""Throwaway databases, and what runs on them: `dev`, `rehearse`, and the database of `test`."""

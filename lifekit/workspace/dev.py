@@ -1,0 +1,58 @@
+"""One round of `lifekit dev`, and the wait for the next."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lifekit.deploy.project import CONFIG, Project
+from lifekit.lint.linter import lint_some
+from lifekit.lint.report import Report, apply_baseline
+from lifekit.sql.definition import Key, Kind
+from lifekit.sql.ordering import may_use
+from lifekit.workspace.syncing import Synced, Syncer
+
+
+def lint_after(synced: Synced, syncer: Syncer, *, is_first: bool) -> Report:
+    """What changed, and what uses it. Before a first round, any table may have changed."""
+    programs, history = syncer.programs(), syncer.history
+    changed = {each.key for each in (*synced.deployed, *synced.dropped)}
+    keys: set[Key] = set(programs) if is_first else changed & programs.keys()
+    names = {name for _, name in changed} if not is_first else set()
+    while names:
+        users = {
+            key
+            for key, program in programs.items()
+            if key not in keys and may_use(program.definition, names)
+            if any(not names.isdisjoint(used) for used in program.definition.uses)
+        }
+        keys |= users
+        names = {name for kind, name in users if kind not in (Kind.TRIGGER, Kind.EVENT)}
+    report = lint_some(syncer.catalog, programs, sorted(keys)) if keys else Report()
+    apply_baseline(report, history.project)
+    report.stale = []  # only a lint of everything can tell
+    return report
+
+
+def saves(project: Project) -> Iterator[bool]:
+    """Yields once it is watching, and then for each save: whether more than routines changed."""
+    from watchfiles import watch  # loaded late: only this needs it
+
+    folders = [project.procedures, project.migrations]
+    others = [project.root / CONFIG, *project.stand_ins.values()]
+    is_watching, state = False, _state(folders, others)
+    while True:
+        there = [each for each in folders if each.is_dir()] or [project.root / CONFIG]
+        for changes in watch(
+            *there, debounce=150, step=15, rust_timeout=200, yield_on_timeout=True
+        ):
+            if state != (state := _state(folders, others)):
+                break  # git removes a folder that a branch lacks, and the watch goes with it
+            if changes or not is_watching:
+                yield any(Path(path).is_relative_to(project.migrations) for _, path in changes)
+            is_watching = True
+        yield True
+
+
+def _state(folders: list[Path], files: list[Path]) -> list[int]:
+    return [each.is_dir() and each.stat().st_ino for each in folders] + [
+        each.is_file() and each.stat().st_mtime_ns for each in files
+    ]

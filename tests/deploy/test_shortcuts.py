@@ -1,0 +1,104 @@
+"""Each shortcut that makes a command quick ends where the long way does."""
+
+import re
+import sys
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lifekit.lint.stand_ins import Habits, Shape, StandIns
+from lifekit.sql.definition import PLAIN_HEAD, SessionSettings, parse_qualified
+from lifekit.sql.lexer import scan
+from lifekit.sql.sources import key_in
+from tests.support.relay import recording
+from tests.support.sandbox import as_text
+
+SHAPES = [
+    Shape("t", "(a INT)"),
+    Shape("t", "(b INT)"),
+    Shape("t", "(c INT)"),
+    Shape("u", "(a INT)"),
+]
+HEAD_PARTS = (
+    ["CREATE ", "create\n", "CREATE OR REPLACE "],
+    ["", "DEFINER=`a`@`%` ", "definer=`A.b`@`10.0.0.1`", "DEFINER = a ", "DEFINER=`a``b`@`c` "],
+    ["PROCEDURE ", "function\t", "AGGREGATE FUNCTION ", "PROCEDURE IF NOT EXISTS "],
+    ["p", "`P_1`", "1e", "if", "`a``b`", "`a b`", "d.p", "p$", "pé", "p\xa0", "p.`q`"],
+    ["(", " (", "\n\t(", "/* ( */("],
+)
+
+
+@given(st.tuples(*map(st.sampled_from, HEAD_PARTS)), st.sampled_from([None, "ANSI_QUOTES"]))
+def test_a_head_reads_the_same_at_a_glance_as_token_by_token(parts, mode):
+    statement, context = "".join(parts) + ") DO 1", SessionSettings(mode)
+    disguised = parts[0] + "/**/" + statement.removeprefix(parts[0])
+    assert not PLAIN_HEAD.match(disguised)
+    database, definition = parse_qualified(disguised, context)
+    assert parse_qualified(statement, context) == (database, definition)
+    assert key_in(f"SET NAMES utf8mb4;\n\n{statement}".encode()) in (None, definition.key)
+
+
+def test_what_lifekit_and_the_server_write_is_read_at_a_glance():
+    frozen = (
+        b"SET sql_mode = '';\n\nDELIMITER $$\nCREATE DEFINER=`a`@`%` FUNCTION `F`() RETURNS INT"
+    )
+    assert key_in(frozen) == ("FUNCTION", "f")
+
+
+def test_a_name_may_hold_what_mysql_allows():
+    allowed = re.compile(r"[\w$\u0080-\u009f\u00a1-\uffff]")
+    for character in map(chr, [*range(0x10100), 0x1F600, 0x20000, sys.maxunicode]):
+        first = scan(f"a{character}b")[0][0]
+        assert (len(first) == 3) == bool(allowed.match(character)), hex(ord(character))
+
+
+def test_an_upgrade_logs_in_only_as_often_as_its_work_needs(project, empty):
+    def logins(**files):
+        project.write(**files)
+        project.ok("revision")
+        with recording(empty.url.update_query_dict({"ssl_mode": "DISABLED"})) as (url, sent):
+            assert f"{empty.name} is at revision" in project.ok("upgrade", "--url", as_text(url))
+        return sent.count(b"SELECT 0 + CONNECTION_ID()")
+
+    assert logins(p="CREATE PROCEDURE p() DO 1") == 1
+    assert logins(p="CREATE PROCEDURE p() DO 2") == (2 if empty.is_mariadb else 3)
+
+
+def test_a_wrong_password_is_tried_once(project, empty):
+    project.release(p="CREATE PROCEDURE p() DO 1")
+    account = empty.account().set(password="wrong")
+    with recording(account.update_query_dict({"ssl_mode": "DISABLED"})) as (url, sent):
+        assert "Access denied" in project.refused("upgrade", "--url", as_text(url))
+    assert sent.count(account.username.encode() + b"\0") == 1
+
+
+@given(
+    st.lists(
+        st.tuples(st.sets(st.integers(0, 6)), st.lists(st.sampled_from(SHAPES)), st.booleans()),
+        min_size=1,
+        max_size=6,
+    ),
+    st.sets(st.sampled_from("tu")),
+)
+def test_lint_gives_a_program_the_tables_of_all_that_it_calls(programs, permanent):
+    habits = {n: Habits(shapes, calls, flag) for n, (calls, shapes, flag) in enumerate(programs)}
+    sent = []
+    stand_ins = StandIns(habits, permanent, lambda statement, _: sent.append(statement))
+    for program in habits:
+        reached = {program}
+        for _ in habits:
+            reached |= {n for each in reached for n in habits[each].calls if n in habits}
+        stand_ins.enter(program)
+        is_dynamic = any(habits[n].creates_dynamically for n in reached)
+        assert stand_ins.may_be_created_dynamically == is_dynamic
+        for name in "tu":
+            own, near, anyones = (
+                {f"`{name}` {s.body}" for n in among for s in habits[n].shapes if s.name == name}
+                for among in ([program], reached, () if name in permanent else habits)
+            )
+            stand_ins.clear()
+            sent.clear()
+            assert all(stand_ins.settings({name}))
+            made = [each.split(" TABLE ")[1] for each in sent if each.startswith("CREATE")]
+            assert sorted(made) == sorted(near or anyones)
+            assert set(made[: len(own)]) == own

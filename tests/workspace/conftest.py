@@ -1,0 +1,1 @@
+from tests.testing.conftest import shop  # noqa: F401
