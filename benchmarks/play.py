@@ -45,6 +45,6 @@ def run(server: LocalServer) -> None:
         compare(
             ("`Fate(6000)`, R-pentomino", "`Advance(1103)`"),
             "CALL Seed('r-pentomino')",
-            partial(session.results, "CALL Fate(%s)", 6000),
+            partial(session.rows, "CALL Fate(%s)", 6000),
             partial(session.run, "CALL Advance(1103)"),
         )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Self, SupportsIndex
 
 from lifekit.db.connection import NO_LIMIT, Database, Row, Session, Target
@@ -45,7 +46,7 @@ class Board:
                     "The board is in use. To delete its history and start again, "
                     "pass replace=True (--replace on the command line)."
                 )
-            if not session.run_each(_INSERT_SEED, map(json.dumps, in_batches(cells, _SEED_BATCH))):
+            if not _insert_seed(session, cells):
                 session.run("INSERT INTO cells (x, y, gen) VALUES (NULL, NULL, 1)")
 
     def step(self, n: SupportsIndex = 1) -> Generation:
@@ -133,7 +134,7 @@ class Board:
 
     def _ask(self, procedure: str, *values: object) -> list[Row]:
         with self._database.session() as session:
-            return session.results(_call(procedure, values), *values)
+            return session.interruptibly(partial(session.rows, _call(procedure, values), *values))
 
     def __enter__(self) -> Self:
         return self
@@ -147,6 +148,17 @@ class Board:
 
 def _call(procedure: str, values: Row) -> str:
     return f"CALL {procedure}({', '.join(['%s'] * len(values))})"
+
+
+def _insert_seed(session: Session, cells: Iterable[CellLike]) -> int:
+    """Returns the number of cells. Each batch is prepared while the server stores the last."""
+    count, batches = 0, map(json.dumps, in_batches(cells, _SEED_BATCH))
+    batch = next(batches, None)
+    while batch:
+        with session.in_background(partial(session.run, _INSERT_SEED, batch)) as insert:
+            batch = next(batches, None)
+        count += insert.result()
+    return count
 
 
 def _next_gen(session: Session) -> None:

@@ -1,21 +1,17 @@
 """Connections that raise lifekit's errors and leave nothing running when they are abandoned."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
 from mysql.connector import Error as DriverError
-from mysql.connector.abstracts import MySQLConnectionAbstract
-from mysql.connector.conversion import MySQLConverter
-from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from lifekit.db import driver, target
-from lifekit.db.cursors import each_result, without_ping
+from lifekit.db import cursors, driver, target
 from lifekit.db.diagnosis import (
     TOO_MANY_CONNECTIONS,
     Diagnoser,
@@ -29,7 +25,7 @@ from lifekit.sql.lexer import quote
 
 Target: TypeAlias = str | URL | Engine | None
 Row: TypeAlias = tuple[Any, ...]
-_Connected = TypeVar("_Connected")
+_Result = TypeVar("_Result")
 
 # lifekit's own connections use this, whatever the server's default is. Routines inherit it.
 SQL_MODE = (
@@ -39,11 +35,10 @@ SQL_MODE = (
 # An explicit LIMIT overrides sql_select_limit and, with a WHERE, satisfies sql_safe_updates.
 NO_LIMIT = f"LIMIT {2**63 - 1}"
 _ID = "lifekit_connection_id"
-_TO_PYTHON = MySQLConverter("utf8mb4").row_to_python
 
 
 class Session:
-    """One connection. Values are bound to `%s`; with no values, the text is sent untouched."""
+    """One connection. Values are bound to `%s`; with no values, the text is sent byte for byte."""
 
     def __init__(self, connection: Connection, diagnoser: Diagnoser = diagnose) -> None:
         self.connection = connection
@@ -51,99 +46,72 @@ class Session:
         self.driver = cast(Any, connection.connection.driver_connection)
         if _ID not in connection.info:
             # A proxy's greeting holds an id of its own, and it may answer the plain question too.
-            connection.info[_ID] = int(self.probe("SELECT 0 + CONNECTION_ID() LIMIT 1")[0][0])
+            connection.info[_ID] = int(self.value("SELECT 0 + CONNECTION_ID() LIMIT 1"))
         self.id: int = connection.info[_ID]
         self._is_killed = False
         self._worker = ThreadPoolExecutor(1)  # its thread starts with the first call
 
     def run(self, sql: str, *values: object) -> int:
-        """Execute a statement, and return the number of rows that it affected."""
-        with self._diagnosed():
-            return self._execute(sql, values).rowcount
+        """Execute a statement that gives no rows. Returns the number of rows that it affected."""
+        if not values and cursors.would_be_split(self.driver, sql):
+            self.rows(sql)
+            return 0
+        # Given no parameters at all, no driver takes a % in the text for a placeholder.
+        options = {"no_parameters": not values}
+        try:
+            return self._live_connection().exec_driver_sql(sql, values or None, options).rowcount
+        except DBAPIError as error:
+            raise self.diagnose(error) from error
 
-    def rows(self, sql: str, *values: object) -> list[Row]:
-        with self._diagnosed():
-            return [tuple(row) for row in self._execute(sql, values)]
-
-    def probe(self, sql: str) -> list[Row]:
-        """`rows` in half the time, past SQLAlchemy, for what is asked thousands of times."""
-        first, *_ = self.answers(sql)
+    def rows(self, sql: str | bytes, *values: object) -> list[Row]:
+        """Execute a query or a CALL. Returns the rows of its first result."""
+        first, *_ = self._results(sql, values)
         return first
 
-    def probe_each(self, queries: Sequence[str]) -> Iterator[list[Row]]:
-        """In one round trip, on a driver that can. The first error ends it."""
-        script = ";".join(queries)
-        takes_scripts = hasattr(self.driver, "cmd_query") and "delimiter" not in script.lower()
-        return self.answers(script) if takes_scripts else map(self.probe, queries)
-
-    def answers(self, script: str | bytes) -> Iterator[list[Row]]:
-        # The C driver would replace the bytes of a stored text that are not UTF-8.
-        is_raw = isinstance(self.driver, MySQLConnectionAbstract)
-        with self._cursor(**{"raw": True} if is_raw else {}) as cursor:
-            cursor.execute(script)
-            for rows in each_result(cursor):
-                yield [_TO_PYTHON(row, cursor.description) for row in rows] if is_raw else rows
-
-    def send_bytes(self, statement: bytes) -> None:
-        """With no cursor, for a statement that gives no rows. Only mysql-connector can."""
-        with self.past_sqlalchemy():
-            self.driver.cmd_query(statement)
-
-    def drain(self, statement: bytes) -> None:
-        """Execute a statement, and pass over whatever it returns."""
-        with self._cursor(**{"raw": True} if hasattr(self.driver, "cmd_query") else {}) as cursor:
-            cursor.execute(statement)
-            deque(each_result(cursor), maxlen=0)
-
     def value(self, sql: str, *values: object) -> Any:
-        """The first column of the first row, or None."""
+        """The first column of a query's first row, or None."""
         rows = self.rows(sql, *values)
         return rows[0][0] if rows else None
 
+    def script(self, statements: Sequence[str]) -> Iterator[list[Row]]:
+        """Yields the rows of each statement as it ends. The first error ends the script.
+
+        The statements travel in one packet, so the server runs them all even if this process dies.
+        """
+        if not cursors.takes_scripts(self.driver):
+            return map(self.rows, statements)
+        return self._results("\n;".join(each.rstrip("; \n") for each in statements))
+
     def call(self, sql: str, *values: object) -> None:
-        """Execute a statement that may take long, so that Ctrl-C stops it on the server too."""
-        if isinstance(self.driver, driver.MySQLConnection):  # which a signal does reach
-            self.run(sql, *values)
-        else:
-            self.waiting_for(partial(self.run, sql, *values))
+        """`run` for a statement that may take long, so that Ctrl-C stops it on the server too."""
+        self.interruptibly(partial(self.run, sql, *values))
 
-    def run_each(self, sql: str, values: Iterable[object]) -> int:
-        """Execute with each value, preparing the next while the server works. Sums the rows."""
-        rows, running = 0, None
+    def interruptibly(self, work: Callable[[], _Result]) -> _Result:
+        """Do work on this connection, and kill the connection if Ctrl-C comes meanwhile."""
+        if isinstance(self.driver, driver.MySQLConnection):  # pure Python, which a signal reaches
+            with self._killed_on_interrupt():
+                return work()
+        with self.in_background(work) as running:
+            return running.result()
+
+    @contextmanager
+    def in_background(self, work: Callable[[], _Result]) -> Iterator[Future[_Result]]:
+        """Do work on this connection in another thread. It has ended when the block does."""
+        running = self._worker.submit(work)
         try:
-            for value in values:
-                rows += running.result() if running else 0
-                running = self._worker.submit(self.run, sql, value)
-            return rows + (running.result() if running else 0)
-        except KeyboardInterrupt:
-            self.kill()
-            raise
+            with self._killed_on_interrupt():
+                yield running
+                wait([running])
         finally:
-            wait([running] if running else [])
+            wait([running])
 
-    def results(self, sql: str, *values: object) -> list[Row]:
-        """`call` for a procedure that returns rows, after which the server sends a status too."""
-        rows: list[Row] = []
-
-        def fetch() -> None:
-            with self._cursor() as cursor:
-                cursor.execute(sql, values)
-                first, *_ = each_result(cursor)
-                rows.extend(first)
-
-        self.waiting_for(fetch)
-        return rows
-
-    def waiting_for(self, work: Callable[[], object]) -> None:
-        """A C driver does not return to Python for a signal, so another thread does the work."""
+    @contextmanager
+    def _killed_on_interrupt(self) -> Iterator[None]:
         try:
-            self._worker.submit(work).result()
-        except Exception:
-            raise
-        except BaseException:
-            self.kill()
-            self._worker.shutdown()
-            self._worker = ThreadPoolExecutor(1)
+            yield
+        except BaseException as error:
+            if not isinstance(error, Exception):
+                self.kill()
             raise
 
     @contextmanager
@@ -192,39 +160,18 @@ class Session:
                 other.exec_driver_sql(f"KILL {self.id:d}")
             self._is_killed = True
 
-    @contextmanager
-    def _cursor(self, **options: bool) -> Iterator[Any]:
-        """The driver's own."""
-        with self.past_sqlalchemy():
-            with without_ping(self.driver):
-                cursor = self.connection.connection.cursor(**options)
-            with closing(cursor):
-                yield cursor
-
-    @contextmanager
-    def past_sqlalchemy(self) -> Iterator[None]:
-        failure = self._live_connection().dialect.loaded_dbapi.Error
+    def _results(self, sql: str | bytes, values: Row = ()) -> Iterator[list[Row]]:
+        """Straight from the driver, since SQLAlchemy reads only a statement's first result."""
+        connection = self._live_connection()
         try:
-            yield
-        except failure as error:
+            yield from cursors.results_of(connection.connection, sql, values)
+        except connection.dialect.loaded_dbapi.Error as error:
             raise self.diagnose(error) from error
 
     def _live_connection(self) -> Connection:
         if self.connection.invalidated:
             raise ConnectionLostError("The connection was lost. Run this again.")
         return self.connection
-
-    def _execute(self, sql: str, values: Row) -> CursorResult[Any]:
-        # Given no parameters at all, no driver takes a % in the text for a placeholder.
-        options = {"no_parameters": not values}
-        return self._live_connection().exec_driver_sql(sql, values or None, options)
-
-    @contextmanager
-    def _diagnosed(self) -> Iterator[None]:
-        try:
-            yield
-        except DBAPIError as error:
-            raise self.diagnose(error) from error
 
 
 class Database:
@@ -282,7 +229,7 @@ class Database:
         self.close()
 
 
-def with_patience(connect: Callable[[], _Connected]) -> _Connected:
+def with_patience(connect: Callable[[], _Result]) -> _Result:
     """A connection that has just been closed counts against a limit for a moment more."""
     for pause in (0.01, 0.05, 0.2):
         try:

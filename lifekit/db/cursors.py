@@ -1,13 +1,55 @@
-"""Cursors that act alike on every driver."""
+"""Send text and read its results in the same way on every driver."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from mysql.connector.abstracts import MySQLConnectionAbstract
 from mysql.connector.connection import MySQLConnection
 from mysql.connector.constants import ClientFlag
+from mysql.connector.conversion import MySQLConverter
 from mysql.connector.errors import Error, get_mysql_exception
+from sqlalchemy import PoolProxiedConnection
+
+_TO_PYTHON = MySQLConverter("utf8mb4").row_to_python
+
+
+def results_of(
+    connection: PoolProxiedConnection, sql: str | bytes, values: tuple[object, ...]
+) -> Iterator[list[Any]]:
+    """Yields the rows of each result. A result that is only a status has none."""
+    driver = connection.driver_connection
+    if values or not isinstance(driver, MySQLConnectionAbstract):
+        with without_ping(driver):
+            cursor = connection.cursor()
+        with closing(cursor):
+            cursor.execute(sql, *[values] if values else [])
+            yield from each_result(cursor)
+    elif isinstance(driver, MySQLConnection):
+        for status in driver.cmd_query_iter(sql):
+            yield driver.get_rows()[0] if "columns" in status else []
+    else:
+        yield from _results_of_the_c_driver(driver, sql)
+
+
+def _results_of_the_c_driver(driver: Any, sql: str | bytes) -> Iterator[list[Any]]:
+    # Its own decoding would replace the bytes of a stored text that are not UTF-8.
+    is_raw = isinstance(sql, str) and "SHOW CREATE " in sql
+    driver.cmd_query(sql, raw=is_raw)
+    while True:
+        rows = []
+        if driver.result_set_available:
+            columns, rows = driver.fetch_eof_columns()["columns"], driver.get_rows(raw=is_raw)[0]
+            rows = [_TO_PYTHON(row, columns) for row in rows] if is_raw else rows
+        yield rows
+        with _late_errors():
+            if not driver.next_result():
+                return
+
+
+def would_be_split(driver: Any, sql: str) -> bool:
+    """Whether mysql-connector's cursor would take the text for a script, and strip its comments."""
+    return isinstance(driver, MySQLConnectionAbstract) and "delimiter" in sql.lower()
 
 
 @contextmanager
@@ -23,10 +65,6 @@ def without_ping(connection: Any) -> Iterator[None]:
         del vars(connection)["is_connected"]
 
 
-def is_pure(connection: Any) -> bool:
-    return isinstance(connection, MySQLConnection)
-
-
 def each_result(cursor: Any) -> Iterator[list[Any]]:
     """The rows of each result of the last statement. One that is only a status has none."""
     while True:
@@ -36,25 +74,9 @@ def each_result(cursor: Any) -> Iterator[list[Any]]:
                 return
 
 
-def takes_several(connection: Any) -> bool:
+def takes_scripts(driver: Any) -> bool:
     """Whether it may send several statements at once, which PyMySQL has to ask for."""
-    return bool(getattr(connection, "client_flag", -1) & ClientFlag.MULTI_STATEMENTS)
-
-
-def each_status(connection: Any, script: str) -> Iterator[None]:
-    """For statements that give no rows. mysql-connector's cursor would strip their comments."""
-    if is_pure(connection):
-        yield from (None for _ in connection.cmd_query_iter(script))
-    elif isinstance(connection, MySQLConnectionAbstract):
-        connection.cmd_query(script)
-        yield None
-        with _late_errors():
-            while connection.next_result():  # type: ignore[attr-defined]
-                yield None
-    else:
-        cursor = connection.cursor()
-        cursor.execute(script)
-        yield from (None for _ in each_result(cursor))
+    return bool(getattr(driver, "client_flag", -1) & ClientFlag.MULTI_STATEMENTS)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class Schema:
     def columns(self) -> dict[str, set[str]]:
         """Of each table and view."""
         found = defaultdict(set)
-        for table, column in self._catalog.session.probe(self._catalog.harmlessly(_COLUMNS)):
+        for table, column in self._catalog.session.rows(self._catalog.harmlessly(_COLUMNS)):
             found[table].add(column)
         return {name: found[name] for name in self.relations}
 

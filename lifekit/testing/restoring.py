@@ -86,9 +86,7 @@ class Restorer:
         return odd
 
     def _remake(self, table: str) -> None:
-        self._run(
-            f"DROP {'VIEW' if self._catalog.view(table) else 'TABLE'} IF EXISTS {quote(table)}"
-        )
+        self._run(f"DROP {self._catalog.relation_kind(table) or 'TABLE'} IF EXISTS {quote(table)}")
         self._run(self._texts.get(table, self._shapes[table]))
 
     def _restore_rows(self, table: str, *, is_altered: bool) -> None:
@@ -169,7 +167,7 @@ class Restorer:
 
     def _read_shapes(self, tables: Collection[str]) -> dict[str, str]:
         queries = [f"SHOW CREATE TABLE {quote(name)}" for name in tables]
-        shown = list(self._session.probe_each(queries)) if queries else []
+        shown = list(self._session.script(queries)) if queries else []
         return {rows[0][0]: without_counter(as_valid_text(rows[0][1])) for rows in shown}
 
     def _read_digests(self, tables: Set[str], empty: Set[str] = frozenset()) -> dict[str, object]:
@@ -188,16 +186,14 @@ class Restorer:
             value = digest if name in tables else f"SELECT 1 FROM {source} LIMIT 1"
             queries.append(f"SELECT {len(queries)}, ({value})")
         rows = (
-            row
-            for some in batches(queries)
-            for row in self._session.probe(" UNION ALL ".join(some))
+            row for some in batches(queries) for row in self._session.rows(" UNION ALL ".join(some))
         )
         return {names[at]: digest for at, digest in rows if digest is not None}
 
     def _read_options(self) -> str:
         """The database's own, such as its collation."""
         name = quote(self._catalog.database)
-        return str(self._session.probe(f"SHOW CREATE DATABASE {name}")[0][1].partition(name)[2])
+        return str(self._session.rows(f"SHOW CREATE DATABASE {name}")[0][1].partition(name)[2])
 
     def _restore_options(self) -> None:
         unset = "COMMENT ''" if self._catalog.is_mariadb else "READ ONLY = 0"
@@ -206,7 +202,7 @@ class Restorer:
 
     def _read_counters(self) -> dict[str, int]:
         counting = {name for name, shape in self._shapes.items() if _COUNTS.search(shape)}
-        rows = self._session.probe(self._catalog.harmlessly(_COUNTERS)) if counting else []
+        rows = self._session.rows(self._catalog.harmlessly(_COUNTERS)) if counting else []
         return {name: counter or 1 for name, counter in rows if name in counting}
 
     def _read_objects(self) -> dict[Key, Definition]:

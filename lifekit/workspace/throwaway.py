@@ -106,7 +106,7 @@ class Throwaway:
                     self.refuse_escape(each.text)
                     try:
                         if not re.match(r"(?i)(CREATE|DROP)\s+(DATABASE|SCHEMA)", each.text):
-                            session.drain(each.data)
+                            session.rows(each.data)
                     except REFUSALS as error:
                         raise DeployError(f"{file.path}, line {each.line}: {error}") from None
 

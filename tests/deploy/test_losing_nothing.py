@@ -8,8 +8,7 @@ from itertools import count
 
 import pytest
 
-from lifekit.deploy.database.sender import each_of_a_packet
-from lifekit.deploy.execution import workers
+from lifekit.db.connection import Session
 from tests.deploy.test_releasing import SIGNAL_AT
 from tests.support import servers
 from tests.support.load import busy
@@ -96,16 +95,19 @@ def test_grants_that_change_while_a_run_waits_are_kept(project, empty, gives_up)
 
 
 def test_grants_are_kept_when_the_answer_to_a_drop_is_slow(project, empty, monkeypatch):
-    def late(session, statements):
+    def late(session, statements, script=Session.script):
+        if not statements[0].startswith("DROP"):
+            yield from script(session, statements)
+            return
         drop, spare = statements
-        for done in each_of_a_packet(session, [drop, "DO SLEEP(0.02)", spare]):
+        for done in script(session, [drop, "DO SLEEP(0.02)", spare]):
             time.sleep(0.3)
             yield done
 
     slow = "CREATE FUNCTION f() RETURNS INT NO SQL RETURN SLEEP(0.05) + {}"
     project.release(empty, f=slow.format(0))
     holder = empty.account("EXECUTE ON FUNCTION {db}.f").username
-    monkeypatch.setattr(workers, "each_of_a_packet", late)
+    monkeypatch.setattr(Session, "script", late)
     with busy(empty, "SELECT f()", clients=4):  # they hold up the spare CREATE
         for number in (1, 2, 3):
             project.release(empty, f=slow.format(number))

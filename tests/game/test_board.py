@@ -9,6 +9,7 @@ from sqlalchemy import RootTransaction, create_engine, event
 from lifekit import Board, errors
 from lifekit.db import target
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN
+from tests.support.general_log import received
 from tests.support.life import (
     BLINKER,
     BLOCK,
@@ -39,13 +40,12 @@ def test_the_worked_example(db):
         board.generation(6)
 
 
-def test_each_step_is_one_call_of_nextgen(db):
-    engine, sent = engine_for(db), []
-    event.listen(engine, "before_cursor_execute", lambda _c, _cur, sql, *_: sent.append(sql))
-    db.board(GLIDER, engine).step(3)
+def test_each_step_is_one_call_of_nextgen(private):
+    board = private.upgrade().board(GLIDER)
+    with received(private) as sent:
+        board.step(3)
     assert sent.count("CALL NextGen()") == 3
-    assert "FROM LastGen" in sent[-1]
-    engine.dispose()
+    assert sum("FROM LastGen" in each for each in sent[sent.index("CALL NextGen()") :]) >= 1
 
 
 @pytest.mark.parametrize("isolation", ["AUTOCOMMIT", "READ UNCOMMITTED", "SERIALIZABLE"])

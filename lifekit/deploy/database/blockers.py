@@ -33,7 +33,7 @@ class TableLocks:
     """Who holds and who awaits this database's tables and views, on MySQL."""
 
     def __init__(self, session: Session) -> None:
-        self._rows = session.probe(_TABLE_LOCKS)
+        self._rows = session.rows(_TABLE_LOCKS)
         held = [(name, thread, kind) for name, thread, kind, is_held in self._rows if is_held]
         writers = {(name, thread) for name, thread, kind in held if kind != "SHARED_READ"}
         self._read = {name for name, thread, _ in held if (name, thread) not in writers}
@@ -59,7 +59,7 @@ def is_in_use(session: Session, kind: str, name: str) -> bool:
         f"AND OBJECT_TYPE = '{kind}' AND LOWER(OBJECT_NAME) = LOWER({literal(name)}) "
         "AND LOCK_STATUS = 'GRANTED' AND OWNER_THREAD_ID <> PS_CURRENT_THREAD_ID()"
     )
-    return bool(session.probe(query))
+    return bool(session.rows(query))
 
 
 def progress_of(session: Session, connection: int) -> str:

@@ -12,7 +12,7 @@ from lifekit.db.diagnosis import NO_SUCH_TABLE, REFUSALS, WOULD_WRITE, error_num
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.privileges import Privileges
-from lifekit.deploy.database.sender import Sender, execute
+from lifekit.deploy.database.sender import Sender
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.errors import AccessDeniedError, DatabaseError, DeployError, LifekitError
 from lifekit.sql.definition import (
@@ -103,8 +103,8 @@ class Catalog:
         self._parsed: dict[tuple[object, ...], Definition] = {}
 
     def _send(self, statement: str) -> None:
-        if not (self.deputy and self.deputy(self.session.probe, statement)):
-            execute(self.session, statement)
+        if not (self.deputy and self.deputy(self.session.rows, statement)):
+            self.session.run(statement)
 
     @cached_property
     def privileges(self) -> Privileges:
@@ -220,12 +220,6 @@ class Catalog:
     def relation_kind(self, name: str) -> Kind | None:
         return next((kind for kind in (Kind.TABLE, Kind.VIEW) if self.find(kind, name)), None)
 
-    def view(self, name: str) -> LiveObject | None:
-        return self.find(Kind.VIEW, name)
-
-    def procedure(self, name: str) -> LiveObject | None:
-        return self.find(Kind.PROCEDURE, name)
-
     def column_names(self, name: str) -> list[str]:
         rows = self.session.rows(
             "SELECT COLUMN_NAME FROM information_schema.COLUMNS "
@@ -256,7 +250,7 @@ class Catalog:
     def grants_on(self, kind: Kind, name: str) -> list[tuple[str, str, str]]:
         """User, host and privileges of each grant on a routine. The account must see them."""
         query = f"{_ROUTINE_GRANTS} AND Routine_type = '{kind}' HAVING name = {literal(name)}"
-        return [row[2:] for row in self.session.probe(query)]
+        return [row[2:] for row in self.session.rows(query)]
 
     def account_exists(self, account: str) -> bool | None:
         """None if this account may not tell."""
@@ -311,7 +305,7 @@ class Catalog:
         unread = [live for live in lives if live and "definition" not in vars(live)]
         for at in range(0, len(unread), _AT_ONCE):
             batch = unread[at : at + _AT_ONCE]
-            answers = self.session.probe_each([self._showing(each) for each in batch])
+            answers = self.session.script([self._showing(each) for each in batch])
             rows: list[Row] = []
             with suppress(*REFUSALS):
                 rows.extend(found[0] for found in answers)
@@ -339,7 +333,7 @@ class Catalog:
         # information_schema unescapes a body; SHOW CREATE gives it as it was sent.
         kind = KINDS[live.kind]
         try:
-            text = (shown or self.session.probe(self._showing(live))[0])[kind.show_column]
+            text = (shown or self.session.rows(self._showing(live))[0])[kind.show_column]
         except AccessDeniedError as error:
             text = self._unopened_view(live) if error_number(error) == WOULD_WRITE else None
         facts = (text, live.name, live.definer, live.context, live.rendering)

@@ -28,7 +28,7 @@ def exactly(catalog: Catalog, table: Definition) -> Definition:
     session, kind = catalog.session, KINDS[table.kind]
     session.run("SET SESSION character_set_results = binary")
     try:
-        shown = as_valid_text(session.probe(kind.show(table.name))[0][kind.show_column])
+        shown = as_valid_text(session.rows(kind.show(table.name))[0][kind.show_column])
     finally:
         session.run("SET SESSION character_set_results = utf8mb4")
     rest = kind.tidy(parse(shown), catalog.server).rest

@@ -36,7 +36,7 @@ class LivePrograms:
     def _fetch(self, name: Name) -> Definition | None:
         full = ".".join(quote(part) for part in name[1:] if part)
         try:
-            _, mode, text, *_ = self._catalog.session.probe(f"SHOW CREATE {name.kind} {full}")[0]
+            _, mode, text, *_ = self._catalog.session.rows(f"SHOW CREATE {name.kind} {full}")[0]
             return parse_qualified(as_valid_text(text or "", mode), SessionSettings(mode))[1]
         except (ValueError, *REFUSALS) as error:
             # `table.column (` in an index reads like a function of another database.

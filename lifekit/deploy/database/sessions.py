@@ -91,7 +91,7 @@ def interruptible(connection: Connection) -> Iterator[None]:
     def execute(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
         if context is None or context.root_connection is not connection:
             return False
-        session.waiting_for(lambda: cursor.execute(statement, parameters))
+        session.interruptibly(lambda: cursor.execute(statement, parameters))
         return True
 
     event.listen(connection.engine, "do_execute", execute)

@@ -103,7 +103,7 @@ def tried_on_a_copy(
             for text in statements:
                 sender.run(_with_own_constraints(text), PINNED._replace(sql_mode=""))
             sender.enter()
-            made = as_valid_text(catalog.session.probe(f"SHOW CREATE TABLE {TRIAL}")[0][1])
+            made = as_valid_text(catalog.session.rows(f"SHOW CREATE TABLE {TRIAL}")[0][1])
             made = (
                 with_exact_columns(catalog.session, parse(made)).statement() if is_exact else made
             )

@@ -81,7 +81,7 @@ class Locks:
 
     @cached_property
     def _thread(self) -> int:
-        return int(self._main.session.probe("SELECT PS_CURRENT_THREAD_ID()")[0][0])
+        return int(self._main.session.rows("SELECT PS_CURRENT_THREAD_ID()")[0][0])
 
     def _send_when_free(
         self, statement: str, tables: set[str], seconds: float, verify: Callable[[], None]
@@ -105,7 +105,7 @@ class Locks:
         thread = self._thread if spared and not is_mariadb else 0
         deadline, was_waiting = time.monotonic() + patience, False
 
-        def look(work: Future[None]) -> None:
+        def look(work: Future[object]) -> None:
             nonlocal was_waiting
             is_early = thread and time.monotonic() < deadline
             if futures.wait([work], _INSTANT if is_early else patience / 2).done:
@@ -130,7 +130,9 @@ class Locks:
         work.result()
         return True
 
-    def _watching(self, work: Future[None], look: Callable[[Future[None]], object]) -> Future[None]:
+    def _watching(
+        self, work: Future[object], look: Callable[[Future[object]], object]
+    ) -> Future[object]:
         """Until it has ended. A long one is reported, and Ctrl-C ends it on the server too."""
         start, report_at = time.monotonic(), _FIRST_REPORT
         try:

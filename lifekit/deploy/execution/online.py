@@ -21,7 +21,6 @@ from lifekit.deploy.database.kinds import KINDS, STORED
 from lifekit.deploy.database.log import DONE, operator
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.programs import LivePrograms
-from lifekit.deploy.database.sender import each_of_a_packet, execute
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.database.statements import PINNED, TRIAL, drop
 from lifekit.deploy.database.step_records import HalfDone, half_done
@@ -135,7 +134,7 @@ class OnlineExecutor(Executor):
                 self._table_work.arrived()
                 self.run([statement])
         elif self._entry:
-            self._come_what_may(lambda catalog: execute(catalog.session, statement))
+            self._come_what_may(lambda catalog: catalog.session.run(statement))
         self._entry = None
 
     def run_step(self, move: Move, step: Step) -> None:
@@ -176,7 +175,7 @@ class OnlineExecutor(Executor):
             self._has_begun_calls = True
             self._table_work.code_begins(move)
         deputy = self.project.deputy
-        return is_done or bool(deputy and deputy(theirs.probe, statement.data.decode()))
+        return is_done or bool(deputy and deputy(theirs.rows, statement.data.decode()))
 
     def end_calls(self, move: Move, calls: OwnCalls, *, is_whole: bool) -> None:
         if self._has_begun_calls:
@@ -234,15 +233,13 @@ class OnlineExecutor(Executor):
         columns = HeldGrants(self._catalog).on_columns(grant)
         self.sender.enter()
         back = [grant.granting_on(columns)] if columns else []
-        list(each_of_a_packet(self._catalog.session, [grant.revoking, *back]))
+        list(self._catalog.session.script([grant.revoking, *back]))
 
     def replace_trigger(
         self, old: LiveObject, new: Definition, dropped: Callable[[], None]
     ) -> None:
         self.sender.enter(new.context)
-        packet = each_of_a_packet(
-            self._catalog.session, [drop(old.kind, old.name), new.statement()]
-        )
+        packet = self._catalog.session.script([drop(old.kind, old.name), new.statement()])
         next(packet)
         dropped()
         next(packet)
@@ -352,7 +349,7 @@ class OnlineExecutor(Executor):
     def _another_session(self) -> AbstractContextManager[Session]:
         return another_session(self._engine, self.settings, self._catalog.database)
 
-    def _come_what_may(self, work: Callable[[Catalog], None]) -> None:
+    def _come_what_may(self, work: Callable[[Catalog], object]) -> None:
         """Any connection may have been lost, and the account may be allowed no other."""
         with suppress(LifekitError), ExitStack() as stack:
             catalog = self._catalog

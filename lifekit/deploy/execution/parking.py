@@ -57,7 +57,7 @@ class Parking:
     def settle(self, *, may_grant: bool) -> None:
         """After a cut-off. A routine that was never dropped has the newer truth of its own."""
         catalog = self._catalog
-        holder, live = catalog.procedure(self._holder), catalog.find(*self._routine.key)
+        holder, live = catalog.find(Kind.PROCEDURE, self._holder), catalog.find(*self._routine.key)
         if holder and live and may_grant:
             mark = holder.definition and holder.definition.routine.comment
             if mark != _identity(live) and float(live.extra or 0) >= float(holder.extra or 0):

@@ -36,7 +36,7 @@ def shapes_of(catalog: Catalog, statement: Statement) -> Shapes:
     for kind, database, name in statement.objects:
         full = ".".join(quote(part) for part in (database, name) if part)
         try:
-            row = catalog.session.probe(f"SHOW CREATE {kind} {full}")[0]
+            row = catalog.session.rows(f"SHOW CREATE {kind} {full}")[0]
             shapes.append(without_counter(as_valid_text(row[KINDS[kind].show_column])))
         except REFUSALS:
             shapes.append(None)

@@ -111,10 +111,10 @@ class StepWatch:
         if not self._catalog.is_mariadb:
             return self._sees_locks and blockers.TableLocks(self._watcher).has_readers(tables)
         try:
-            self._watcher.probe(f"LOCK TABLES {quote(tables[0])} WRITE NOWAIT")
+            self._watcher.rows(f"LOCK TABLES {quote(tables[0])} WRITE NOWAIT")
         except (BusyError, *REFUSALS) as error:
             return isinstance(error, BusyError)
-        self._watcher.probe("UNLOCK TABLES")
+        self._watcher.rows("UNLOCK TABLES")
         return False
 
     @cached_property

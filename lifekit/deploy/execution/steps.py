@@ -128,8 +128,8 @@ class StepRun:
         if self._holds_tables:
             return self._client.rows(query)
         if self._client.is_in_transaction:
-            self._catalog.session.probe("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
-        return self._catalog.session.probe(query)
+            self._catalog.session.rows("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
+        return self._catalog.session.rows(query)
 
     def _lone_ddl(self, expansion: Expansion) -> Statement | None:
         sole = expansion.sole

@@ -60,7 +60,7 @@ class Swap:
     ) -> bool:
         kind, gate, creating = KINDS[wanted.kind], self._gate, None
         try:
-            *_, (shown,) = gate.probe_each(["START TRANSACTION", kind.show(wanted.name)])
+            *_, (shown,) = gate.script(["START TRANSACTION", kind.show(wanted.name)])
             verify(shown)
             dropping, spare = self._dropper.start_both(
                 kind.drop(wanted.name), wanted.statement(if_missing=True)
@@ -73,7 +73,7 @@ class Swap:
             if not (is_ready and self._drains(wanted, deadline) and may_go_on(lambda: True)):
                 self._dropper.cancel(dropping, gate)
         finally:
-            gate.probe("COMMIT")
+            gate.rows("COMMIT")
         # Once the spare CREATE is what waits, the DROP has erased the grants already.
         is_waiting = partial(self._dropper.is_waiting, gate, "DROP")
         while futures.wait([dropping], _GLANCE).not_done:
@@ -107,7 +107,7 @@ class Swap:
             time.sleep(_HEAD_START)
         return True
 
-    def _is_queued(self, worker: Worker, work: Future[None]) -> bool:
+    def _is_queued(self, worker: Worker, work: Future[object]) -> bool:
         """A long text is parsed first, which is no waiting for anyone."""
         pause, deadline = _HEAD_START, time.monotonic() + self._longest_parse
         while not work.done() and time.monotonic() < deadline:
@@ -117,7 +117,7 @@ class Swap:
             pause = min(_GLANCE, pause * 1.5)
         return False
 
-    def _after_failed_drop(self, failure: BaseException, creating: Future[None] | None) -> bool:
+    def _after_failed_drop(self, failure: BaseException, creating: Future[object] | None) -> bool:
         refusal = creating.exception() if creating else None
         if creating and not refusal and isinstance(failure, LifekitError):
             return True  # only the DROP's answer was lost

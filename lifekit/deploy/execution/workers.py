@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 
 from lifekit.db.connection import Session
 from lifekit.db.diagnosis import REFUSALS, error_number
-from lifekit.deploy.database.sender import Sender, each_of_a_packet, execute
+from lifekit.deploy.database.sender import Sender
 from lifekit.errors import DatabaseError
 from lifekit.sql.definition import Definition
 
@@ -21,7 +20,7 @@ def was_blocked(error: BaseException | None) -> bool:
 
 def state_of(watcher: Session, connection: int, verb: str = "") -> str:
     """What the server says that another connection is doing, if in a statement with that verb."""
-    rows = watcher.probe(
+    rows = watcher.rows(
         "SELECT STATE FROM information_schema.PROCESSLIST "
         f"WHERE ID = {connection:d} AND LEFT(IFNULL(INFO, ''), {len(verb)}) = '{verb}'"
     )
@@ -35,17 +34,17 @@ def is_lock_wait(state: str) -> bool:
 class Worker:
     def __init__(self, session: Session, sender: Sender | None = None) -> None:
         self.session = session
-        self.sender = sender or Sender(partial(execute, session))
+        self.sender = sender or Sender(session.run)
         self._thread = ThreadPoolExecutor(1)
-        self._started: list[Future[None]] = []
+        self._started: list[Future[object]] = []
 
-    def start(self, statement: str) -> Future[None]:
+    def start(self, statement: str) -> Future[object]:
         self._started = [self._thread.submit(self.sender.send, statement)]
         return self._started[0]
 
-    def start_both(self, first: str, second: str) -> tuple[Future[None], Future[None]]:
+    def start_both(self, first: str, second: str) -> tuple[Future[object], Future[object]]:
         """In one packet. The second is not run if the first fails."""
-        packet = each_of_a_packet(self.session, [first, second])
+        packet = self.session.script([first, second])
         self._started = [self._thread.submit(next, packet), self._thread.submit(_finish, packet)]
         return self._started[0], self._started[1]
 
@@ -57,7 +56,7 @@ class Worker:
         """Whether it waits for a lock on a table or routine, in a statement with that verb."""
         return is_lock_wait(state_of(watcher, self.session.id, verb))
 
-    def cancel(self, work: Future[None], watcher: Session) -> None:
+    def cancel(self, work: Future[object], watcher: Session) -> None:
         """Returns once the statement has ended, which it may still do by succeeding."""
         while not work.done():
             watcher.run(f"KILL QUERY {self.session.id:d}")
@@ -76,7 +75,7 @@ class Worker:
         self._thread.shutdown(wait=False)
 
 
-def _finish(packet: Iterator[None]) -> None:
+def _finish(packet: Iterator[object]) -> None:
     for _ in packet:
         pass
 
@@ -89,7 +88,7 @@ def create_together(
     It stops at a refusal, and leaves that routine and the rest to be created one by one.
     """
     idle, waiting = list(workers), list(enumerate(routines))[::-1]
-    running: dict[Future[None], tuple[Worker, int]] = {}
+    running: dict[Future[object], tuple[Worker, int]] = {}
     failures: list[BaseException] = []
     try:
         while running or (waiting and not failures):

@@ -155,7 +155,7 @@ class ObservedState(State):
         return self._held.holds(grant)
 
     def holds_data(self, loss: Loss) -> bool:
-        return holds_data(self._catalog.session.probe, loss)
+        return holds_data(self._catalog.session.rows, loss)
 
     def has_table(self, name: str) -> bool:
         return bool(self._catalog.relation_kind(name))
