@@ -13,7 +13,7 @@ from lifekit.deploy import runner
 from lifekit.deploy.commands import amend as amending
 from lifekit.deploy.commands import init as scaffold
 from lifekit.deploy.commands.revision import write_revision
-from lifekit.deploy.planning.other_databases import misplaced
+from lifekit.deploy.guards.other_databases import misplaced
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import branches, freezing
 

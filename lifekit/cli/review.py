@@ -28,6 +28,7 @@ from lifekit.cli.output import (
 from lifekit.cli.whereabouts import is_in_a_project
 from lifekit.deploy import check as checking
 from lifekit.deploy import runner
+from lifekit.deploy.actions.base import listed
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands.check_release import unfinished
 from lifekit.deploy.project import Project
@@ -158,7 +159,9 @@ def _diff_one(
     summary = f"would run {some(preview.revisions)}" if preview.revisions else "nothing to do"
     status = EXIT_DIFFERENCE * bool(exit_code and preview.revisions)
     return Outcome(
-        "would be refused" if preview.plan.refusals else summary, status, plan_as_json(preview)
+        "would be refused" if preview.plan.verdict.refusals else summary,
+        status,
+        plan_as_json(preview),
     )
 
 
@@ -166,12 +169,12 @@ def plan_as_json(preview: "Preview") -> dict[str, Any]:
     plan = preview.plan
     moves = [
         {"action": stage.move.action, "revision": stage.move.revision}
-        | {"operations": [each.summary() for each in stage.work]}
+        | {"operations": [each.summary() for each in listed(stage.actions)]}
         for stage in plan.stages
     ]
     notes = {
-        "refusals": list(map(str, plan.refusals)),
-        "warnings": plan.warnings,
+        "refusals": list(map(str, plan.verdict.refusals)),
+        "warnings": plan.verdict.warnings,
         "assumptions": plan.assumptions,
     }
     return {"moves": moves, "changes": list(map(asdict, preview.entries))} | notes
@@ -189,9 +192,9 @@ def print_plan(preview: "Preview") -> None:
     if not moves:
         data("Upgrading would do nothing.")
     _print_entries("", preview.entries)
-    for refusal in preview.plan.refusals:
+    for refusal in preview.plan.verdict.refusals:
         data(f"\nUpgrading would be refused. {refusal}", fg="red")
-    for warning in preview.warnings:
+    for warning in preview.plan.verdict.warnings:
         note(f"Warning: {warning}")
 
 

@@ -1,24 +1,23 @@
 """Compare a live database with its revision, and change nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from lifekit.db.diagnosis import NO_SUCH_TABLE, REFUSALS, WOULD_WRITE, error_number, server_message
 from lifekit.deploy.commands import check_release
-from lifekit.deploy.commands.check_release import Finding as Finding
-from lifekit.deploy.commands.check_release import Status as Status
+from lifekit.deploy.commands.check_release import Finding, Status
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS, Difference
 from lifekit.deploy.database.kinds.trigger import group_of, live_order, misplaced
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import TRIAL, grant_holder, is_scratch
-from lifekit.deploy.execution.progress import progress
 from lifekit.deploy.planning.comparison import Comparer
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError, LifekitError, NotMigratedError
+from lifekit.progress import progress
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import literal, quote
 
@@ -51,7 +50,7 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
     state = history.paths_at(revisions)
     objects = [history[path] for path in state.values()]
     objects = [o for o in objects if o.kind is not Kind.TABLE or history.project.checks_tables]
-    inspection = _Inspection(catalog, history, state, settings or Settings())
+    inspection = _Inspection(catalog, history, objects, settings or Settings())
     left_out = {each: risk for each in objects if (risk := inspection.risk_if_left_out(each))}
     objects = [each for each in objects if each not in left_out]
     findings: list[Finding] = []
@@ -76,11 +75,11 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
 
 
 def drifted(
-    catalog: Catalog, history: RevisionHistory, state: dict[Key, str], settings: Settings
+    catalog: Catalog, history: RevisionHistory, expected: Sequence[Definition], settings: Settings
 ) -> list[Key]:
-    """The objects that are not as these files say."""
-    inspection = _Inspection(catalog, history, state, settings)
-    return [key for key, path in state.items() if any(inspection.findings(history[path]))]
+    """The objects that are not as these definitions say."""
+    inspection = _Inspection(catalog, history, expected, settings)
+    return [each.key for each in expected if any(inspection.findings(each))]
 
 
 def failure_to_open(catalog: Catalog, view: str) -> LifekitError | None:
@@ -99,12 +98,17 @@ def is_denial(error: LifekitError) -> bool:
 
 class _Inspection:
     def __init__(
-        self, catalog: Catalog, history: RevisionHistory, state: dict[Key, str], settings: Settings
+        self,
+        catalog: Catalog,
+        history: RevisionHistory,
+        expected: Sequence[Definition],
+        settings: Settings,
     ) -> None:
+        state = {each.key for each in expected}
         self.snapshot = catalog.snapshot()
         catalog.read_ahead(o for o in self.snapshot if o.key in state and o.kind is not Kind.TABLE)
         self._catalog, self._history, self._project = catalog, history, history.project
-        self._order = history.trigger_order(state)
+        self._order = history.firing_order(each for each in expected if each.kind is Kind.TRIGGER)
         self._firing = live_order(self.snapshot.of_kind(Kind.TRIGGER))
         self._views = [live for live in self.snapshot.of_kind(Kind.VIEW) if live.key in state]
         self._records_denied: AccessDeniedError | None = None

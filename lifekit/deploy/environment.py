@@ -3,12 +3,11 @@
 import io
 import re
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 from alembic import context
 
-from lifekit.deploy.bridge import autogenerate, migration
+from lifekit.deploy.bridge import alembic_internals, autogenerate, migration
 from lifekit.deploy.bridge.connecting import open_catalog
 from lifekit.deploy.bridge.reporting import as_alembic_errors, show_progress
 from lifekit.deploy.defaults import built_in
@@ -49,8 +48,7 @@ def _migrate(history: RevisionHistory, settings: Settings) -> None:
             version_table=unquote(catalog.version_table),
             **autogenerate.options(history, history.project.procedures),
         )
-        # The connection commits each statement anyway, and Alembic's block would end that.
-        vars(context.get_context())["autocommit_block"] = nullcontext
+        alembic_internals.ignore_autocommit_blocks(context.get_context())
         if migration.moves(context.get_context()):
             migration.migrate(
                 context.get_context(), catalog, history, settings, context.run_migrations

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from lifekit.db import target
-from lifekit.deploy.config import CONFIG as CONFIG
-from lifekit.deploy.config import Site, project_fields, text_of
-from lifekit.deploy.config import read_config as read_config
+from lifekit.deploy.config import CONFIG, Site, project_fields, read_config, text_of
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog, Deputy
 from lifekit.deploy.database.dropped_grants import DroppedGrants
@@ -21,7 +19,8 @@ from lifekit.deploy.database.log import DeployLog
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.step_records import StepRecords
 from lifekit.deploy.database.table_records import TableRecords
-from lifekit.deploy.settings import Settings, flag
+from lifekit.deploy.hazards import Hazard, Risk
+from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError, InvalidInputError
 from lifekit.sql.anatomy import CURRENT_USER
 from lifekit.sql.definition import Definition, Kind
@@ -38,7 +37,7 @@ DEPLOYER_PRIVILEGES = (
 
 @dataclass(frozen=True)
 class Project:
-    """A subclass may add rules of its own, by overriding the methods below `check_drop`."""
+    """A subclass may add rules of its own, by overriding the methods below `is_empty`."""
 
     root: Path
     migrations: Path
@@ -178,12 +177,6 @@ class Project:
         sees_all = catalog.privileges.holds("SELECT", catalog.database)
         return sees_all and all(quote(each.name) in ours for each in catalog.objects(Kind.TABLE))
 
-    def check_drop(self, catalog: Catalog | None, table: Definition, settings: Settings) -> None:
-        """A script, which has no catalog, cannot know that the table is empty."""
-        refusal, any_row = self.refusal_to_drop(table, settings), "SELECT 1 FROM {} LIMIT 1"
-        if refusal and (not catalog or catalog.rows_if_any(any_row.format(quote(table.name)))):
-            raise DeployError(refusal)
-
     def version_table_in(self, catalog: Catalog) -> str:
         return self.version_table
 
@@ -215,14 +208,10 @@ class Project:
         """The statements that mend a table that differs or is missing, if that is safe."""
         return None
 
-    def refusal_to_drop(self, table: Definition, settings: Settings) -> str | None:
-        """Why a table that may hold rows must stay."""
-        if settings.drop_tables or self.is_rehearsal:
-            return None
-        return (
-            f"This would drop the {table} and its rows. Back them up, then run it with "
-            f"{flag('drop_tables')}."
-        )
+    def hazards_of_dropping(self, table: Definition) -> list[Hazard]:
+        """For a table that may hold rows."""
+        said = f"This would drop the {table} and its rows."
+        return [] if self.is_rehearsal else [Hazard(Risk.TABLE_DROP, str(table), said)]
 
     def set_up(self, catalog: Catalog) -> list[str]:
         """Statements that come before a run's first change."""

@@ -2,19 +2,18 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager, suppress
 
-from lifekit.deploy.check import Report, Status, check
-from lifekit.deploy.commands.check_release import unfinished
+from lifekit.deploy.check import Report, check
+from lifekit.deploy.commands.check_release import Status, unfinished
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.sessions import wait_for_turn
-from lifekit.deploy.execution.online import executor_for
-from lifekit.deploy.execution.run import Run
+from lifekit.deploy.database.sessions import take_deploy_lock
+from lifekit.deploy.execution.live import LiveRun
 from lifekit.deploy.planning.observed import ObservedState, Purpose
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import REPAIR, Move, Route
+from lifekit.deploy.sending.connections import Connections
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError, DeployError
 from lifekit.sql.definition import Definition, Kind
@@ -27,14 +26,15 @@ def repair(
     catalog: Catalog, history: RevisionHistory, settings: Settings
 ) -> tuple[list[Definition], Report]:
     """Returns what was mended, and a new report of what is left."""
-    wait_for_turn(catalog.session, settings)
+    take_deploy_lock(catalog.session, settings)
     report = check(catalog, history, settings)
     with suppress(AccessDeniedError):
         history.project.label(settings).write(catalog)
     if not (changes := changes_for(report, catalog, history)):
         return [], report
     mended: list[Definition] = []
-    with mending(catalog, history, settings, list(changes.values()), report.revision) as run:
+    move = Move(REPAIR, report.revision, list(changes.values()))
+    with mending(catalog, Route.of(history, catalog.revisions(), [move]), settings) as run:
         failures = []
         for batch in _batches(list(changes)):
             try:
@@ -74,14 +74,10 @@ def changes_for(
 
 
 @contextmanager
-def mending(
-    catalog: Catalog, history: RevisionHistory, settings: Settings, changes: list[Change], name: str
-) -> Iterator[Run]:
-    """A run that leaves the database at its revision. `name` is for the log."""
-    observe = partial(ObservedState, settings=settings, catalog=catalog)
-    route = Route.of(history, catalog.revisions(), [Move(REPAIR, name, changes)])
-    with closing(executor_for(catalog, history.project, settings)) as executor:
-        run = Run(observe(route, purpose=Purpose.START), executor, observe)
+def mending(catalog: Catalog, route: Route, settings: Settings) -> Iterator[LiveRun]:
+    """A run of one repair, which leaves the database at its revision."""
+    with Connections(catalog, route.history.project, settings) as connections:
+        run = LiveRun(ObservedState(route, connections, Purpose.START))
         with run.going():
             for _ in run.moves():
                 yield run

@@ -11,8 +11,8 @@ from lifekit.deploy.database.kinds import KINDS, Difference
 from lifekit.deploy.database.ledger import Ledger
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import create_version_table, drop
+from lifekit.deploy.hazards import Hazard, Risk
 from lifekit.deploy.project import DEPLOYER_PRIVILEGES, Project
-from lifekit.deploy.settings import Settings, flag
 from lifekit.errors import DeployError
 from lifekit.life import roles, tables
 from lifekit.life.ledger import BoardLedger
@@ -91,15 +91,13 @@ class BoardProject(Project):
     def table_repair(self, catalog: Catalog, table: Definition) -> list[str] | None:
         return tables.repair(catalog, table)
 
-    def refusal_to_drop(self, table: Definition, settings: Settings) -> str | None:
+    def hazards_of_dropping(self, table: Definition) -> list[Hazard]:
         if not self.owns(table):
-            return super().refusal_to_drop(table, settings)
-        if table.name != "cells" or settings.drop_cells or self.is_rehearsal:
-            return None
-        return (
-            "This downgrade would drop the table cells and every stored generation. Back them up, "
-            f"then run it with {flag('drop_cells')}."
-        )
+            return super().hazards_of_dropping(table)
+        if table.name != "cells" or self.is_rehearsal:
+            return []
+        said = "This downgrade would drop the table cells and every stored generation."
+        return [Hazard(Risk.TABLE_DROP, str(table), said, own_consent="drop_cells")]
 
     def set_up(self, catalog: Catalog) -> list[str]:
         """The version table comes first, as the others would make a stranger's look like ours."""

@@ -7,7 +7,6 @@ from functools import cache
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import PINNED
-from lifekit.deploy.execution.progress import progress
 from lifekit.lint import flow, hazards
 from lifekit.lint.excuses import Excuses, culprit_in
 from lifekit.lint.harmless import Harmless
@@ -19,6 +18,7 @@ from lifekit.lint.resolver import CALLS_A_WRITER, Resolver
 from lifekit.lint.stand_ins import StandIns
 from lifekit.lint.usage import Schema
 from lifekit.lint.verdicts import FAULTS, WARNING, Doubt, Verdict
+from lifekit.progress import progress
 from lifekit.sql.definition import Key, Kind
 from lifekit.sql.lexer import quote
 from lifekit.sql.sources import read_text

@@ -15,7 +15,7 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import create_version_table
 from lifekit.deploy.revisions import branches, notes
 from lifekit.deploy.revisions.history import RevisionHistory
-from lifekit.deploy.revisions.rendering import own_statements
+from lifekit.deploy.revisions.rendering import render
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 from lifekit.sql.definition import Kind
@@ -146,8 +146,9 @@ def _stamp(catalog: Catalog, history: RevisionHistory, applied: set[str]) -> Non
 
 def _of_revision(history: RevisionHistory, script: Script) -> str:
     step = MigrationStep.upgrade_from_script(history.scripts.revision_map, script)
-    statements, is_all = own_statements(step, history)
-    parts = [each.data for each in statements] if is_all else [read_bytes(Path(script.path))]
+    pieces = render(step, history)
+    parts = [each.data for piece in pieces for each in piece.statements]
+    parts = parts if pieces[-1].is_all else [read_bytes(Path(script.path))]
     for phase in (notes.BEFORE, notes.AFTER):
         parts += (_DIRECTIVE.sub(b"", read_bytes(p)) for p in history.steps(script.revision, phase))
     for change in history.changes_in(script):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from lifekit.deploy.project import CONFIG, Project
+from lifekit.deploy.config import CONFIG
+from lifekit.deploy.project import Project
 from lifekit.lint.linter import lint_some
 from lifekit.lint.report import Report, apply_baseline
 from lifekit.sql.definition import Key, Kind

@@ -2,24 +2,24 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from lifekit.db.diagnosis import first_cause, server_message
 from lifekit.deploy.check import drifted
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.objects import LedgerState
-from lifekit.deploy.database.sessions import wait_for_turn
+from lifekit.deploy.database.sessions import take_deploy_lock
 from lifekit.deploy.database.statements import DEPLOY_LOCK
 from lifekit.deploy.repair import mending
-from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 from lifekit.lint.program import Program, line_of
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.ordering import used_first
-from lifekit.workspace.working_files import WorkingFiles, WorkingHistory, path_for
+from lifekit.workspace.working_files import WorkingFiles
 
 
 @dataclass
@@ -52,16 +52,15 @@ class Syncer:
             {key: prepare(each) for key, each in self._wanted.items()} if prepare else self._wanted
         )
         result = Synced(errors=list(self._files.errors))
-        wait_for_turn(self.catalog.session, self._settings)
+        take_deploy_lock(self.catalog.session, self._settings)
         there = self._there = self._look(wanted) if self._there is None else self._there
         # What a broken file creates is unknown, so nothing goes until it is mended.
         gone = [] if result.errors else [each for key, each in there.items() if key not in wanted]
         due = [each for key, each in wanted.items() if there.get(key) != each]
-        history = WorkingHistory(self.history, wanted.values(), gone)
-        changes = [Change(path_for(each.key), None) for each in reversed(used_first(gone))]
-        changes += [Change(*[path_for(each.key)] * 2) for each in used_first(due)]
-        self._apply(history, changes, result)
-        self._there = {key: each for key, each in there.items() if each not in result.dropped}
+        gone = [replace(each, place=None) for each in reversed(used_first(gone))]
+        self._apply([*gone, *used_first(due)], wanted, result)
+        dropped = {each.key for each in result.dropped}
+        self._there = {key: each for key, each in there.items() if key not in dropped}
         self._there |= {each.key: each for each in result.deployed}
         self.catalog.session.run(f"DO RELEASE_LOCK({DEPLOY_LOCK})")
         return result
@@ -85,8 +84,8 @@ class Syncer:
 
     def _look(self, wanted: dict[Key, Definition]) -> dict[Key, Definition]:
         """The objects that are as wanted, and those that no file has any more."""
-        catalog, history = self.catalog, WorkingHistory(self.history, wanted.values(), ())
-        differing = set(drifted(catalog, history, history.paths_at("heads"), self._settings))
+        catalog = self.catalog
+        differing = set(drifted(catalog, self.history, list(wanted.values()), self._settings))
         records = self.history.project.ledger.read(catalog)
         ours = {key for key, row in records.items() if row.state is not LedgerState.GONE}
         left = ours - wanted.keys() - {key for key in ours if key[0] is Kind.TABLE}
@@ -94,27 +93,31 @@ class Syncer:
         there = {live.key: live.definition for live in lives if live.definition}
         return there | {key: each for key, each in wanted.items() if key not in differing}
 
-    def _apply(self, history: WorkingHistory, changes: Collection[Change], result: Synced) -> None:
-        """Halving finds what the server refuses, and lets all else through."""
-        if not (listed := list(changes)):
+    def _apply(
+        self, subjects: list[Definition], wanted: dict[Key, Definition], result: Synced
+    ) -> None:
+        """Deploy the wanted ones and drop the rest. Halving finds what the server refuses."""
+        if not subjects:
             return
+        due = [each for each in subjects if each.key in wanted]
+        gone = [each for each in subjects if each.key not in wanted]
+        heads = self.catalog.revisions()
+        route = Route.to_working_files(self.history, heads, list(wanted.values()), due, gone)
         try:
-            for change in listed:
-                self._vet(history.subject(change).rest)
-            with mending(self.catalog, history, self._settings, listed, "working files") as run:
-                run.carry_out(listed)
+            for each in subjects:
+                self._vet(each.rest)
+            with mending(self.catalog, route, self._settings) as run:
+                run.carry_out(route.moves[0].changes)
         except DeployError as error:
             self.catalog.sender.enter()
-            if len(listed) == 1:
-                result.errors.append(
-                    _blame(history.subject(listed[0]), error) + self._explain(error)
-                )
-                return
-            self._apply(history, listed[: len(listed) // 2], result)
-            self._apply(history, listed[len(listed) // 2 :], result)
-            return
-        for change in listed:
-            (result.deployed if change.after else result.dropped).append(history.subject(change))
+            if len(subjects) == 1:
+                result.errors.append(_blame(subjects[0], error) + self._explain(error))
+            else:
+                self._apply(subjects[: len(subjects) // 2], wanted, result)
+                self._apply(subjects[len(subjects) // 2 :], wanted, result)
+        else:
+            result.deployed += due
+            result.dropped += gone
 
 
 def _blame(definition: Definition, error: DeployError) -> str:

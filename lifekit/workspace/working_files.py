@@ -1,11 +1,9 @@
-"""The files as they are now, in the place of the newest frozen copies."""
+"""Read a project's working files again and again, as they are edited."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from lifekit.deploy.revisions.freezing import inheriting
-from lifekit.deploy.revisions.history import RevisionHistory, Revisions
+from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.sources import definitions_of, scan_folder
@@ -40,32 +38,3 @@ class WorkingFiles:
         if history.project.keeps_context and definition.key in self._newest:
             definition = inheriting(definition, history.written[self._newest[definition.key]])
         return history.adapted(definition)
-
-
-class WorkingHistory(RevisionHistory):
-    """At every revision it has the given objects, so that a repair deploys those."""
-
-    def __init__(
-        self, history: RevisionHistory, wanted: Iterable[Definition], unwanted: Iterable[Definition]
-    ) -> None:
-        vars(self).update(vars(history))
-        self._read = {path_for(each.key): each for each in wanted}
-        self._keys = {path: each.key for path, each in self._read.items()}
-        self._working: dict[Key, list[str | None]] = {k: [p] for p, k in self._keys.items()}
-        for each in unwanted:
-            self._read[path_for(each.key)] = replace(each, place=None)
-            self._keys[path_for(each.key)] = each.key
-        first = (key for key in history.tips_at("heads") if key in self._working)
-        self._working = {
-            key: self._working[key] for key in first
-        } | self._working  # in the order of their creation
-
-    def tips_at(self, revision: Revisions) -> dict[Key, list[str | None]]:
-        return self._working
-
-    def settles(self, path: str | None, hotfix: Definition | None) -> bool:
-        return True
-
-
-def path_for(key: Key) -> str:
-    return " ".join(key)

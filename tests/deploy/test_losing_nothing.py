@@ -244,7 +244,7 @@ def test_a_routine_of_two_megabytes_is_replaced(project, empty):
 
 @pytest.mark.slow
 def test_a_text_that_parses_for_too_long_blames_no_connection(project, empty, monkeypatch):
-    monkeypatch.setattr("lifekit.deploy.execution.swap._LONGEST_PARSE", 0.5)
+    monkeypatch.setattr("lifekit.deploy.sending.swap._LONGEST_PARSE", 0.5)
     project.release(empty, p="CREATE PROCEDURE p() SET @n = 1")
     body = "".join(f"IF @a = {n} THEN SET @b = CONCAT('x', @a); END IF;\n" for n in range(12_000))
     project.release(p=f"CREATE PROCEDURE p() BEGIN {body} SET @n = 2; END")

@@ -4,6 +4,7 @@ import json
 import secrets
 import shutil
 import signal
+import threading
 
 import pytest
 from sqlalchemy import make_url
@@ -93,6 +94,7 @@ def test_it_follows_a_switch_of_branch(shop, mine, empty, tmp_path):
 def test_a_watch_goes_on_past_a_broken_file(shop, mine, empty):
     shop.write(caller="CREATE PROCEDURE caller() CALL Rent(1)")
     watch = spawn(*LIFEKIT, "dev", "--watch", "--url", as_text(mine), cwd=shop.path)
+    (deadline := threading.Timer(120, watch.kill)).start()  # or a missing line would block for ever
 
     def until(text):
         while text not in (line := watch.stderr.readline()):
@@ -110,6 +112,7 @@ def test_a_watch_goes_on_past_a_broken_file(shop, mine, empty):
         until("Running before/")
         until("unchecked")
     finally:
+        deadline.cancel()
         watch.send_signal(signal.SIGINT)
     assert finish(watch)[0] == 0
 

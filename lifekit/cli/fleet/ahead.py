@@ -5,11 +5,12 @@ from lifekit.deploy.bridge.driving import steps_to
 from lifekit.deploy.bridge.migration import unfinished
 from lifekit.deploy.check import check
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.sessions import wait_for_turn
+from lifekit.deploy.database.sessions import take_deploy_lock
 from lifekit.deploy.planning.observed import ObservedState, Purpose
 from lifekit.deploy.planning.planner import plan
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import DOWN, REPAIR, Move, Route
+from lifekit.deploy.sending.connections import Connections
 from lifekit.deploy.settings import Settings
 
 
@@ -17,7 +18,7 @@ def has_work(
     catalog: Catalog, history: RevisionHistory, settings: Settings, action: str, revision: str
 ) -> bool:
     """Raises what the run would be refused with."""
-    wait_for_turn(catalog.session, settings)
+    take_deploy_lock(catalog.session, settings)
     heads = catalog.revisions()
     if action == REPAIR:
         report = check(catalog, history, settings)
@@ -29,7 +30,8 @@ def has_work(
         is_below = action == DOWN and _is_below(history, heads, revision)
         steps = [] if is_below else steps_to(history, heads, revision, down=action == DOWN)
         route = Route.of(history, heads, steps, unfinished(catalog, history.project))
-    plan(route, ObservedState(route, settings, catalog, Purpose.START)).refuse()
+    with Connections(catalog, history.project, settings) as connections:
+        plan(ObservedState(route, connections, Purpose.START)).verdict.refuse()
     return bool(route.moves)
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from alembic.config import Config
 from alembic.runtime.environment import EnvironmentContext
-from alembic.runtime.migration import RevisionStep
+from alembic.runtime.migration import MigrationStep, RevisionStep
 from alembic.script import ScriptDirectory
 from alembic.script.revision import RevisionError
 from alembic.util import CommandError
@@ -20,9 +20,11 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from lifekit.db import driver, target
 from lifekit.db.diagnosis import diagnose_login
+from lifekit.deploy.bridge import alembic_internals
 from lifekit.deploy.bridge.connecting import create_database, open_catalog
+from lifekit.deploy.config import CONFIG, read_config
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.project import CONFIG, Project, read_config
+from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import branches
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
@@ -120,12 +122,16 @@ def _scripts(project: Project) -> ScriptDirectory:
 def steps_to(
     history: RevisionHistory, heads: tuple[str, ...], revision: str, *, down: bool = False
 ) -> list[RevisionStep]:
-    """As `alembic upgrade` and `downgrade` find them, which have no public way to ask."""
+    """The revisions that `alembic upgrade` or `downgrade` would run, in order."""
     scripts = history.scripts
     if revision == "head" and (refusal := branches.unmerged(history)):
         raise refusal
-    revision = branches.one_back(history, heads) if down and revision == "-1" else revision
-    return (scripts._downgrade_revs if down else scripts._upgrade_revs)(revision, heads)  # type: ignore[arg-type]
+    if down:
+        revision = branches.one_back(history, heads) if revision == "-1" else revision
+        found = scripts.iterate_revisions(heads, revision, select_for_downgrade=True)
+        return [MigrationStep.downgrade_from_script(scripts.revision_map, each) for each in found]
+    found = scripts.iterate_revisions(revision, heads, implicit_base=True)
+    return [MigrationStep.upgrade_from_script(scripts.revision_map, each) for each in found][::-1]
 
 
 def _move(
@@ -172,7 +178,7 @@ def configuration(project: Project, settings: Settings) -> Config:
         ini = project.root / "alembic.ini"
     config = Config(ini, toml_file=toml if toml.is_file() else None, **options)
     table = read_config(toml).get("tool", {}).get("alembic", {})
-    vars(config)["toml_alembic_config"] = table  # Alembic would refuse a byte order mark
+    alembic_internals.set_toml_options(config, table)
     config.toml_args = {"here": project.root.absolute().as_posix()}
     if ini and config.get_alembic_option("script_location"):  # Flask-Migrate's has none
         return config

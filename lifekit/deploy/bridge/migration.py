@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
-from functools import partial, wraps
+from contextlib import contextmanager, nullcontext, suppress
+from functools import wraps
 from typing import Any
 
 from alembic import context
@@ -11,17 +11,19 @@ from alembic.runtime.migration import MigrationContext, MigrationStep, RevisionS
 from sqlalchemy import Connection, event
 
 from lifekit import signals
+from lifekit.deploy.bridge import alembic_internals
 from lifekit.deploy.bridge.connecting import explained
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.sessions import interruptible, wait_for_turn
-from lifekit.deploy.execution.online import executor_for
+from lifekit.deploy.database.sessions import interruptible, take_deploy_lock
+from lifekit.deploy.execution.live import LiveRun
 from lifekit.deploy.execution.run import Run
-from lifekit.deploy.execution.script import ScriptExecutor
+from lifekit.deploy.execution.script import ScriptRun
 from lifekit.deploy.planning.observed import ObservedState, Purpose
-from lifekit.deploy.planning.state import State
+from lifekit.deploy.planning.script_state import ScriptState
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
-from lifekit.deploy.revisions.route import Move, Route
+from lifekit.deploy.revisions.route import Route
+from lifekit.deploy.sending.connections import Connections
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError
 from lifekit.sql.lexer import quote
@@ -55,15 +57,13 @@ def migrate(
 ) -> None:
     project, connection = history.project, migration.connection
     assert connection
-    wait_for_turn(catalog.session, settings)
+    take_deploy_lock(catalog.session, settings)
     project.label(settings).check(catalog)
     heads = () if migration.purge else catalog.revisions()
     steps = migration.opts["fn"](heads, migration)
     route = Route.of(history.under(settings), heads, steps, unfinished(catalog, project))
-    observe = partial(ObservedState, settings=settings, catalog=catalog)
-    executor = executor_for(catalog, project, settings, connection)
-    with signals.as_interrupts(), closing(executor):
-        run = Run(observe(route, purpose=Purpose.START), executor, observe)
+    with signals.as_interrupts(), Connections(catalog, project, settings) as connections:
+        run = LiveRun(ObservedState(route, connections, Purpose.START), connection)
         watching = interruptible(connection) if route.moves else nullcontext()
         with run.going(), explained(settings), watching, _noting_statements(connection, run):
             _hand_over(migration, run, run_migrations)
@@ -79,9 +79,7 @@ def write_script(
 ) -> None:
     heads = migration.get_current_heads()
     route = Route.of(history.under(settings), heads, migration.opts["fn"](heads, migration))
-    assume = partial(State, settings=settings)
-    executor = ScriptExecutor(write, history.project, settings, version_table(migration))
-    run = Run(assume(route), executor, assume)
+    run = ScriptRun(ScriptState(route, settings, version_table(migration)), write)
     with run.going():
         _hand_over(migration, run, run_migrations)
 
@@ -90,7 +88,7 @@ def _hand_over(migration: MigrationContext, run: Run, run_migrations: Callable[[
     def steps(*_: object) -> Iterator[MigrationStep]:
         for move in run.moves():
             if isinstance(step := move.alembic, RevisionStep):
-                step.migration_fn = _within(run, move, step.migration_fn)
+                step.migration_fn = _within(run, step.migration_fn)
             if step:
                 yield step
             else:
@@ -98,25 +96,24 @@ def _hand_over(migration: MigrationContext, run: Run, run_migrations: Callable[[
                 run.carry_out(move.changes)
 
     migration.opts["lifekit_run"] = run
-    # Alembic has no hook before a step, but asks this for one step at a time.
-    migration._migrations_fn = steps  # type: ignore[assignment]
+    alembic_internals.take_steps_from(migration, steps)
     run_migrations()
 
 
-def _within(run: Run, move: Move, code: Callable[..., None]) -> Callable[..., None]:
+def _within(run: Run, code: Callable[..., None]) -> Callable[..., None]:
     @wraps(code)
     def take(**arguments: Any) -> None:
-        run.take(move, code, arguments)
+        run.take(code, arguments)
 
     return take
 
 
 @contextmanager
-def _noting_statements(connection: Connection, run: Run) -> Iterator[None]:
+def _noting_statements(connection: Connection, run: LiveRun) -> Iterator[None]:
     def note(
         _connection: object, _cursor: object, sql: str, values: Any, _context: object, is_many: bool
     ) -> tuple[str, Any]:
-        due = run.note_statement(sql, values)
+        due = run.admit(sql, values)
         return ("DO 0", [()] if is_many else ()) if due is None else (due, values)
 
     event.listen(connection, "before_cursor_execute", note, retval=True)

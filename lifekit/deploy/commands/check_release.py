@@ -10,7 +10,7 @@ from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.step_records import OWN_CODE, HalfDone, Progress, half_done
-from lifekit.deploy.planning.other_databases import Bounds
+from lifekit.deploy.guards.other_databases import Bounds
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import UP

@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
+from lifekit.deploy.actions.base import Action, ObjectAction, listed
+from lifekit.deploy.actions.steps import Destroys, OpCalls, RunStep
+from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.bridge.driving import steps_to
 from lifekit.deploy.bridge.migration import unfinished
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.planning.observed import ObservedState, Purpose
-from lifekit.deploy.planning.plan import Destroys, Operation, Plan, Stage, Step, Verb
+from lifekit.deploy.planning.plan import Plan
 from lifekit.deploy.planning.planner import plan
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.freezing import pending
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Route
+from lifekit.deploy.sending.connections import Connections
 from lifekit.deploy.settings import Settings
 from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
 from lifekit.sql.destruction import Loss
@@ -35,10 +39,12 @@ class Entry:
 
 @dataclass(frozen=True)
 class Preview:
-    revisions: list[str]
-    entries: list[Entry]
-    warnings: list[str]
-    plan: Plan = field(default_factory=lambda: Plan(()))
+    plan: Plan
+    entries: list[Entry]  # its actions for a reader, with one entry for all of an object's
+
+    @property
+    def revisions(self) -> list[str]:
+        return [stage.move.revision for stage in self.plan.stages]
 
 
 def preview(
@@ -48,8 +54,9 @@ def preview(
     heads = catalog.revisions()
     steps = steps_to(history, heads, revision)
     route = Route.of(history, heads, steps, unfinished(catalog, history.project))
-    state = ObservedState(route, settings, catalog, Purpose.PREVIEW)
-    return _preview(plan(route, state), state, catalog.account)
+    with Connections(catalog, history.project, settings) as connections:
+        planned = plan(ObservedState(route, connections, Purpose.PREVIEW))
+    return Preview(planned, list(_entries(planned, history, catalog.account)))
 
 
 def preview_of_all(
@@ -58,8 +65,8 @@ def preview_of_all(
     """For a database that does not exist."""
     settings = replace(settings or Settings(), drop_tables=True)
     route = Route.of(history.under(settings), (), steps_to(history, (), revision))
-    state = _Empty(route, settings)
-    return _preview(plan(route, state), state, "")
+    planned = plan(_Empty(route, settings))
+    return Preview(planned, list(_entries(planned, route.history, "")))
 
 
 class _Empty(State):
@@ -73,49 +80,36 @@ class _Empty(State):
         return False
 
 
-def _preview(planned: Plan, state: State, account: str) -> Preview:
-    history = state.route.history
-    chains: dict[Key, list[Operation]] = defaultdict(list)
-    for operation in planned.operations:
-        chains[operation.key].append(operation)
-    entries = [
-        _entry(chain[0], chain[-1], history, account)
-        for chain in chains.values()
-        if chain[0].live or chain[-1].change.after  # else it comes and goes within the run
-    ]
-    firsts = [
-        entry
-        for stage in planned.stages
-        for entry in (
-            *(_of_step(stage, s) for s in stage.before),
-            *_of_code(stage),
-        )
-    ]
-    entries = [
-        *firsts,
-        *entries,
-        *(_of_step(stage, s) for stage in planned.stages for s in stage.after),
-    ]
-    revisions = [stage.move.revision for stage in planned.stages]
-    return Preview(revisions, entries, list(planned.warnings), planned)
+def _entries(planned: Plan, history: RevisionHistory, account: str) -> Iterator[Entry]:
+    """In the plan's order. An object that several revisions change stands at its last action."""
+    chains: dict[Key, list[Transition]] = defaultdict(list)
+    for each in (each for each in planned.transitions if each.verb is not Verb.RECREATE):
+        chains[each.key].append(each)
+    for stage in planned.stages:
+        for action in listed(stage.actions):
+            if not isinstance(action, ObjectAction) or action.transition.verb is Verb.RECREATE:
+                yield _of_other(action, stage.move.revision)
+                continue
+            first, last = (chains[action.transition.key][at] for at in (0, -1))
+            # An object that comes and goes within the run has no entry.
+            if action.transition is last and (first.live or last.change.after):
+                yield _entry(first, last, history, account)
 
 
-def _of_step(stage: Stage, step: Step) -> Entry:
-    flags = _destroying(step.destroys)
-    if step.start and not step.is_skipped:
-        flags.append(f"{step.start} of its {len(step.file)} statements have run")
-    heading = f"{step} of revision {stage.move.revision}"
-    return Entry(
-        heading, flags, _listed(step.file.statements(step.start), len(step.file) - step.start)
-    )
-
-
-def _of_code(stage: Stage) -> Iterator[Entry]:
-    if (code := stage.code) and (code.statements or not code.is_all):
-        flags = _destroying(code.destroys)
-        flags += ["its code needs a server, so it may send more than this"] * (not code.is_all)
-        heading = f"run the op calls of revision {stage.move.revision}"
-        yield Entry(heading, flags, _listed(code.statements, len(code.statements)))
+def _of_other(action: Action, revision: str) -> Entry:
+    if isinstance(action, RunStep):
+        file, start, flags = action.file, action.start, _destroying(action.destroys)
+        if start and not action.is_skipped:
+            flags.append(f"{start} of its {len(file)} statements have run")
+        text = _listed(file.statements(start), len(file) - start)
+        return Entry(f"{action} of revision {revision}", flags, text)
+    if isinstance(action, OpCalls):
+        flags = _destroying(action.destroys)
+        flags += ["its code needs a server, so it may send more than this"] * (not action.is_all)
+        text = _listed(action.statements, len(action.statements))
+        return Entry(f"run the op calls of revision {revision}", flags, text)
+    is_moved = isinstance(action, ObjectAction)
+    return Entry(str(action), ["it keeps its text, and moves in the order"] * is_moved, "")
 
 
 def _destroying(losses: Iterable[Destroys]) -> list[str]:
@@ -140,13 +134,13 @@ def edits(history: RevisionHistory) -> list[Entry]:
     return entries
 
 
-def _entry(first: Operation, last: Operation, history: RevisionHistory, account: str) -> Entry:
+def _entry(first: Transition, last: Transition, history: RevisionHistory, account: str) -> Entry:
     if first is last and first.verb in (Verb.ADOPT, Verb.RELEASE):
-        return Entry(str(first), [], "")
+        return Entry(f"{first.verb} {first.source}", [], "")
     if last.key[0] is Kind.GRANT:
         return Entry(f"{last.verb} {last.wanted}", [], "")
     live, new = first.live, last.source if last.change.after else None
-    # The frozen text stands in for an equal live one, which the server has laid out its own way.
+    # The frozen text is shown for an equal live one, which the server has laid out its own way.
     path = first.change.after if first.verb is Verb.ADOPT else first.change.before
     before = history[path] if path and not first.overwrites else None
     old = before or live.definition if live else None

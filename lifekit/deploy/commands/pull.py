@@ -20,7 +20,6 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import group_of, live_order, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import is_scratch
-from lifekit.deploy.execution.progress import progress
 from lifekit.deploy.planning import preflight
 from lifekit.deploy.planning.comparison import Comparer, stated_definer
 from lifekit.deploy.revisions import notes
@@ -29,6 +28,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 from lifekit.files import write_whole
+from lifekit.progress import progress
 from lifekit.sql import merging, schemas
 from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
 from lifekit.sql.editing import rewrite
@@ -94,7 +94,9 @@ class _Pull:
             raise DeployError(f"--rows names {name}, which is no table of the database.")
         self._revisions = () if self._is_first else catalog.revisions()
         self._deployed = history.paths_at(self._revisions) or history.first_paths()
-        self._order = history.trigger_order(self._deployed)
+        self._order = history.firing_order(
+            history[path] for key, path in self._deployed.items() if key[0] is Kind.TRIGGER
+        )
         self._firing = live_order(self._snapshot.of_kind(Kind.TRIGGER))
 
     def run(self) -> Pulled:

@@ -32,7 +32,8 @@ _READ_ONLY = ("super_read_only", "read_only", "innodb_read_only", "transaction_r
 # Asking for one setting takes the server as long as asking for many.
 _OFTEN_ASKED = (
     *_READ_ONLY,
-    *("partial_revokes", "automatic_sp_privileges", "log_bin", "binlog_format"),
+    *("partial_revokes", "automatic_sp_privileges", "binlog_format"),
+    *("log_bin", "log_bin_trust_function_creators"),
 )
 # The server files a routine's grants under names whose UTF-8 bytes it has taken for latin1.
 _MENDED = "IFNULL(CONVERT(CAST(CONVERT({0} USING latin1) AS BINARY) USING utf8mb4), {0})"

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
-from lifekit.deploy.database.statements import stop_if
+from lifekit.deploy.hazards import Probe
 from lifekit.errors import AccessDeniedError, DeployError
 from lifekit.sql.lexer import literal, quote
 
@@ -35,16 +35,18 @@ class EnvironmentLabel:
                 catalog.sender.run(statement)
 
     def statements(self) -> list[str]:
-        """Which a script can hold as well."""
+        """Those that write the label."""
         chosen = literal(self._chosen)
-        is_another = f"EXISTS (SELECT 1 FROM {self._table} WHERE name NOT IN ('', {chosen}))"
-        message = "STOP: the database belongs to another environment than this script. Use --env"
         return [
             create_table("lk_environment", self._name),
-            *[stop_if(is_another, message)] * (not self._may_change),
             f"INSERT INTO {self._table} (name) VALUES ({chosen}) "
             f"ON DUPLICATE KEY UPDATE name = {chosen}",
         ]
+
+    def probe(self) -> Probe:
+        """How a script finds out whether the database has another label."""
+        others = f"SELECT 1 FROM {self._table} WHERE name NOT IN ('', {literal(self._chosen)})"
+        return Probe(f"EXISTS ({others})", (create_table("lk_environment", self._name),))
 
     def _read(self, catalog: Catalog) -> str:
         with suppress(AccessDeniedError):

@@ -43,14 +43,9 @@ class DeployLog:
         return create_table("lk_log", self.name)
 
     def begin(
-        self,
-        action: str,
-        revision: str,
-        objects: Sequence[str],
-        overwritten: Mapping[str, str],
-        operator: str | None = None,
+        self, action: str, revision: str, objects: Sequence[str], operator: str | None = None
     ) -> str:
-        texts = (action, revision, json.dumps(list(objects)), json.dumps(dict(overwritten)))
+        texts = (action, revision, json.dumps(list(objects)), "{}")
         return (
             f"INSERT INTO {self.table} "
             "(started_at, account, operator, action, revision, objects, overwritten)\n"

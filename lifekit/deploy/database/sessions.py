@@ -101,7 +101,7 @@ def interruptible(connection: Connection) -> Iterator[None]:
         event.remove(connection.engine, "do_execute", execute)
 
 
-def wait_for_turn(session: Session, settings: Settings) -> None:
+def take_deploy_lock(session: Session, settings: Settings) -> None:
     """Take the deploy lock. The server releases it when the connection ends, however it ends."""
     wait_for_lock(session.rows, statements.DEPLOY_LOCK, "Another deployer", settings)
 

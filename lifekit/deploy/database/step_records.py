@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
+from lifekit.deploy.hazards import Probe
 from lifekit.sql.lexer import literal, quote
 from lifekit.sql.step_file import SHORT_HASH, StepFile
 
@@ -85,6 +86,10 @@ class HalfDone:
         return f"the {self.action} of revision {self.revision} is half done: {self.files[-1]}"
 
     @property
+    def sentence(self) -> str:
+        return f"T{str(self)[1:]}"
+
+    @property
     def has_steps(self) -> bool:
         return any(each.file != OWN_CODE for each in self.files)
 
@@ -127,6 +132,12 @@ class StepRecords:
         assigned = ", ".join(f"{column} = {sql(value)}" for column, value in values.items())
         where = f"{_of(revision, action)} AND file = {literal(file)}"
         return f"UPDATE {self.table} SET {assigned} WHERE {where}"
+
+    def probe(self, revision: str, action: str) -> Probe:
+        """How a script finds out whether the revision's steps have begun."""
+        begun = f"{_of(revision, action)} AND (done OR started IS NOT NULL)"
+        set_up = (create_table("lk_steps", self.name),)
+        return Probe(f"EXISTS (SELECT 1 FROM {self.table} WHERE {begun})", set_up)
 
     def forget(self, revision: str, action: str) -> str:
         return f"DELETE FROM {self.table} WHERE {_of(revision, action)}"

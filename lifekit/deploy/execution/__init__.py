@@ -1,1 +1,1 @@
-"""Carrying out a plan, on a server or into a script."""
+"""Carry out a plan, on a server or into a script."""

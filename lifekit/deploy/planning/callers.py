@@ -3,63 +3,55 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from lifekit.deploy.actions.base import Action, ObjectAction, transitions_of
+from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.planning.plan import Operation, Stage, Verb
-from lifekit.deploy.planning.state import Findings, State
-from lifekit.deploy.revisions.route import Route
-from lifekit.deploy.settings import flag
-from lifekit.errors import DeployError
+from lifekit.deploy.hazards import Hazard, Risk
+from lifekit.deploy.planning.state import State
 from lifekit.sql.calls import calls_in, keeps_signature, signature_of
-from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.definition import Definition, Key
 from lifekit.text import some
 
 
 class _Break(NamedTuple):
+    action: Action
     old: Definition
     new: Definition | None
 
 
-def check_callers(route: Route, state: State, stages: Sequence[Stage], findings: Findings) -> None:
-    operations = [each for stage in stages for each in stage.operations]
-    if not (breaks := list(_breaks(stages))):
+def mark_broken(state: State, actions: Sequence[Action]) -> None:
+    """Give a hazard to each action that would leave a caller broken at the end of the run."""
+    if not (breaks := list(_breaks(actions))):
         return
-    edited = {each.key for each in operations if each.verb in (Verb.CREATE, Verb.REPLACE)}
-    remaining = [route.history[path] for key, path in route.final.items() if key[0] in KINDS]
-    remaining += state.unmanaged({*route.final, *(each.key for each in operations)})
-    for old, new in breaks:
+    route, transitions = state.route, transitions_of(actions)
+    edited = {each.key for each in transitions if each.verb in (Verb.CREATE, Verb.REPLACE)}
+    remaining = [route[path] for key, path in route.final.items() if key[0] in KINDS]
+    remaining += state.unmanaged({*route.final, *(each.key for each in transitions)})
+    for action, old, new in breaks:
         callers = [
             str(each) for each in remaining if _is_broken(each, old, new, each.key in edited)
         ]
-        if not callers:
-            continue
-        what = "changes the signature of" if new else "drops"
-        problem = f"This {what} the {old}, which is still called by {some(callers, 10)}."
-        if not state.settings.break_callers:
-            findings.refusals.append(
-                DeployError(
-                    f"{problem} Nothing was changed. Change those in the same release, or go on "
-                    f"with {flag('break_callers')}."
-                )
-            )
-        else:
-            findings.warnings.append(problem)
+        if callers:
+            what = "changes the signature of" if new else "drops"
+            said = f"This {what} the {old}, which is still called by {some(callers, 10)}."
+            action.hazards.append(Hazard(Risk.BROKEN_CALLERS, str(old), said))
 
 
-def _breaks(stages: Sequence[Stage]) -> Iterator[_Break]:
-    first: dict[Key, Operation] = {}
-    last: dict[Key, Operation] = {}
-    for stage in stages:
-        for each in stage.operations:
-            if each.key[0] in (Kind.PROCEDURE, Kind.FUNCTION):
-                first.setdefault(each.key, each)
-                last[each.key] = each
-    for key, operation in last.items():
-        live = first[key].live
-        if live and operation.verb in (Verb.DROP, Verb.REPLACE):
+def _breaks(actions: Sequence[Action]) -> Iterator[_Break]:
+    """Each routine's text before its first action, against that after its last."""
+    first: dict[Key, Transition] = {}
+    last: dict[Key, ObjectAction] = {}
+    for action in actions:
+        if isinstance(action, ObjectAction) and action.transition.is_routine:
+            first.setdefault(action.transition.key, action.transition)
+            last[action.transition.key] = action
+    for key, action in last.items():
+        live, verb = first[key].live, action.transition.verb
+        if live and verb in (Verb.DROP, Verb.REPLACE):
             old = live.definition or first[key].source
-            new = operation.source if operation.verb is Verb.REPLACE else None
+            new = action.transition.source if verb is Verb.REPLACE else None
             if not (new and keeps_signature(old, new)):
-                yield _Break(old, new)
+                yield _Break(action, old, new)
 
 
 def _is_broken(

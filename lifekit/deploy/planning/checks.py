@@ -1,153 +1,140 @@
-"""Look over a run's operations, and refuse whatever would lose someone's work."""
+"""Find the hazards of a plan's actions for what is live: hotfixes, grants, rows and locks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
 
+from lifekit.deploy.actions.base import AboutAnObject, ObjectAction
+from lifekit.deploy.actions.routines import Swap, UnparkGrants
+from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.accounts import Account, Dialect, unreadable
 from lifekit.deploy.database.blockers import sees_locks
 from lifekit.deploy.database.catalog import Catalog, Snapshot
 from lifekit.deploy.database.grant_safety import GrantSafety
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.planning import preflight
-from lifekit.deploy.planning.plan import Operation, Verb
-from lifekit.deploy.planning.state import Findings, State, dropped_tables
-from lifekit.deploy.revisions.route import REPAIR
-from lifekit.deploy.settings import flag
-from lifekit.errors import DeployError
+from lifekit.deploy.database.kinds.base import text_diff
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.table_shapes import exact_shape, shape_of
+from lifekit.deploy.hazards import Hazard, Risk, caught
+from lifekit.deploy.planning import trials
+from lifekit.deploy.planning.state import State
 from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.lexer import quote
 from lifekit.text import some
-
-_MOST_SHOWN = 10
 
 
 class Checks:
     def __init__(
-        self,
-        catalog: Catalog,
-        state: State,
-        snapshot: Snapshot,
-        grants: GrantSafety,
-        operations: Sequence[Operation],
-        findings: Findings,
+        self, catalog: Catalog, state: State, snapshot: Snapshot, grants: GrantSafety
     ) -> None:
         self._catalog, self._state, self._snapshot = catalog, state, snapshot
-        self._project, self._settings = state.project, state.settings
-        self._grants, self._operations = grants, [o for o in operations if o.key[0] in KINDS]
-        self._granting = [o for o in operations if o.key[0] is Kind.GRANT]
-        self._findings = findings
+        self._project, self._route, self._grants = state.project, state.route, grants
 
-    def of_all(self, saved: Mapping[Key, list[str]], *, may_try: bool) -> None:
-        """`saved` tells who had grants on the routines that were dropped."""
-        catalog, project, operations = self._catalog, self._project, self._operations
-        self._check(preflight.check_server, catalog, project)
-        self._check(preflight.check_privileges, catalog, preflight.needs(operations, project))
-        self.of_losses("Nothing was changed.", lambda each: bool(self._snapshot.find(each)))
-        self._check(preflight.check_grants, catalog, self._granting, project, may_try)
-        if may_try and not catalog.read_only:
-            self._check(self._ownership)
-            self._check(preflight.check_roles, catalog, operations, self._settings)
-            self._check(preflight.check_definers, catalog, operations, project)
-            self._check(preflight.check_binary_log, catalog, operations)
-        elif not may_try and any(each.verb in (Verb.CREATE, Verb.REPLACE) for each in operations):
-            self._findings.assumptions.append(
-                "That the account may name each definer, and that the binary log allows each "
-                "function and trigger. `upgrade` tries both before its first change."
-            )
-        if not self._findings.refusals:
-            self._check(preflight.check_syntax, catalog, operations)
-        self._findings.warnings += [*self._warnings(), *self._warnings_of_removals(saved)]
-
-    def of_losses(self, outcome: str, is_old: Callable[[Definition], bool]) -> None:
-        """A routine that is not old, but of this run's making, has no grants to lose."""
-        self._check(self._names)
-        for table in dropped_tables(self._operations):
-            self._check(self._project.check_drop, self._catalog, table, self._settings)
-        self._check(self._hotfixes, outcome)
-        self._check(self._grants_at_risk, is_old)
-
-    def _check(self, check: Callable[..., None], *arguments: object) -> None:
-        try:
-            check(*arguments)
-        except DeployError as refusal:
-            self._findings.refusals.append(refusal)
-
-    def _names(self) -> None:
-        for operation in self._operations:
-            source = operation.source
-            if self._project.owns(source) and not operation.change.before:
-                stranger = None if self._state.record(source) else self._snapshot.find(source)
-                if obstacle := self._snapshot.rival(source) or stranger:
-                    self._project.check_takeover(self._catalog, source, obstacle)
-
-    def _hotfixes(self, outcome: str) -> None:
-        lost = [
-            (each.live, each.overwrites)
-            for each in self._operations
-            if each.live and each.overwrites and not each.is_settled
-        ]
-        if not lost or self._settings.overwrite or self._state.route.moves[0].action == REPAIR:
+    def losses(self, action: AboutAnObject) -> Iterator[Hazard]:
+        """What the action would destroy. A run asks this again just before each revision."""
+        transition = action.transition
+        source, live = transition.source, transition.live
+        is_swap = isinstance(action, Swap) and self._is_old(source)
+        # A throwaway database's routines have no grants.
+        is_exposed = (
+            is_swap or isinstance(action, UnparkGrants)
+        ) and not self._project.is_rehearsal
+        if is_exposed and (risk := self._grants.risk(source)):
+            yield Hazard(Risk.GRANTS_LOST, str(source), risk)
+        if not isinstance(action, ObjectAction) or source.kind is Kind.GRANT:
             return
-        if hidden := next((live for live, _ in lost if not live.definition), None):
-            raise unreadable(self._catalog, hidden)
-        shown = [
-            text
-            for live, differences in lost[:_MOST_SHOWN]
-            for each in differences
-            for text in (f"{live}: {each.detail}", each.diff)
-            if text
-        ]
-        ways = "Bring that into the files with `lifekit pull`, and make a revision of it."
-        if self._project.owns(next(each.source for each in self._operations if each.overwrites)):
-            ways = "Save what you want of it."
-        if any(": its definer" in text for text in shown):
-            ways += " A definer that differs by design belongs under [tool.lifekit.definers]."
-        first, listed = lost[0][0], "\n".join(shown)
-        raise DeployError(
-            f"The live {some([str(live) for live, _ in lost])} differs from every revision, and "
-            f"deploying would destroy that. {outcome}\n{listed}\n{ways} Or go on with "
-            f"{flag('overwrite')}, and `lifekit log` keeps the text. "
-            f"See it with: {KINDS[first.kind].show(first.name)};"
-        )
+        yield from self._takeover(transition)
+        if source.kind is Kind.TABLE:
+            yield from self._of_a_table(transition)
+        elif live and transition.overwrites and not transition.is_settled:
+            yield self._hotfix(transition, live)
 
-    def _grants_at_risk(self, is_old: Callable[[Definition], bool]) -> None:
-        for each in self._operations:
-            is_exposed = (each.is_swap and is_old(each.source)) or each.has_parked_grants
-            if is_exposed and (risk := self._grants.risk(each.source)):
-                if not self._settings.lose_grants:
-                    raise DeployError(f"{risk}\nTo go on without them, add {flag('lose_grants')}.")
-                if not self._project.is_rehearsal:  # whose routines have no grants
-                    self._findings.warnings.append(risk)
-
-    def _ownership(self) -> None:
-        for each in self._operations:
-            if each.removes and (live := self._snapshot.find(each.source)):
-                self._grants.check_ownership(live)
-
-    def _warnings(self) -> Iterator[str]:
-        catalog = self._catalog
-        if denial := self._grants.moment_of_denial(
-            [o.source for o in self._operations if o.is_swap]
-        ):
-            yield denial
-        replaced = [o.live for o in self._operations if o.live and o.verb is Verb.REPLACE]
-        if stale := [
-            str(o) for o in replaced if o.database_collation not in (None, catalog.collation)
-        ]:
-            yield (
-                f"Once created anew, {some(stale)} will take the database's present collation, "
-                f"{catalog.collation}, for text parameters and variables."
+    def side_effects(
+        self, action: ObjectAction, saved: Mapping[Key, list[str]]
+    ) -> Iterator[Hazard]:
+        """What a DBA should know beforehand. `saved` has the grantees of dropped routines."""
+        transition, catalog = action.transition, self._catalog
+        source, live, place = transition.source, transition.live, str(transition.source)
+        is_real, is_undoing = not self._project.is_rehearsal, self._route.moves[-1].undoing
+        collation = live and transition.creates and live.database_collation
+        if collation and collation != catalog.collation:
+            said = f"will take the database's present collation, {catalog.collation}, for text"
+            yield Hazard(Risk.COLLATION_CHANGE, place, f"{said} parameters and variables.")
+        if is_real and self._locks_a_table(transition):
+            yield Hazard(Risk.TABLE_LOCK, place, self._risk_of_deadlock)
+        if not transition.is_routine:
+            return
+        is_dropped = transition.verb is Verb.DROP and self._snapshot.find(source)
+        if is_dropped and is_real and not is_undoing and self._grants.held(source) is None:
+            said = (
+                "so a downgrade cannot give them back. `lifekit grants deployer` has what it needs."
             )
-        locking = {str(each.source): 0 for each in self._operations if self._locks_a_table(each)}
-        if locking and not self._project.is_rehearsal:
-            yield f"Changing {some(list(locking))} takes a table's lock. {self._risk()}"
+            yield Hazard(Risk.GRANTS_UNSAVED, place, said)
+        if is_undoing and not transition.change.before and source.key in saved:
+            will = "gets back" if self._grants.may_grant else "needs GRANT OPTION to get back"
+            said = f"The {source} {will} its grants to {some(saved[source.key], 10)}."
+            yield Hazard(Risk.GRANTS_RETURN, place, said)
 
-    def _locks_a_table(self, operation: Operation) -> bool:
-        source = operation.source
-        if source.kind is Kind.TRIGGER and operation.verb not in (Verb.ADOPT, Verb.RELEASE):
+    def _is_old(self, routine: Definition) -> bool:
+        """A routine that this very run has created has no grants to lose."""
+        if self._route.is_whole:
+            return bool(self._snapshot.find(routine))
+        return self._route.is_there_at_the_start(routine.key)
+
+    def _takeover(self, transition: Transition) -> Iterator[Hazard]:
+        """Someone else's object may have a name that the project owns."""
+        source = transition.source
+        if self._project.owns(source) and not transition.change.before:
+            stranger = None if self._state.record(source) else self._snapshot.find(source)
+            if obstacle := self._snapshot.rival(source) or stranger:
+                check = partial(self._project.check_takeover, self._catalog, source, obstacle)
+                yield from caught(Risk.NAME_TAKEN, source, check)
+
+    def _of_a_table(self, transition: Transition) -> Iterator[Hazard]:
+        table, live, catalog = transition.source, transition.live, self._catalog
+        if transition.verb is Verb.DROP:
+            any_row = f"SELECT 1 FROM {quote(table.name)} LIMIT 1"
+            hazards = self._project.hazards_of_dropping(table)
+            yield from (
+                each
+                for each in hazards
+                if each.is_lifted(self._state.settings) or catalog.rows_if_any(any_row)
+            )
+        elif live and transition.is_foreign and self._project.tables.is_watched(table.name):
+            if not live.definition:
+                yield Hazard(Risk.UNREADABLE, str(table), str(unreadable(catalog, live)))
+                return
+            expected, found = shape_of(catalog, table.rest), exact_shape(catalog, live.definition)
+            if expected != found and (made := trials.table(catalog, table)):
+                expected = shape_of(catalog, made.rest)
+            if diff := text_diff(expected, found):
+                revision = (transition.change.after or "").partition("/")[0]
+                said = f"The {table} exists already, and differs from revision {revision}'s."
+                remedy = "Alter it to match, or list it under ignore_tables."
+                yield Hazard(
+                    Risk.TABLE_DIFFERS, str(table), f"{said} Nothing was changed.\n{diff}", remedy
+                )
+
+    def _hotfix(self, transition: Transition, live: LiveObject) -> Hazard:
+        if not live.definition:
+            return Hazard(Risk.UNREADABLE, str(live), str(unreadable(self._catalog, live)))
+        lines = [x for d in transition.overwrites for x in (f"{live}: {d.detail}", d.diff) if x]
+        lines.append(f"See it with: {KINDS[live.kind].show(live.name)};")
+        remedy = "Bring that into the files with `lifekit pull`, and make a revision of it."
+        if self._project.owns(transition.source):
+            remedy = "Save what you want of it."
+        if any(each.detail.startswith("its definer") for each in transition.overwrites):
+            lines.append("A definer that differs by design belongs under [tool.lifekit.definers].")
+        return Hazard(Risk.HOTFIX, str(live), "\n".join(lines), remedy)
+
+    def _locks_a_table(self, transition: Transition) -> bool:
+        source = transition.source
+        if source.kind is Kind.TRIGGER and transition.verb not in (Verb.ADOPT, Verb.RELEASE):
             return bool(self._catalog.relation_kind(source.trigger.table))
         is_view = source.kind is Kind.VIEW and bool(self._snapshot.find(source))
-        return is_view and operation.verb is Verb.REPLACE
+        return is_view and transition.verb is Verb.REPLACE
 
-    def _risk(self) -> str:
+    @cached_property
+    def _risk_of_deadlock(self) -> str:
         catalog = self._catalog
         victim = "transaction that reads the table and then writes it can get error 1213"
         if catalog.is_mariadb:
@@ -157,20 +144,3 @@ class Checks:
         (grant,) = Dialect.of(catalog).read_locks(Account.parse(catalog.account))
         remedy = "an administrator turns performance_schema on, and runs"
         return f"A {victim}. To make that rare, {remedy}:\n  {grant}"
-
-    def _warnings_of_removals(self, saved: Mapping[Key, list[str]]) -> Iterator[str]:
-        routines = [each for each in self._operations if KINDS[each.key[0]].has_grants]
-        dropped = [
-            e.source for e in routines if e.verb is Verb.DROP and self._snapshot.find(e.source)
-        ]
-        is_undoing = self._state.route.moves[-1].undoing
-        may_matter = dropped and not (is_undoing or self._project.is_rehearsal)
-        if may_matter and self._grants.held(dropped[0]) is None:
-            yield (
-                f"This account may not see the grants on {some(list(map(str, dropped)))}, so a "
-                "downgrade cannot give them back. `lifekit grants deployer` has what it needs."
-            )
-        for each in routines:
-            if is_undoing and not each.change.before and each.key in saved:
-                will = "gets back" if each.then else "needs GRANT OPTION to get back"
-                yield f"The {each.source} {will} its grants to {some(saved[each.key], 10)}."

@@ -1,33 +1,32 @@
 """What the planner knows of a database that it can look at."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 
-from lifekit.deploy.database.accounts import unreadable
-from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.actions.base import AboutAnObject, Action, ObjectAction, transitions_of
+from lifekit.deploy.actions.routines import Swap
+from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.grant_safety import GrantSafety
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.holdings import holds_data
 from lifekit.deploy.database.kinds import KINDS, Difference, Pair
-from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.database.kinds.trigger import Group, live_order
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.deploy.database.step_records import Progress
-from lifekit.deploy.database.table_shapes import exact_shape, shape_of
+from lifekit.deploy.hazards import Hazard, Risk, gate
 from lifekit.deploy.planning import preflight, trials
 from lifekit.deploy.planning.checks import Checks
 from lifekit.deploy.planning.comparison import Comparer
-from lifekit.deploy.planning.plan import Operation, Verb
-from lifekit.deploy.planning.state import Findings, State
-from lifekit.deploy.revisions.route import Move, Route
-from lifekit.deploy.settings import Settings
+from lifekit.deploy.planning.state import GrantCare, State
+from lifekit.deploy.revisions.route import Route
+from lifekit.deploy.sending.connections import Connections
 from lifekit.errors import AccessDeniedError
-from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
 from lifekit.sql.destruction import Loss
 from lifekit.sql.grants import Grant
 
@@ -35,21 +34,19 @@ from lifekit.sql.grants import Grant
 class Purpose(Enum):
     PREVIEW = auto()  # for `diff`, which tries out only what it cannot plan without
     START = auto()  # before a run's first change
-    TURN = auto()  # again, for a revision that is due
+    RECHECK = auto()  # during a run, just before a revision's objects change
 
 
 class ObservedState(State):
     can_look = True
 
-    def __init__(
-        self, route: Route, settings: Settings, catalog: Catalog, purpose: Purpose = Purpose.TURN
-    ) -> None:
-        super().__init__(route, settings)
+    def __init__(self, route: Route, connections: Connections, purpose: Purpose) -> None:
+        super().__init__(route, settings := connections.settings)
+        self.connections, catalog = connections, connections.catalog
         self.server, self._catalog, self._purpose = catalog.server, catalog, purpose
         self.may_render_any_code = purpose is Purpose.PREVIEW
-        history = route.history
         changes = [change for move in route.moves for change in move.changes]
-        subjects = [history[path] for c in changes for path in (c.before, c.after) if path]
+        subjects = [route[path] for c in changes for path in (c.before, c.after) if path]
         self.snapshot = catalog.snapshot(subjects)
         catalog.read_ahead(
             self.snapshot.find(o)
@@ -63,6 +60,45 @@ class ObservedState(State):
         self._comparer = Comparer(catalog, self.project, settings, rows)
         self._grants = GrantSafety(catalog)
         self._untried: list[str] = []
+
+    def again(self, route: Route) -> State:
+        return ObservedState(route, self.connections, Purpose.RECHECK)
+
+    def examine(self, actions: Sequence[Action], hazards: list[Hazard]) -> None:
+        checks = Checks(self._catalog, self, self.snapshot, self._grants)
+        for action in actions:
+            action.hazards += checks.losses(action) if isinstance(action, AboutAnObject) else ()
+        if self._purpose is Purpose.RECHECK:
+            return
+        transitions, may_try = transitions_of(actions), self._purpose is Purpose.START
+        fitness = preflight.Preflight(self.connections, self._grants, may_try=may_try)
+        hazards += fitness.of_the_run(transitions)
+        for action in actions:
+            action.hazards += fitness.of(action)
+        for_objects = [each for each in actions if isinstance(each, ObjectAction)]
+        for action in for_objects:
+            action.hazards += checks.side_effects(action, self._saved)
+        swapped = [each.transition.source for each in actions if isinstance(each, Swap)]
+        if denial := self._grants.moment_of_denial(swapped):
+            hazards.append(Hazard(Risk.GRANT_GAP, str(swapped[0]), denial))
+        # An account that lacks a privilege would have every text refused.
+        if not gate([*hazards, *(h for a in actions for h in a.hazards)], self.settings).refusals:
+            for action in for_objects:
+                action.hazards += fitness.of_the_syntax(action.transition)
+            self._catalog.sender.enter()
+        self.assumptions += self._assumptions(transitions)
+
+    def _assumptions(self, transitions: Sequence[Transition]) -> Iterator[str]:
+        if self._purpose is Purpose.PREVIEW and any(each.creates for each in transitions):
+            yield (
+                "That the account may name each definer, and that the binary log allows each "
+                "function and trigger. `upgrade` tries both before its first change."
+            )
+        if self._untried:
+            yield (
+                f"That {', '.join(dict.fromkeys(self._untried))} differs from its file: the server "
+                "could not be asked how it would store that file."
+            )
 
     def find(self, source: Definition, before: Definition | None) -> LiveObject | None:
         return self.snapshot.find(source) or self.snapshot.find(before or source)
@@ -94,21 +130,25 @@ class ObservedState(State):
             definer = None
         return self._comparer.completed(source, definer, kept)
 
-    def in_one_statement(
-        self, operation: Operation, before: Definition | None, *, mending: bool
-    ) -> str | None:
-        source, live = operation.source, operation.live
+    def in_one_statement(self, transition: Transition, *, mending: bool) -> str | None:
+        source, live, before = transition.source, transition.live, transition.change.before
         assert live
         pair = self._comparer.pair(source, live)
         if pair and before and self.record(source):
-            pair = self._with_earlier_rendering(pair, before, live)
+            pair = self._with_earlier_rendering(pair, self.route[before], live)
         is_stale = mending and live.database_collation not in (None, self._catalog.collation)
-        has_context = self._comparer.has_context(operation.wanted, live) and not is_stale
+        has_context = self._comparer.has_context(transition.wanted, live) and not is_stale
         pair = pair and replace(pair, has_context=has_context)
-        return KINDS[source.kind].in_one_statement(operation.wanted, pair, self.server)
+        return KINDS[source.kind].in_one_statement(transition.wanted, pair, self.server)
 
-    def stays_in_place(self, source: Definition, live: LiveObject) -> bool:
-        """A hand-built routine with the right code stays if it cannot be replaced safely."""
+    def might_be_lost(self, transition: Transition) -> bool:
+        live, definer = transition.live, transition.wanted.definer or self._catalog.account
+        assert live
+        # The binary log may forbid today a function that it once allowed.
+        is_procedure = live.definition and live.kind is Kind.PROCEDURE
+        return not (is_procedure and is_same_account(definer, live.definer))
+
+    def must_stay(self, source: Definition, live: LiveObject) -> bool:
         return (
             KINDS[source.kind].has_grants
             and not self.differences(source, live)
@@ -118,38 +158,24 @@ class ObservedState(State):
     def obstacle_to_triggers(self) -> str | None:
         return preflight.obstacle_to_triggers(self._catalog)
 
-    def table_statements(self, table: Definition, verb: Verb) -> Sequence[str]:
-        if verb is Verb.MEND:
-            return self.project.table_repair(self._catalog, table) or ()
-        return [each for each in [self.project.table_adoption(self._catalog, table)] if each]
+    def table_adoption(self, table: Definition) -> str | None:
+        return self.project.table_adoption(self._catalog, table)
 
-    def table_difference(self, table: Definition, live: LiveObject) -> str:
-        catalog = self._catalog
-        if self.settings.overwrite or not self.project.tables.is_watched(table.name):
-            return ""
-        if not live.definition:
-            raise unreadable(catalog, live)
-        expected, found = shape_of(catalog, table.rest), exact_shape(catalog, live.definition)
-        if expected != found and (made := trials.table(catalog, table)):
-            expected = shape_of(catalog, made.rest)
-        return text_diff(expected, found)
+    def table_repair(self, table: Definition) -> Sequence[str]:
+        return self.project.table_repair(self._catalog, table) or ()
 
-    def with_grants(self, operation: Operation, move: Move) -> Operation:
-        routine, grants, dropped = operation.source, self._grants, self.project.dropped_grants
-        if self.snapshot.named(Kind.PROCEDURE, grant_holder(routine)):
-            operation = replace(operation, has_parked_grants=True)
-        if operation.is_swap or operation.has_parked_grants:
-            keeps = grants.drop_erases_grants and not grants.risk(routine)
-            operation = replace(
-                operation, keeps_grants=keeps, has_grants=keeps and bool(grants.held(routine))
-            )
-        is_saved = routine.key in self._saved
-        if operation.verb is Verb.DROP and (is_saved or grants.held(routine)):
-            way_back = dropped.restore(routine) if grants.may_grant else ()
-            return replace(operation, first=dropped.save(routine), way_back=way_back)
-        if move.undoing and is_saved and not operation.change.before and grants.may_grant:
-            return replace(operation, then=dropped.restore(routine))
-        return operation
+    def grant_care(self, transition: Transition, *, is_swap: bool, undoing: bool) -> GrantCare:
+        routine, grants = transition.source, self._grants
+        is_parked = bool(self.snapshot.named(Kind.PROCEDURE, grant_holder(routine)))
+        keeps = (is_swap or is_parked) and grants.drop_erases_grants and not grants.risk(routine)
+        is_saved, is_dropped = routine.key in self._saved, transition.verb is Verb.DROP
+        return GrantCare(
+            keeps,
+            has_any=keeps and bool(grants.held(routine)),
+            is_parked=is_parked,
+            saves=is_dropped and bool(transition.live and (is_saved or grants.held(routine))),
+            restores=undoing and is_saved and not transition.change.before and grants.may_grant,
+        )
 
     def holds(self, grant: Grant) -> bool | None:
         return self._held.holds(grant)
@@ -178,24 +204,11 @@ class ObservedState(State):
         ]
         return self._catalog.definitions(lives)
 
-    def examine(self, operations: Sequence[Operation], findings: Findings) -> None:
-        checks = Checks(self._catalog, self, self.snapshot, self._grants, operations, findings)
-        if self._purpose is Purpose.TURN:
-            old = self.route.history.tips_at(self.route.heads)
-            checks.of_losses("The run stopped here.", lambda each: any(old.get(each.key, ())))
-            return
-        checks.of_all(self._saved, may_try=self._purpose is Purpose.START)
-        if self._untried:
-            findings.assumptions.append(
-                f"That {', '.join(dict.fromkeys(self._untried))} differs from its file: the server "
-                "could not be asked how it would store that file."
-            )
-
-    def restorable(self, operation: Operation, old: Definition) -> Definition:
+    def restorable(self, transition: Transition, old: Definition) -> Definition:
         catalog = self._catalog
         if old.definer in (None, catalog.account) or not trials.definer_refusal(catalog, old):
             return old
-        return old.with_definer(operation.wanted.definer if operation.change.after else None)
+        return old.with_definer(transition.wanted.definer if transition.change.after else None)
 
     def is_unchanged(self, subject: Definition, was: LiveObject | None) -> bool:
         if subject.kind is Kind.GRANT:

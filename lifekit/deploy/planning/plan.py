@@ -1,164 +1,66 @@
-"""What a run will do. `diff` prints it, a script renders it, and every run carries it out."""
+"""What a run will send, in order. `diff` prints it, `--sql` writes it, and a run sends it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from lifekit.deploy.database.kinds import KINDS, Difference
-from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.actions.base import Action, listed, transitions_of
+from lifekit.deploy.actions.bookkeeping import ClaimNames
+from lifekit.deploy.actions.steps import OpCalls, RunStep
+from lifekit.deploy.actions.transition import Transition
 from lifekit.deploy.database.step_records import HalfDone
-from lifekit.deploy.revisions.changes import Change
+from lifekit.deploy.hazards import Hazard, Verdict
 from lifekit.deploy.revisions.route import Move
-from lifekit.errors import DeployError
-from lifekit.sql.definition import Definition, Key, Kind
-from lifekit.sql.server import Server
-from lifekit.sql.statement import Statement
-from lifekit.sql.step_file import StepFile
-
-
-class Verb(StrEnum):
-    CREATE = "create"
-    REPLACE = "replace"
-    DROP = "drop"
-    ADOPT = "adopt"  # it is there already, and stays untouched
-    RELEASE = "release"  # it was there before lifekit, and is handed back
-    MEND = "mend"  # a table, by its project's own statements
-
-
-@dataclass(frozen=True)
-class Operation:
-    verb: Verb
-    change: Change
-    source: Definition  # as it is frozen
-    wanted: Definition  # with its definer and session settings filled in
-    live: LiveObject | None = None
-    statement: str | None = None  # a replacement in one step, or what brings a table into shape
-    is_foreign: bool = False  # someone else made what is there
-    overwrites: tuple[Difference, ...] = ()  # how what is there differs from every revision
-    is_settled: bool = False  # the new text was written in knowledge of that
-    keeps_grants: bool = False  # they are to be carried over a DROP and CREATE
-    has_grants: bool = False  # when it was planned
-    has_parked_grants: bool = False  # from a run that was cut off
-    first: tuple[str, ...] = ()  # statements that go before it
-    then: tuple[str, ...] = ()
-    way_back: tuple[str, ...] = ()  # those that follow its inverse
-
-    def __str__(self) -> str:
-        return f"{self.verb} {self.source}"
-
-    @property
-    def key(self) -> Key:
-        return self.source.key
-
-    @property
-    def is_swap(self) -> bool:
-        """A routine that has to be dropped and created."""
-        return self.verb is Verb.REPLACE and self.is_routine and not self.statement
-
-    @property
-    def is_routine(self) -> bool:
-        return self.source.kind in (Kind.PROCEDURE, Kind.FUNCTION)
-
-    @property
-    def removes(self) -> bool:
-        """Whether what is there goes, or gives way to another text."""
-        return bool(self.live) and self.verb in (Verb.REPLACE, Verb.DROP)
-
-    def summary(self) -> dict[str, object]:
-        """For JSON."""
-        what = {"verb": self.verb.value, "kind": self.source.kind.lower(), "name": self.source.name}
-        return what | {"file": self.change.after, "overwrites": [d.detail for d in self.overwrites]}
-
-    def inverse(self, old: Definition | None, server: Server) -> "Operation | None":
-        """What takes this back, given the text that it removed. A table stays as it is."""
-        change, now = (
-            Change(self.change.after, self.change.before),
-            LiveObject.made_from(self.wanted),
-        )
-        if self.source.kind is Kind.TABLE or self.verb in (Verb.ADOPT, Verb.RELEASE):
-            return None
-        if self.source.kind is Kind.GRANT:
-            verb = Verb.DROP if self.verb is Verb.CREATE else Verb.CREATE
-            return Operation(
-                verb, change, self.source, self.wanted, now if verb is Verb.DROP else None
-            )
-        if self.verb is Verb.CREATE:
-            return Operation(Verb.DROP, change, self.source, self.wanted, now)
-        if not old:
-            return None
-        if self.verb is Verb.DROP:
-            return Operation(Verb.CREATE, change, old, old, then=self.way_back)
-        statement = KINDS[old.kind].in_one_statement(old, None, server)
-        back = Operation(Verb.REPLACE, change, old, old, now, statement)
-        return replace(back, keeps_grants=self.keeps_grants)
-
-
-class Destroys(NamedTuple):
-    line: int
-    what: str
-    is_allowed: bool  # by a comment above it
-
-
-class OwnCode(NamedTuple):
-    """A revision's op calls."""
-
-    statements: tuple[Statement, ...]
-    destroys: tuple[Destroys, ...]
-    is_all: bool  # nothing else can come of them
-
-
-@dataclass(frozen=True)
-class Step:
-    """A file of statements."""
-
-    name: str  # in its revision's folder
-    file: StepFile
-    start: int = 0  # the number of statements that have run
-    destroys: tuple[Destroys, ...] = ()
-    is_skipped: bool = False  # someone has run it by hand
-
-    def __str__(self) -> str:
-        return f"{'skip' if self.is_skipped else 'run'} step {self.name}"
-
-    def summary(self) -> dict[str, object]:
-        """For JSON."""
-        what = {"verb": "skip" if self.is_skipped else "run", "kind": "step", "name": self.name}
-        left = {"statements": len(self.file) - self.start, "done": self.start}
-        return what | left | {"destroys": [each._asdict() for each in self.destroys]}
+from lifekit.sql.definition import Key
 
 
 @dataclass(frozen=True)
 class Stage:
-    """The work of one move."""
+    """The actions of one move."""
 
     move: Move
-    operations: tuple[Operation, ...]
-    reached: Mapping[Key, str | None]  # the frozen file that each of its objects is at afterwards
-    before: tuple[Step, ...] = ()
-    code: OwnCode | None = None
-    after: tuple[Step, ...] = ()
+    before: tuple[RunStep, ...] = ()
+    body: tuple[Action, ...] = ()  # what the revision's function does: op calls and objects
+    after: tuple[RunStep, ...] = ()
+    has_op_calls: bool = False  # the function does more than deploy objects
+    # The frozen file that each of the move's objects is at afterwards, or None if it is gone.
+    reached: Mapping[Key, str | None] = field(default_factory=dict)
 
     @property
-    def work(self) -> list[Operation | Step]:
-        return [*self.before, *self.operations, *self.after]
+    def actions(self) -> list[Action]:
+        return [*self.before, *self.body, *self.after]
+
+    @property
+    def for_objects(self) -> list[Action]:
+        return [each for each in self.body if not isinstance(each, OpCalls)]
+
+    @cached_property
+    def transitions(self) -> list[Transition]:
+        return transitions_of(self.body)
+
+    @property
+    def is_one_piece(self) -> bool:
+        """Whether the revision's function deploys all its objects in one call."""
+        return sum(isinstance(each, ClaimNames) for each in self.body) == 1
+
+    def reached_from(self, deployed: Mapping[Key, str]) -> dict[Key, str]:
+        """Each object's frozen file after this stage, given those before it."""
+        return {key: path for key, path in {**deployed, **self.reached}.items() if path}
 
 
 @dataclass(frozen=True)
 class Plan:
-    stages: tuple[Stage, ...]
-    refusals: tuple[DeployError, ...] = ()
-    warnings: tuple[str, ...] = ()
+    stages: tuple[Stage, ...] = ()
+    hazards: tuple[Hazard, ...] = ()  # of the run as a whole; each action has its own too
+    verdict: Verdict = field(default_factory=Verdict)  # the gate's, on all of them
     assumptions: tuple[str, ...] = ()  # what was taken for granted, and not looked at
     half_done: tuple[HalfDone, ...] = ()
 
-    def refuse(self) -> None:
-        """Raise all refusals at once, since a flag that lifts one may lift another."""
-        if len(self.refusals) > 1:
-            raise DeployError("\n\n".join(dict.fromkeys(map(str, self.refusals))))
-        for refusal in self.refusals:
-            raise refusal
+    @property
+    def actions(self) -> list[Action]:
+        """Those that `diff` shows, in the order in which they are sent."""
+        return listed(action for stage in self.stages for action in stage.actions)
 
     @property
-    def operations(self) -> list[Operation]:
-        return [operation for stage in self.stages for operation in stage.operations]
+    def transitions(self) -> list[Transition]:
+        return [each for stage in self.stages for each in stage.transitions]

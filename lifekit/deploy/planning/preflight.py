@@ -1,19 +1,24 @@
-"""Refuse, before the first change, a server or an account that is unfit for the work."""
+"""Find out, before the first change, whether the server and the account are fit for a plan."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
 
 from lifekit.db.diagnosis import REFUSALS, error_number, server_message
+from lifekit.deploy.actions.base import Action, ObjectAction
+from lifekit.deploy.actions.transition import Transition, Verb
+from lifekit.deploy.config import CONFIG
 from lifekit.deploy.database.accounts import Account, Dialect, database_grant
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.grant_safety import GrantSafety
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.privileges import Privileges
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.database.statements import TRIAL
+from lifekit.deploy.hazards import Hazard, Risk, caught
 from lifekit.deploy.planning import trials
-from lifekit.deploy.planning.plan import Operation, Verb
-from lifekit.deploy.project import CONFIG, DEPLOYER_PRIVILEGES, Project
-from lifekit.deploy.settings import Settings
+from lifekit.deploy.project import DEPLOYER_PRIVILEGES, Project
+from lifekit.deploy.sending.connections import Connections
 from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.grants import Grant
@@ -57,45 +62,6 @@ def check_privileges(catalog: Catalog, wanted: Iterable[str] = DEPLOYER_PRIVILEG
         )
 
 
-def needs(operations: Iterable[Operation], project: Project) -> list[str]:
-    """The privileges."""
-    idle = (Verb.ADOPT, Verb.RELEASE, Verb.MEND)
-    kinds = {each.source.kind for each in operations if each.verb not in idle}
-    by_kind = (name for kind in KINDS if kind in kinds for name in KINDS[kind].privileges)
-    return [*project.needs_always, *by_kind]
-
-
-def check_grants(
-    catalog: Catalog, operations: Sequence[Operation], project: Project, may_try: bool
-) -> None:
-    due = [each for each in operations if each.verb is Verb.CREATE or each.removes]
-    if due and not catalog.privileges.holds("GRANT OPTION", catalog.database):
-        account = Account.parse(catalog.account)
-        raise DeployError(
-            f"{account} may not give or take the {due[0].source}. An administrator runs:\n"
-            f"  {database_grant(catalog, ['USAGE'], account, grant_option=True)}"
-        )
-    held = HeldGrants(catalog)
-    for each in (each for each in due if held.on_columns(Grant.of(each.wanted)) is None):
-        raise DeployError(
-            f"Taking back the {each.source} would take any grants on its columns too, and this "
-            f"account may not see them. An administrator runs:\n"
-            + "".join(
-                f"  GRANT SELECT ON mysql.{table} TO {Account.parse(catalog.account)};\n"
-                for table in ("tables_priv", "columns_priv")
-            ).rstrip()
-        )
-    grantees = {Grant.of(o.wanted).account: o.source for o in due if o.verb is Verb.CREATE}
-    for grantee, source in grantees.items():
-        if held.account_exists(grantee, may_try=may_try) is False:
-            stated = Grant.of(source).account.rstrip("@")
-            raise DeployError(
-                f"The account {grantee.rstrip('@')} does not exist on this server, so it cannot "
-                f"get the {source}. Nothing was changed. Create it, or name another under "
-                f'[tool.lifekit.accounts] in {project.root / CONFIG}:\n  "{stated}" = "NAME@HOST"'
-            )
-
-
 def obstacle_to_triggers(catalog: Catalog) -> str | None:
     """Why this account may create no trigger, and the remedy."""
     causes, remedies = [], []
@@ -109,122 +75,196 @@ def obstacle_to_triggers(catalog: Catalog) -> str | None:
     return f"{', and '.join(causes)}. An administrator runs:{listed}" if causes else None
 
 
+def _distrusts_programs(catalog: Catalog) -> bool:
+    """Whether the binary log puts conditions on functions and triggers."""
+    is_trusting = catalog.variable("log_bin_trust_function_creators") == "ON"
+    return catalog.variable("log_bin") == "ON" and not is_trusting
+
+
 def _binary_log_forbids_programs(catalog: Catalog) -> bool:
     """Whether this account may create no function and no trigger."""
-    if catalog.variable("log_bin") != "ON" or catalog.privileges.holds("SUPER"):
-        return False
-    if catalog.variable("log_bin_trust_function_creators") == "ON":
+    if not _distrusts_programs(catalog) or catalog.privileges.holds("SUPER"):
         return False
     trial = f"CREATE FUNCTION {TRIAL}() RETURNS INT NO SQL RETURN 0"
     error = trials.refusal(catalog, Kind.FUNCTION, trial)
     return error is not None and error_number(error) == _NEEDS_SUPER
 
 
-def check_syntax(catalog: Catalog, operations: Sequence[Operation]) -> None:
-    try:
-        for operation in _puts(operations):
-            _check_syntax(catalog, operation.wanted)
-    finally:
-        catalog.sender.enter()
+class Preflight:
+    def __init__(self, connections: Connections, grants: GrantSafety, *, may_try: bool) -> None:
+        """Unless it `may_try` things under a scratch name, it finds only what reading shows."""
+        self._connections, self._catalog, self._grants = connections, connections.catalog, grants
+        self._project, self._held = connections.project, HeldGrants(connections.catalog)
+        self._may_try = may_try and not self._catalog.read_only
+        self._account = Account.parse(self._catalog.account)
+        self._tried_definers: set[str] = set()
 
-
-def _puts(operations: Sequence[Operation]) -> list[Operation]:
-    puts = (each for each in operations if each.verb in (Verb.CREATE, Verb.REPLACE))
-    return [each for each in puts if each.source.kind is not Kind.TABLE]
-
-
-def check_roles(catalog: Catalog, operations: Sequence[Operation], settings: Settings) -> None:
-    """A routine runs with its definer's own rights: on MySQL, with the default roles too."""
-    is_definer = any(
-        not o.wanted.definer and o.wanted.security == "DEFINER" for o in _puts(operations)
-    )
-    if not is_definer or catalog.session.value("SELECT CURRENT_ROLE()") in (None, "NONE"):
-        return
-    roles = "ALL" if catalog.variable("activate_all_roles_on_login") == "ON" else "DEFAULT"
-    with another_session(catalog.session.connection.engine, settings, catalog.database) as session:
-        session.run(f"SET ROLE {'NONE' if catalog.is_mariadb else roles}")
-        own = Privileges(session, has_wildcards=catalog.has_grant_wildcards)
-    held_now = [name for name in _AT_RUN_TIME if catalog.privileges.holds(name, catalog.database)]
-    if missing := own.missing(held_now, catalog.database):
-        account = Account.parse(catalog.account)
-        other_way = "" if catalog.is_mariadb else " makes that role a default one, or"
-        raise DeployError(
-            f"{account} has its rights from a role, which will not count when its routines and "
-            f"views run. An administrator{other_way} runs:\n"
-            f"  {database_grant(catalog, missing, account)}"
+    def of_the_run(self, transitions: Sequence[Transition]) -> Iterator[Hazard]:
+        catalog, idle = self._catalog, (Verb.ADOPT, Verb.RELEASE, Verb.MEND)
+        kinds = {each.kind for each in transitions if each.verb not in idle}
+        needed = [name for kind in KINDS if kind in kinds for name in KINDS[kind].privileges]
+        yield from caught(Risk.SERVER, "server", partial(check_server, catalog, self._project))
+        check = partial(check_privileges, catalog, [*self._project.needs_always, *needed])
+        yield from caught(Risk.PRIVILEGES, self._account, check)
+        is_definer = (
+            not each.wanted.definer and each.wanted.security == "DEFINER"
+            for each in filter(_has_a_body, transitions)
         )
+        if self._may_try and any(is_definer):
+            yield from self._of_roles()
 
+    def of(self, action: Action) -> Iterator[Hazard]:
+        if len(self._connections.helpers(action.connections - 1)) < action.connections - 1:
+            work = "Replacing a routine with no failed call takes three connections at once"
+            work = work if isinstance(action, ObjectAction) else "Steps take a second connection"
+            yield Hazard(
+                Risk.CONNECTIONS,
+                str(self._account),
+                f"{work}, and the server says: {self._connections.limit}. Nothing was changed. "
+                "Raise max_user_connections, or close other connections of the account.",
+            )
+        if not isinstance(action, ObjectAction):
+            return
+        transition = action.transition
+        if transition.kind is Kind.GRANT and (transition.creates or transition.removes):
+            yield from self._of_a_grant(transition)
+        if self._may_try and transition.removes and (live := transition.live) and live.is_observed:
+            yield from caught(Risk.DEFINER, live, partial(self._grants.check_ownership, live))
+        if self._may_try and _has_a_body(transition):
+            yield from self._of_the_definer(transition)
+            yield from self._of_the_binary_log(transition.wanted)
 
-def check_definers(catalog: Catalog, operations: Sequence[Operation], project: Project) -> None:
-    tried: set[str] = set()
-    for operation in _puts(operations):
-        if not (definer := operation.wanted.definer):
-            continue
+    def of_the_syntax(self, transition: Transition) -> Iterator[Hazard]:
+        """PREPARE parses a whole CREATE, and creates nothing."""
+        if not _has_a_body(transition):
+            return
+        catalog, wanted, is_in_context = self._catalog, transition.wanted, False
+        trial = f"PREPARE {TRIAL} FROM {literal(wanted.statement(), wanted.context.sql_mode)}"
+        try:
+            catalog.sender.enter(wanted.context)
+            is_in_context = True
+            catalog.session.rows(catalog.harmlessly(trial) if wanted.kind is Kind.VIEW else trial)
+        except REFUSALS as error:
+            number = error_number(error)
+            # What a view refers to may come with an earlier part of this very run.
+            is_early = wanted.kind is Kind.VIEW and number != _SYNTAX
+            if not (is_in_context and (number == _PARSED_BUT_NOT_PREPARABLE or is_early)):
+                where = f" ({wanted.place.path})" if wanted.place else ""
+                said = (
+                    f"The server refused the {wanted}{where}. {error} Nothing was changed. Correct "
+                    "the file and its frozen copy, and run this again."
+                )
+                yield Hazard(Risk.SYNTAX, str(wanted), said, cause=error)
+
+    def _of_a_grant(self, transition: Transition) -> Iterator[Hazard]:
+        catalog, account, source = self._catalog, self._account, transition.source
+        grant, place = Grant.of(transition.wanted), str(source)
+        if not catalog.privileges.holds("GRANT OPTION", catalog.database):
+            yield Hazard(
+                Risk.PRIVILEGES,
+                place,
+                f"{account} may not give or take the {source}. An administrator runs:\n"
+                f"  {database_grant(catalog, ['USAGE'], account, grant_option=True)}",
+            )
+        elif self._held.on_columns(grant) is None:
+            yield Hazard(
+                Risk.COLUMN_GRANTS,
+                place,
+                f"Taking back the {source} would take any grants on its columns too, and this "
+                "account may not see them. An administrator runs:\n"
+                f"  GRANT SELECT ON mysql.tables_priv TO {account};\n"
+                f"  GRANT SELECT ON mysql.columns_priv TO {account};",
+            )
+        elif transition.creates and self._grantee_exists(grant.account) is False:
+            yield Hazard(
+                Risk.NO_GRANTEE,
+                place,
+                f"The account {grant.account.rstrip('@')} does not exist on this server, so it "
+                f"cannot get the {source}. Nothing was changed. Create it, or name another under "
+                f"[tool.lifekit.accounts] in {self._project.root / CONFIG}:\n"
+                f'  "{Grant.of(source).account.rstrip("@")}" = "NAME@HOST"',
+            )
+
+    @cached_property
+    def _grantee_exists(self) -> Callable[[str], bool | None]:
+        return cache(partial(self._held.account_exists, may_try=self._may_try))
+
+    def _of_roles(self) -> Iterator[Hazard]:
+        """A routine runs with its definer's own rights: on MySQL, with the default roles too."""
+        catalog, settings = self._catalog, self._connections.settings
+        if catalog.session.value("SELECT CURRENT_ROLE()") in (None, "NONE"):
+            return
+        roles = "ALL" if catalog.variable("activate_all_roles_on_login") == "ON" else "DEFAULT"
+        engine = catalog.session.connection.engine
+        with another_session(engine, settings, catalog.database) as session:
+            session.run(f"SET ROLE {'NONE' if catalog.is_mariadb else roles}")
+            own = Privileges(session, has_wildcards=catalog.has_grant_wildcards)
+        held = [name for name in _AT_RUN_TIME if catalog.privileges.holds(name, catalog.database)]
+        if missing := own.missing(held, catalog.database):
+            other_way = "" if catalog.is_mariadb else " makes that role a default one, or"
+            yield Hazard(
+                Risk.PRIVILEGES,
+                str(self._account),
+                f"{self._account} has its rights from a role, which will not count when its "
+                f"routines and views run. An administrator{other_way} runs:\n"
+                f"  {database_grant(catalog, missing, self._account)}",
+            )
+
+    def _of_the_definer(self, transition: Transition) -> Iterator[Hazard]:
+        catalog, source, wanted = self._catalog, transition.source, transition.wanted
+        if not (definer := wanted.definer):
+            return
         remedy = (
             f"Or name another account for it, under [tool.lifekit.definers] in "
-            f'{project.root / CONFIG}:\n  "{operation.source.definer or "*"}" = "CURRENT_USER"'
+            f'{self._project.root / CONFIG}:\n  "{source.definer or "*"}" = "CURRENT_USER"'
         )
-        is_new = not operation.live or operation.live.definer != definer
-        if (
-            is_new
-            and operation.wanted.security == "DEFINER"
-            and catalog.account_exists(definer) is False
-        ):
-            raise DeployError(
-                f"The definer of the {operation.source}, {definer}, does not exist on this "
-                f"server, so it could not run. Create that account. {remedy}"
+        is_new = not transition.live or transition.live.definer != definer
+        may_try = catalog.privileges.holds("CREATE ROUTINE", catalog.database)
+        if is_new and wanted.security == "DEFINER" and catalog.account_exists(definer) is False:
+            said = (
+                f"The definer of the {source}, {definer}, does not exist on this server, so it "
+                "could not run. Create that account."
             )
-        if definer not in tried and catalog.privileges.holds("CREATE ROUTINE", catalog.database):
-            tried.add(definer)
-            if error := trials.definer_refusal(catalog, operation.wanted):
-                grant = Dialect.of(catalog).name_definers(Account.parse(catalog.account))
-                raise DeployError(
-                    f"The {operation.source} is to have the definer {definer}, which this "
-                    f"account may not give it: {server_message(error.__cause__ or error)}. Deploy "
-                    f"as that account, or have an administrator run:\n  {grant}\n{remedy}"
+            yield Hazard(Risk.DEFINER, str(source), said, remedy)
+        elif may_try and definer not in self._tried_definers:
+            self._tried_definers.add(definer)
+            if error := trials.definer_refusal(catalog, wanted):
+                said = (
+                    f"The {source} is to have the definer {definer}, which this account may not "
+                    f"give it: {server_message(error.__cause__ or error)}. Deploy as that account, "
+                    "or have an administrator run:\n"
+                    f"  {Dialect.of(catalog).name_definers(self._account)}"
                 )
+                yield Hazard(Risk.DEFINER, str(source), said, remedy)
 
-
-def check_binary_log(catalog: Catalog, operations: Sequence[Operation]) -> None:
-    wanted = [each.wanted for each in _puts(operations)]
-    logged = [each for each in wanted if each.kind in (Kind.FUNCTION, Kind.TRIGGER)]
-    if not logged or catalog.variable("log_bin") != "ON":
-        return
-    if catalog.variable("log_bin_trust_function_creators") == "ON":
-        return
-    for function in (each for each in logged if each.kind is Kind.FUNCTION):
-        parts = function.routine
-        if parts.determinism != "DETERMINISTIC" and parts.data_access not in (
-            "NO SQL",
-            "READS SQL DATA",
-        ):
-            raise DeployError(
-                f"With the binary log on, the {function} must be DETERMINISTIC, NO SQL or READS "
-                f"SQL DATA. Declare the one that is true, or have an administrator run:\n  {_TRUST}"
-            )
-    if _binary_log_forbids_programs(catalog):
-        raise DeployError(
-            f"With the binary log on, creating the {logged[0]} needs SUPER, which "
-            f"{catalog.account} lacks. Instead, an administrator can run:\n  {_TRUST}"
-        )
-
-
-def _check_syntax(catalog: Catalog, definition: Definition) -> None:
-    """PREPARE parses a whole CREATE, and creates nothing."""
-    text = literal(definition.statement(), definition.context.sql_mode)
-    is_in_context = False
-    try:
-        catalog.sender.enter(definition.context)
-        is_in_context, trial = True, f"PREPARE {TRIAL} FROM {text}"
-        catalog.sender.send(catalog.harmlessly(trial) if definition.kind is Kind.VIEW else trial)
-    except REFUSALS as error:
-        number = error_number(error)
-        # What a view or trigger refers to may come with an earlier part of this very run.
-        is_early = definition.kind is Kind.VIEW and number != _SYNTAX
-        if is_in_context and (number == _PARSED_BUT_NOT_PREPARABLE or is_early):
+    def _of_the_binary_log(self, wanted: Definition) -> Iterator[Hazard]:
+        catalog = self._catalog
+        if wanted.kind not in (Kind.FUNCTION, Kind.TRIGGER) or not _distrusts_programs(catalog):
             return
-        where = f" ({definition.place.path})" if definition.place else ""
-        raise DeployError(
-            f"The server refused the {definition}{where}. {error} Nothing was changed. Correct "
-            "the file and its frozen copy, and run this again."
-        ) from error
+        is_undeclared = wanted.kind is Kind.FUNCTION and not (
+            wanted.routine.determinism == "DETERMINISTIC"
+            or wanted.routine.data_access in ("NO SQL", "READS SQL DATA")
+        )
+        if is_undeclared:
+            yield Hazard(
+                Risk.BINARY_LOG,
+                str(wanted),
+                f"With the binary log on, the {wanted} must be DETERMINISTIC, NO SQL or READS SQL "
+                f"DATA. Declare the one that is true, or have an administrator run:\n  {_TRUST}",
+            )
+        elif self._lacks_super:
+            yield Hazard(
+                Risk.BINARY_LOG,
+                str(wanted),
+                f"With the binary log on, creating the {wanted} needs SUPER, which "
+                f"{catalog.account} lacks. Instead, an administrator can run:\n  {_TRUST}",
+            )
+
+    @cached_property
+    def _lacks_super(self) -> bool:
+        return _binary_log_forbids_programs(self._catalog)
+
+
+def _has_a_body(transition: Transition) -> bool:
+    """Whether it gives the server the text of a routine, view, trigger or event."""
+    return transition.creates and transition.kind not in (Kind.TABLE, Kind.GRANT)

@@ -1,72 +1,173 @@
-"""The order of a revision's work: what is new before what uses it, and what is old last."""
+"""Choose the actions for a revision's transitions, and put them in order.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+What is new comes before what uses it, then come the triggers, and what is old goes last.
+"""
 
-from lifekit.deploy.planning.plan import Operation, Verb
-from lifekit.sql.definition import Kind
+from collections.abc import Iterator, Mapping, Sequence
+
+from lifekit.deploy.actions.base import Action, ObjectAction
+from lifekit.deploy.actions.bookkeeping import ClaimNames, RecordResults
+from lifekit.deploy.actions.objects import (
+    ChangeTable,
+    Create,
+    Drop,
+    DropAndCreate,
+    Give,
+    LeaveAsItIs,
+    ReplaceInPlace,
+    Revoke,
+    TryOut,
+)
+from lifekit.deploy.actions.routines import RestoreGrants, SaveGrants, Swap, UnparkGrants
+from lifekit.deploy.actions.side_by_side import SideBySide
+from lifekit.deploy.actions.transition import Transition, Verb
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.planning.state import GrantCare, State
+from lifekit.deploy.planning.trigger_order import TriggerPlanner
+from lifekit.deploy.revisions.route import REPAIR, UP, Move
+from lifekit.sql.definition import Key, Kind
 from lifekit.sql.ordering import may_use, used_first
 
-
-@dataclass(frozen=True)
-class Schedule:
-    first: list[Operation]  # tables and views, with the functions that those views call
-    independent: list[Operation]  # new routines that call nothing else of the revision
-    dependent: list[Operation]
-    triggers: list[Operation]
-    drops: list[Operation]
-
-    def __len__(self) -> int:
-        return sum(map(len, vars(self).values()))
-
-    @classmethod
-    def of(cls, operations: Sequence[Operation]) -> "Schedule":
-        work = [operation for operation in operations if _is_work(operation)]
-        triggers = [operation for operation in work if operation.source.kind is Kind.TRIGGER]
-        others = [operation for operation in work if operation.source.kind is not Kind.TRIGGER]
-        puts = _used_first([operation for operation in others if operation.verb is not Verb.DROP])
-        drops = _used_first(
-            [operation for operation in others[::-1] if operation.verb is Verb.DROP]
-        )[::-1]
-
-        relations = [at for at, operation in enumerate(puts) if _is_relation(operation)]
-        first, rest = puts[: max(relations, default=-1) + 1], puts[max(relations, default=-1) + 1 :]
-        needed = {operation.source.key[1] for operation in first if _is_relation(operation)}
-        names = {operation.source.key[1] for operation in rest}
-
-        def is_in_the_way(operation: Operation) -> bool:
-            return _is_relation(operation) and operation.source.key[1] in needed
-
-        def is_independent(operation: Operation) -> bool:
-            is_new_routine = operation.verb is Verb.CREATE and operation.is_routine
-            is_plain = not (operation.then or operation.has_parked_grants)
-            source = operation.source
-            return (
-                is_new_routine
-                and is_plain
-                and not (may_use(source, names) and source.uses[1] & names)
-            )
-
-        return cls(
-            [*filter(is_in_the_way, drops), *first],
-            [operation for operation in rest if is_independent(operation)],
-            [operation for operation in rest if not is_independent(operation)],
-            triggers,
-            [operation for operation in drops if not is_in_the_way(operation)],
-        )
+_WORTH_SHARING = 50  # fewer routines are done before more connections have logged in
 
 
-def _is_work(operation: Operation) -> bool:
-    if operation.verb is Verb.ADOPT:
-        return bool(operation.statement or operation.then or operation.has_parked_grants)
-    is_gone = operation.verb is Verb.DROP and not (operation.live or operation.has_parked_grants)
-    return operation.verb is not Verb.RELEASE and not is_gone
+class Scheduler:
+    """One serves a whole plan, since it follows the triggers' order from revision to revision."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._triggers = state, TriggerPlanner(state)
+
+    def actions(
+        self, transitions: Sequence[Transition], move: Move, deployed: Mapping[Key, str]
+    ) -> list[Action]:
+        """`deployed` gives each object's frozen file afterwards."""
+        how = {each: self._actions_for(each, move, move.undoing) for each in transitions}
+        replacing = (a for actions in how.values() for a in actions if self._needs_trial(a))
+        return [
+            *(TryOut(each.transition) for each in replacing if isinstance(each, ObjectAction)),
+            ClaimNames(transitions, is_upgrade=move.action == UP),
+            *self._in_order(how, deployed),
+            RecordResults(transitions),
+        ]
+
+    def rollback(self, inverses: Sequence[Transition]) -> list[Action]:
+        """The actions that take back a part of the state's one move."""
+        (move,) = self._state.route.moves
+        how = {each: self._actions_for(each, move, undoing=True) for each in inverses}
+        actions = self._in_order(how, self._state.route.deployed)
+        # Saving the grants of a routine that an upgrade has just made would erase older ones.
+        return [each for each in actions if move.undoing or not isinstance(each, SaveGrants)]
+
+    def _needs_trial(self, action: Action) -> bool:
+        """Whether the server has to accept a routine's new text before its old one goes."""
+        if isinstance(action, ReplaceInPlace):
+            is_dropped = action.transition.is_routine and not action.statement.startswith("ALTER")
+            return is_dropped and self._state.might_be_lost(action.transition)
+        return isinstance(action, Swap) and self._state.might_be_lost(action.transition)
+
+    def _in_order(
+        self, how: Mapping[Transition, list[Action]], deployed: Mapping[Key, str]
+    ) -> list[Action]:
+        idle = [
+            t for t, (*others, last) in how.items() if isinstance(last, LeaveAsItIs) and not others
+        ]
+        busy = [each for each in how if each not in {*idle}] if idle else list(how)
+        others = [each for each in busy if each.kind is not Kind.TRIGGER]
+        puts = _used_first([each for each in others if each.verb is not Verb.DROP])
+        drops = _used_first([each for each in others[::-1] if each.verb is Verb.DROP])[::-1]
+
+        # Tables and views come first, with the functions that those views call.
+        end = max((at + 1 for at, each in enumerate(puts) if _is_relation(each)), default=0)
+        first, rest = puts[:end], puts[end:]
+        needed = {each.key[1] for each in first if _is_relation(each)}
+        in_the_way = [each for each in drops if _is_relation(each) and each.key[1] in needed]
+        shared = self._independent(rest, how)
+        apart = {*in_the_way, *(each.transition for each in shared)}
+
+        def of(transitions: Sequence[Transition]) -> list[Action]:
+            return [action for each in transitions for action in how[each]]
+
+        return [
+            *of([*idle, *in_the_way, *first]),
+            *([SideBySide(shared)] if shared else []),
+            *of([each for each in rest if each not in apart]),
+            *self._triggers.actions([t for t in busy if t.kind is Kind.TRIGGER], deployed),
+            *of([each for each in drops if each not in apart]),
+        ]
+
+    def _independent(
+        self, transitions: Sequence[Transition], how: Mapping[Transition, list[Action]]
+    ) -> list[ObjectAction]:
+        """The actions for new routines that call none of the others, if there are many."""
+        if len(transitions) < _WORTH_SHARING or self._state.project.is_rehearsal:
+            return []
+        names = {each.key[1] for each in transitions}
+        found: list[ObjectAction] = [
+            action
+            for each in transitions
+            if each.is_routine
+            and len(how[each]) == 1
+            and isinstance(action := how[each][0], Create)
+            if not (may_use(each.source, names) and each.source.uses[1] & names)
+        ]
+        return found if len(found) >= _WORTH_SHARING else []
+
+    def _actions_for(self, transition: Transition, move: Move, undoing: bool) -> list[Action]:
+        """Those for one object. A trigger has none yet, as triggers change a table at a time."""
+        is_gone = transition.verb is Verb.DROP and not transition.live
+        is_idle = is_gone or transition.verb in (Verb.ADOPT, Verb.RELEASE)
+        if transition.kind is Kind.TABLE:
+            return [self._for_table(transition, is_idle=is_idle)]
+        statement = None
+        if transition.verb is Verb.REPLACE and transition.kind is not Kind.TRIGGER:
+            statement = self._state.in_one_statement(transition, mending=move.action == REPAIR)
+        care = GrantCare()
+        if transition.is_routine and transition.verb is not Verb.RELEASE:
+            is_swap = transition.verb is Verb.REPLACE and not statement
+            care = self._state.grant_care(transition, is_swap=is_swap, undoing=undoing)
+        main = LeaveAsItIs(transition) if is_idle else self._main(transition, statement, care)
+        return list(_with_grants(main, care))
+
+    def _main(self, transition: Transition, statement: str | None, care: GrantCare) -> ObjectAction:
+        live, state = transition.live, self._state
+        if transition.kind is Kind.GRANT:
+            return Give(transition) if transition.verb is Verb.CREATE else Revoke(transition)
+        if not (live and transition.verb is Verb.REPLACE):
+            return Create(transition) if transition.verb is Verb.CREATE else Drop(transition)
+        is_cased = KINDS[live.kind].has_cased_name and state.server.case_counts
+        if statement and not (is_cased and live.name != transition.wanted.name):
+            return ReplaceInPlace(transition, statement)
+        if transition.is_routine and not state.project.is_rehearsal:
+            return Swap(transition, care.keeps, care.has_any)
+        return DropAndCreate(transition)
+
+    def _for_table(self, transition: Transition, *, is_idle: bool) -> ObjectAction:
+        table, state = transition.source, self._state
+        if transition.verb is Verb.MEND:
+            return ChangeTable(transition, None, tuple(state.table_repair(table)))
+        record = state.record(table) if transition.live else None
+        is_others = transition.is_foreign or (record and record.adopted_as)
+        rows = table.fills if transition.change.after and not is_others else ()
+        alteration = state.table_adoption(table) if transition.verb is Verb.ADOPT else None
+        if is_idle and not (rows or alteration):
+            return LeaveAsItIs(transition)
+        return ChangeTable(transition, alteration, rows)
 
 
-def _is_relation(operation: Operation) -> bool:
-    return operation.source.kind in (Kind.TABLE, Kind.VIEW)
+def _with_grants(main: ObjectAction, care: GrantCare) -> Iterator[Action]:
+    transition = main.transition
+    unpark = [UnparkGrants(transition, may_grant=care.keeps)] if care.is_parked else []
+    yield from unpark if transition.live else ()  # as soon as there is a routine to grant on
+    yield from [SaveGrants(transition)] if care.saves else ()
+    yield main
+    yield from [RestoreGrants(transition)] if care.restores else ()
+    yield from () if transition.live else unpark
 
 
-def _used_first(operations: list[Operation]) -> list[Operation]:
-    by_key = {operation.source.key: operation for operation in operations}
-    return [by_key[each.key] for each in used_first([operation.source for operation in operations])]
+def _is_relation(transition: Transition) -> bool:
+    return transition.kind in (Kind.TABLE, Kind.VIEW)
+
+
+def _used_first(transitions: list[Transition]) -> list[Transition]:
+    by_key = {each.key: each for each in transitions}
+    return [by_key[each.key] for each in used_first([each.source for each in transitions])]

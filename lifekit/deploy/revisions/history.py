@@ -1,7 +1,7 @@
 """A project's revisions and their frozen SQL, and what they add up to."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 from lifekit.sql.adapting import adapted
-from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.definition import Definition, Key
 from lifekit.sql.file_text import read_bytes
 from lifekit.sql.schemas import mapped
 from lifekit.sql.server import Server
@@ -227,9 +227,8 @@ class RevisionHistory:
                 "what is right, and run `lifekit revision` after the merge to settle it."
             )
 
-    def trigger_order(self, state: Mapping[Key, str]) -> dict[Group, list[str]]:
-        # By their first creation, which dropping one does not change.
-        keys = dict.fromkeys(
-            key for key in (*self.tips_at("heads"), *state) if key[0] is Kind.TRIGGER
-        )
-        return expected_order(self[state[key]] for key in keys if key in state)
+    def firing_order(self, triggers: Iterable[Definition]) -> dict[Group, list[str]]:
+        """The order that the triggers have if each is created when its first revision runs."""
+        given = {each.key: each for each in triggers}
+        keys = dict.fromkeys(key for key in (*self.tips_at("heads"), *given) if key in given)
+        return expected_order(given[key] for key in keys)

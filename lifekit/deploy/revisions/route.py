@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from alembic.runtime.migration import MigrationStep, RevisionStep, StampStep
 
+from lifekit.deploy.database.kinds.trigger import Group
 from lifekit.deploy.revisions.changes import Change, reverse
 from lifekit.deploy.revisions.history import RevisionHistory
-from lifekit.sql.definition import Key
+from lifekit.sql.definition import Definition, Key, Kind
 
 UP, DOWN, STAMP, REPAIR = "upgrade", "downgrade", "stamp", "repair"
 
@@ -38,7 +39,8 @@ class Route:
     final: Mapping[Key, str]
     chains: Mapping[Key, Sequence[tuple[int, Change]]]  # each object's changes, by move
     detours: Mapping[Key, int]  # an object's changes before this move lead through a wrong text
-    is_whole: bool = True  # and not one revision's turn
+    is_whole: bool = True  # False for the part that one revision is about to deploy
+    working: Mapping[str, Definition] = field(default_factory=dict)  # texts that are not frozen
 
     @classmethod
     def of(
@@ -70,8 +72,42 @@ class Route:
         }
         return cls(history, heads, moves, end, start, final, dict(chains), detours)
 
-    def turn(self, move: Move, changes: Sequence[Change], deployed: Mapping[Key, str]) -> "Route":
-        """The part that is due now. It still knows what comes later."""
+    @classmethod
+    def to_working_files(
+        cls,
+        history: RevisionHistory,
+        heads: tuple[str, ...],
+        wanted: Sequence[Definition],
+        due: Sequence[Definition],
+        gone: Sequence[Definition],
+    ) -> "Route":
+        """A repair whose goal is the `wanted` texts: it deploys the `due` and drops the `gone`."""
+        final = {each.key: str(each) for each in wanted}
+        working = {str(each): each for each in (*wanted, *gone)}
+        changes = [Change(str(each), None) for each in gone]
+        changes += [Change(str(each), str(each)) for each in due]
+        moves = [Move(REPAIR, "working files", changes)]
+        return cls(history, heads, moves, frozenset(), final, final, {}, {}, working=working)
+
+    def __getitem__(self, path: str) -> Definition:
+        """The text that a change names."""
+        return self.working.get(path) or self.history[path]
+
+    def subject(self, change: Change) -> Definition:
+        return self[change.after or change.before or ""]
+
+    def key_of(self, change: Change) -> Key:
+        return self.subject(change).key if self.working else self.history.key_of(change)
+
+    def trigger_order(self, paths: Mapping[Key, str]) -> dict[Group, list[str]]:
+        triggers = (self[path] for key, path in paths.items() if key[0] is Kind.TRIGGER)
+        return self.history.firing_order(triggers)
+
+    def is_there_at_the_start(self, key: Key) -> bool:
+        return any(self.history.tips_at(self.heads).get(key, ()))
+
+    def part(self, move: Move, changes: Sequence[Change], deployed: Mapping[Key, str]) -> "Route":
+        """The changes that are due now, as a route that still knows what comes later."""
         return replace(
             self, moves=[replace(move, changes=changes)], deployed=deployed, is_whole=False
         )
@@ -84,7 +120,7 @@ class Route:
 
     def settled(self, move: Move, change: Change, deployed: str | None) -> Change | None:
         """What a declared change comes to where branches meet. None if it is to be left out."""
-        key = self.history.key_of(change)
+        key = self.key_of(change)
         if key in self.detours and change.before and change.after:
             if move.number < self.detours[key]:
                 return None

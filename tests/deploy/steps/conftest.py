@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from lifekit.deploy.execution.step_watch import StepWatch
+from lifekit.deploy.steps.watch import StepWatch
 from tests.support.cutting import Cut
 from tests.support.sandbox import Sandbox
 from tests.support.schemas import load

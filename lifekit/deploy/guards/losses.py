@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from lifekit.deploy.settings import flag
 from lifekit.sql.destruction import (
     NOT_NULL,
     Creation,
@@ -17,7 +16,6 @@ from lifekit.sql.destruction import (
 from lifekit.sql.expansion import Expansion
 from lifekit.sql.server import Server
 from lifekit.sql.statement import Effect, Statement
-from lifekit.sql.step_file import ALLOW_LOSS
 
 Look = Callable[[Loss], bool]  # whether there is such data now
 
@@ -153,11 +151,3 @@ def _may_fill(write: Statement, store: Store) -> bool:
     targets = tables_in(write)[: None if write.verb == "UPDATE" else 1]
     is_target = any(each.table.lower() == store.table.lower() for each in targets)
     return write.verb != "DELETE" and is_target and names_it
-
-
-def refusal(losses: Iterable[str]) -> str:
-    """For losses that each begin with their file and line."""
-    return "\n".join(losses) + (
-        f"\nIf that is meant, write `-- lifekit: {ALLOW_LOSS}` on the line above each statement, "
-        f"or `# lifekit: {ALLOW_LOSS}` above an op call. Or allow all with {flag('drop_tables')}."
-    )

@@ -16,16 +16,14 @@ from lifekit.db.connection import Row
 from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.client import Client
-from lifekit.deploy.database.holdings import holds_data
 from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.step_records import UNKNOWABLE, Progress, Saved
-from lifekit.deploy.execution import resuming
-from lifekit.deploy.execution.step_output import StepOutput
-from lifekit.deploy.execution.step_session import StepSession, Traced
-from lifekit.deploy.execution.step_watch import StepWatch
-from lifekit.deploy.planning import losses
-from lifekit.deploy.planning.other_databases import Bounds
+from lifekit.deploy.guards.statements import StatementGuard
 from lifekit.deploy.settings import AFTER, AGAIN, Settings
+from lifekit.deploy.steps import resuming
+from lifekit.deploy.steps.output import StepOutput
+from lifekit.deploy.steps.session import StepSession, Traced
+from lifekit.deploy.steps.watch import StepWatch
 from lifekit.errors import BusyError, CannotConnectError, DeployError, LifekitError
 from lifekit.sql.expansion import FOUND_ROWS, PREPARED, ROW_COUNT, Expander, Expansion
 from lifekit.sql.statement import UNKNOWN, Effect, Statement
@@ -40,7 +38,7 @@ _NOT_RESOLVED = (1054, 1136, 1142, 1146, 1243, 1305, 1318)  # such a name, count
 _COMMIT_FAILED = (1180, 3100, 3101)
 
 
-class StepRun:
+class FileRun:
     def __init__(
         self,
         catalog: Catalog,
@@ -48,14 +46,12 @@ class StepRun:
         file: StepFile,
         progress: Progress,
         write: Callable[..., None],
-        guard: losses.LossGuard,
-        bounds: Bounds,
+        guard: StatementGuard,
         settings: Settings,
     ) -> None:
         """`catalog` is on another connection, on which `write` updates the file's record."""
         self._catalog, self._client, self._file, self._write = catalog, client, file, write
         self._progress, self._guard, self._settings = progress, guard, settings
-        self._bounds = bounds
         self._session, self._output = StepSession(client, progress.id), StepOutput(client)
         self._expander = Expander(LivePrograms(catalog))
         self._tracer = Expander(LivePrograms(catalog, with_implicit=True))
@@ -104,9 +100,7 @@ class StepRun:
             self._tracer.routines = dict(self._expander.routines)
             self._session.require(statement, self._tracer.expand(statement))
         expansion = self._expander.expand_live(statement, client.rows, self._session.lost)
-        for breach in self._bounds.breaches(expansion.statements):
-            raise DeployError(f"{breach[0].upper()}{breach[1:]}.")
-        self._refuse_losses(statement, expansion)
+        self._guard.check("", statement, expansion, self._look)
         ddl = self._lone_ddl(expansion)
         self._announce(expansion, ddl)
         label = f"{self._file.path.name}, line {statement.line}"
@@ -115,13 +109,6 @@ class StepRun:
         self._advance(statement, expansion)
         if reply.results or reply.warnings:
             self._output.show(label, statement, reply, may_ask=not self._next_reads_counts())
-
-    def _refuse_losses(self, statement: Statement, expansion: Expansion) -> None:
-        is_allowed = statement.allows_loss or self._settings.drop_tables
-        if is_allowed:
-            self._guard.has_run(expansion)
-        elif lost := self._guard.now(expansion, lambda loss: holds_data(self._look, loss)):
-            raise DeployError(losses.refusal(f"This would destroy {each}." for each in lost))
 
     def _look(self, query: str) -> list[Row]:
         """Only the file's own connection can read what it has locked."""
@@ -271,7 +258,7 @@ class StepRun:
             return
         ran = self._trace(self._done)
         for statement, _ in ran:
-            self._guard.has_run(self._expander.expand(statement))
+            self._guard.losses.has_run(self._expander.expand(statement))
             self._holds_tables = statement.verb == "LOCK" or (
                 self._holds_tables and statement.verb not in ("UNLOCK", "START", "BEGIN")
             )

@@ -11,7 +11,7 @@ from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.client import Client, Reply
-from lifekit.deploy.execution.workers import is_lock_wait, state_of, was_blocked
+from lifekit.deploy.sending.workers import is_lock_wait, state_of, was_blocked
 from lifekit.errors import BusyError, LifekitError
 from lifekit.sql.definition import Kind
 from lifekit.sql.lexer import quote

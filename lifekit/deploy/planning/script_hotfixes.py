@@ -7,15 +7,15 @@ scratch name, and compares the two.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from lifekit.deploy.actions.transition import Transition
 from lifekit.deploy.database import statements
 from lifekit.deploy.database.exact_tables import EMOJI
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.event import floating_times
 from lifekit.deploy.database.kinds.trigger import placed
-from lifekit.deploy.database.statements import PINNED, TRIAL, stop_if
-from lifekit.deploy.planning.plan import Operation, Plan
+from lifekit.deploy.database.statements import PINNED, TRIAL
+from lifekit.deploy.hazards import Hazard, Probe, Risk
 from lifekit.deploy.project import Project
-from lifekit.deploy.settings import Settings
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import literal, quote
 
@@ -32,20 +32,22 @@ _ATTRIBUTES = dict.fromkeys([Kind.PROCEDURE, Kind.FUNCTION], _OF_A_ROUTINE) | {
 _TIMES = {"AT": "EXECUTE_AT", "STARTS": "STARTS", "ENDS": "ENDS"}
 
 
-def guards(plan: Plan, project: Project, settings: Settings) -> Iterator[str]:
-    """For the start of the script, while the tables are as the old texts need them."""
-    firsts: dict[Key, Operation] = {each.key: each for each in reversed(plan.operations)}
-    for operation in () if settings.overwrite else reversed(firsts.values()):
-        old = operation.live.definition if operation.live and operation.removes else None
+def hazards(transitions: Sequence[Transition], project: Project) -> Iterator[Hazard]:
+    """To be probed at the start of the script, while the tables are as the old texts need them."""
+    firsts: dict[Key, Transition] = {}
+    for each in transitions:
+        firsts.setdefault(each.key, each)
+    for each in firsts.values():
+        old = each.live.definition if each.live and each.removes else None
         if old and old.kind in _BODY:
-            message = f"STOP: the live {old} is not the text of its revision. Use lifekit check"
-            yield from _of_view(old, project) if old.kind is Kind.VIEW else _by_trial(old, project)
-            yield stop_if("@lk_differs", message)
+            comparing = _of_view(old, project) if old.kind is Kind.VIEW else _by_trial(old, project)
+            said = f"the live {old} is not the text of its revision. Use lifekit check"
+            yield Hazard(Risk.HOTFIX, str(old), said, probe=Probe("@lk_differs", tuple(comparing)))
 
 
-def logging_bodies(operations: Sequence[Operation], project: Project) -> Iterator[str]:
-    """A script cannot keep what SHOW CREATE gives, but it can keep the body."""
-    for old in (o.live for o in operations if o.live and o.removes and o.key[0] in _BODY):
+def logging_bodies(transitions: Sequence[Transition], project: Project) -> Iterator[str]:
+    """Statements that put each old body into the log. A script cannot get at SHOW CREATE's text."""
+    for old in (t.live for t in transitions if t.live and t.removes and t.kind in _BODY):
         body = _live(old.kind, old.name, f"CONVERT({_BODY[old.kind]} USING utf8mb4)")
         yield project.log.add_overwritten(f"JSON_OBJECT({literal(f'body of the {old}')}, {body})")
 

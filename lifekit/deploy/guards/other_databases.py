@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.planning.plan import Stage, Verb
 from lifekit.deploy.project import Project
-from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
 from lifekit.sql.adapting import with_event_disabled
 from lifekit.sql.definition import Definition, Kind
@@ -42,15 +40,14 @@ class Bounds:
         return list(dict.fromkeys(found))
 
     def of_objects(
-        self, route: Route, stages: Sequence[Stage], programs: Programs
-    ) -> Iterator[str]:
+        self, created: Sequence[Definition], kept: Iterable[Definition], programs: Programs
+    ) -> Iterator[tuple[Definition, str]]:
+        """Each breach, with its object. `kept` are the procedures that are there afterwards."""
         if not self.is_active:
             return
-        operations = (each for stage in stages for each in stage.operations)
-        puts = [each.source for each in operations if each.verb in (Verb.CREATE, Verb.REPLACE)]
+        puts = list(created)
         if self._mapped and any(each.kind in (Kind.PROCEDURE, Kind.FUNCTION) for each in puts):
             # An unchanged procedure may build its SQL from what a changed routine returns.
-            kept = (route.history[p] for key, p in route.final.items() if key[0] is Kind.PROCEDURE)
             puts += [each for each in kept if has_dynamic_sql(each.rest)]
         for source in dict.fromkeys(puts):
             found = self._of_names(databases_named(source.statement(), source.context.sql_mode))
@@ -59,7 +56,7 @@ class Bounds:
                 body = Statement(text, sql_mode=source.context.sql_mode)
                 statements = Expander(programs).expand(body).statements
                 found += [*self.breaches(statements), *self._of_names(self._in_strings(statements))]
-            yield from (f"In the {source}, {each}." for each in dict.fromkeys(found))
+            yield from ((source, each) for each in dict.fromkeys(found))
 
     def of_unmanaged(self, live: Definition) -> Iterator[str]:
         """A restored copy brings along objects that no file defines, and so no map has changed."""
@@ -79,9 +76,8 @@ class Bounds:
         strings = " ".join(token.lower() for token in tokens if token[0] in "'\"")
         return {n for n in self.unreachable if re.search(rf"(?<![\w$.]){re.escape(n)}\b", strings)}
 
-    def misplaced(self, stages: Sequence[Stage]) -> Iterator[str]:
+    def misplaced(self, sources: Sequence[Definition]) -> Iterator[str]:
         own = {old for old, new in self._site.schemas.items() if new in (OWN, self._own)}
-        sources = [o.source for s in stages for o in s.operations if o.verb is not Verb.DROP]
         return misplaced(sources, own | {self._own})
 
     def _of_names(self, names: Iterable[str]) -> list[str]:

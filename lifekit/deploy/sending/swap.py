@@ -16,7 +16,7 @@ from lifekit.db.connection import Row, Session
 from lifekit.db.diagnosis import error_number
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.execution.workers import Worker, was_blocked
+from lifekit.deploy.sending.workers import Worker, was_blocked
 from lifekit.errors import DeployError, LifekitError
 from lifekit.sql.definition import Definition
 
@@ -26,7 +26,7 @@ _GLANCE, _LONGEST_PARSE = 0.005, 30
 _HEAD_START = 0.0002  # for the other thread to send its statement, which saves asking twice
 
 
-class Swap:
+class QueuedSwap:
     def __init__(
         self,
         gate: Session,

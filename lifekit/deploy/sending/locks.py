@@ -15,7 +15,7 @@ from lifekit.db.connection import Session
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.execution.workers import Worker, was_blocked
+from lifekit.deploy.sending.workers import Worker, was_blocked
 from lifekit.errors import BusyError
 
 log = logging.getLogger("lifekit.deploy")

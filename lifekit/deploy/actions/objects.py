@@ -1,0 +1,103 @@
+"""Actions that create, alter and drop one object, and give or take one grant."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lifekit.deploy.actions.base import AboutAnObject, Action, Execution, ObjectAction
+from lifekit.deploy.actions.transition import Verb
+from lifekit.deploy.database.held_grants import HeldGrants
+from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.statements import PINNED
+from lifekit.deploy.sending.channel import Channel
+from lifekit.sql.grants import Grant
+
+
+class LeaveAsItIs(ObjectAction):
+    """Only the ledger changes: an object is adopted or released, or is gone already."""
+
+    @property
+    def verb(self) -> str:
+        return "forget" if self.transition.verb is Verb.DROP else super().verb
+
+    def write(self, script: Channel) -> None:
+        pass
+
+
+class Create(ObjectAction):
+    def write(self, script: Channel) -> None:
+        script.create(self.transition.wanted)
+
+
+class Drop(ObjectAction):
+    def write(self, script: Channel) -> None:
+        assert self.transition.live
+        script.drop(self.transition.live)
+
+
+@dataclass(eq=False)
+class ReplaceInPlace(ObjectAction):
+    """By ALTER or CREATE OR REPLACE, which leave no moment without the object."""
+
+    statement: str
+
+    def write(self, script: Channel) -> None:
+        assert self.transition.live
+        script.ddl(self.statement, self.transition.live, self.transition.wanted.context)
+
+
+class DropAndCreate(ObjectAction):
+    """For a view whose name changes its letter case, and for a routine that has no callers."""
+
+    def write(self, script: Channel) -> None:
+        assert self.transition.live
+        script.try_out(self.transition.wanted)
+        script.drop(self.transition.live)
+        script.create(self.transition.wanted)
+
+
+class TryOut(AboutAnObject):
+    """Have the server accept a new text under a scratch name, while the old one still stands."""
+
+    def listed(self) -> Iterator[Action]:
+        return iter(())
+
+    def write(self, script: Channel) -> None:
+        script.try_out(self.transition.wanted)
+
+
+class Give(ObjectAction):
+    def write(self, script: Channel) -> None:
+        script.run([Grant.of(self.transition.wanted).granting])
+
+
+class Revoke(ObjectAction):
+    def write(self, script: Channel) -> None:
+        script.run([Grant.of(self.transition.wanted).revoking])
+
+    def run(self, execution: Execution) -> None:
+        """REVOKE takes the same privilege from each column too, so those are granted again."""
+        connections, grant = execution.connections, Grant.of(self.transition.wanted)
+        columns = HeldGrants(connections.catalog).on_columns(grant)
+        again = [grant.granting_on(columns)] if columns else []
+        list(connections.together([grant.revoking, *again], PINNED))
+
+
+@dataclass(eq=False)
+class ChangeTable(ObjectAction):
+    """Create, drop, adopt or mend a table that a revision lists. Steps make all other changes."""
+
+    alteration: str | None = None  # which brings an adopted table into shape
+    statements: tuple[str, ...] = ()  # its first rows, or its repair
+
+    def write(self, script: Channel) -> None:
+        table, verb = self.transition.source, self.transition.verb
+        if self.alteration:
+            script.ddl(self.alteration, table)
+        if verb in (Verb.CREATE, Verb.DROP):
+            script.run(["SET SESSION foreign_key_checks = 0"])  # foreign keys may form a ring
+            if verb is Verb.DROP:
+                script.drop(LiveObject.made_from(table))
+            else:
+                script.ddl(table.statement(), table, table.context.or_else(PINNED))
+            script.run(["SET SESSION foreign_key_checks = 1"])
+        script.run(self.statements)

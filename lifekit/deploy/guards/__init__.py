@@ -1,0 +1,1 @@
+"""Find the hazards in SQL that users wrote: lost data, and other databases."""

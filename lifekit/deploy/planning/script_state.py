@@ -1,0 +1,109 @@
+"""The hazards of a script, which cannot look ahead, and so probes for each as it runs."""
+
+from collections.abc import Iterator, Sequence
+
+from lifekit.db.connection import SQL_MODE
+from lifekit.deploy.actions.base import Action, ObjectAction, transitions_of
+from lifekit.deploy.actions.steps import RunStep
+from lifekit.deploy.actions.transition import Transition, Verb
+from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.ledger import keys_of
+from lifekit.deploy.database.statements import create_version_table
+from lifekit.deploy.hazards import Hazard, Probe, Risk
+from lifekit.deploy.planning import script_hotfixes
+from lifekit.deploy.planning.state import State
+from lifekit.deploy.revisions.route import Route
+from lifekit.deploy.settings import Settings
+from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.grants import Grant
+from lifekit.sql.lexer import literal, unquote
+
+
+class ScriptState(State):
+    def __init__(self, route: Route, settings: Settings, version_table: str) -> None:
+        """`version_table` is quoted."""
+        super().__init__(route, settings)
+        self._version_table = version_table
+
+    def again(self, route: Route) -> State:
+        return ScriptState(route, self.settings, self._version_table)
+
+    def examine(self, actions: Sequence[Action], hazards: list[Hazard]) -> None:
+        super().examine(actions, hazards)
+        if self.route.is_whole:
+            hazards += self._of_the_start(actions)
+        for action in (each for each in actions if isinstance(each, ObjectAction)):
+            if not self.project.owns(action.transition.source):
+                action.hazards += self._of_an_object(action.transition)
+
+    def _of_the_start(self, actions: Sequence[Action]) -> Iterator[Hazard]:
+        """The ways in which the database may be other than the script assumes."""
+        table, project = self._version_table, self.project
+        for head in self.route.heads:
+            is_there = f"EXISTS (SELECT 1 FROM {table} WHERE version_num = {literal(head)})"
+            said = f"this script starts from revision {head} and the database is not there"
+            yield Hazard(Risk.HISTORY, head, said, probe=Probe(f"NOT {is_there}"))
+        if not (self.route.heads or project.alembic):  # a joined project's Alembic sees to that
+            said = f"this script starts from nothing and {unquote(table)} names a revision"
+            probe = Probe(
+                f"EXISTS (SELECT 1 FROM {table})", (create_version_table(unquote(table)),)
+            )
+            yield Hazard(Risk.HISTORY, "base", said, probe=probe)
+        if project.environments:
+            said = "the database belongs to another environment than this script. Use --env"
+            yield Hazard(
+                Risk.OTHER_ENVIRONMENT, "", said, probe=project.label(self.settings).probe()
+            )
+        yield from script_hotfixes.hazards(transitions_of(actions), project)
+        for move in (each.move for each in actions if isinstance(each, RunStep)):
+            said = f"revision {move.revision} is half done. Use lifekit {move.action}"
+            probe = project.steps.probe(move.revision, move.action)
+            yield Hazard(Risk.HALF_DONE, move.revision, said, probe=probe)
+
+    def _of_an_object(self, transition: Transition) -> Iterator[Hazard]:
+        source, place = transition.source, str(transition.source)
+        if transition.verb is Verb.CREATE and source.kind in KINDS:
+            said = f"the {source} that this creates exists already. Use lifekit upgrade"
+            yield Hazard(Risk.NAME_TAKEN, place, said, probe=Probe(_exists(source)))
+        if transition.creates and transition.live and self.project.keeps_context:
+            yield from _context_changes(transition)
+        if transition.verb is not Verb.DROP:
+            return
+        if source.kind is Kind.GRANT and (grant := Grant.of(transition.wanted)).covers_columns:
+            held = (
+                f"Db = DATABASE() AND Table_name = {literal(grant.name)} AND User = "
+                f"{literal(grant.account.rpartition('@')[0])} AND Column_priv <> ''"
+            )
+            said = f"this would revoke grants on columns of {grant.name}. Use no script"
+            probe = Probe(f"EXISTS (SELECT 1 FROM mysql.tables_priv WHERE {held})")
+            yield Hazard(Risk.COLUMN_GRANTS, place, said, probe=probe)
+        if self.route.moves[-1].undoing:
+            ledger = self.project.grant_ledger if source.kind is Kind.GRANT else self.project.ledger
+            ours = f"SELECT 1 FROM {ledger.table} WHERE adopted_as IS NULL AND {keys_of([source])}"
+            said = f"this would drop the {source} that was only adopted. Use lifekit downgrade"
+            yield Hazard(Risk.ADOPTED_DROP, place, said, probe=Probe(f"NOT EXISTS ({ours})"))
+
+
+def _context_changes(transition: Transition) -> Iterator[Hazard]:
+    """A live run keeps a definer or sql_mode that the file leaves open. A script can only stop."""
+    wanted, place = transition.wanted, str(transition.wanted)
+    if not wanted.definer:
+        said = f"this would change the definer of {wanted}. Add DEFINER = ... to its file"
+        probe = Probe(_exists(wanted, "HEX(live_definer) <> HEX(CURRENT_USER())"))
+        yield Hazard(Risk.CONTEXT_CHANGE, place, said, probe=probe)
+    if transition.source.context.sql_mode is None and wanted.kind is not Kind.VIEW:
+        mode = wanted.context.sql_mode
+        spelling_out = (
+            f"SET SESSION sql_mode = {'DEFAULT' if mode is None else literal(mode)}",
+            "SET @lk_mode = @@SESSION.sql_mode",
+            f"SET SESSION sql_mode = '{SQL_MODE}'",
+        )
+        said = f"this would change the mode of {wanted}. Add SET sql_mode = ... to its file"
+        probe = Probe(_exists(wanted, "HEX(live_sql_mode) <> HEX(@lk_mode)"), spelling_out)
+        yield Hazard(Risk.CONTEXT_CHANGE, place, said, probe=probe)
+
+
+def _exists(definition: Definition, condition: str = "TRUE") -> str:
+    kind = KINDS[definition.kind]
+    named = f"{kind.columns['name']} = {literal(definition.name)}"
+    return f"EXISTS (SELECT 1 FROM ({kind.select()} AND {named}) AS live WHERE {condition})"

@@ -1,0 +1,1 @@
+"""Send DDL to a server that is in use, or into a script."""
