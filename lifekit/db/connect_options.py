@@ -9,7 +9,7 @@ from lifekit.errors import InvalidInputError
 
 
 def boolean(text: str) -> bool:
-    """An option that stands alone is on."""
+    """Parse a switch. An option with no value means true."""
     if text.lower() not in {"", "1", "true", "yes", "on", "0", "false", "no", "off"}:
         raise ValueError
     return text.lower() not in {"0", "false", "no", "off"}
@@ -26,7 +26,7 @@ def _path(text: str) -> str:
 
 
 def _tls_versions(text: str) -> list[str]:
-    """Older versions, which option files often list too, are never used."""
+    """Parse a list of TLS versions, dropping those before 1.2, which option files often list."""
     named = [name.strip() for name in text.split(",")]
     current = [name for name in named if name.lower() not in ("tlsv1", "tlsv1.0", "tlsv1.1")]
     if not current or any(name.lower() not in tls.VERSIONS for name in current):
@@ -59,7 +59,7 @@ _ALIASES = {
 
 
 def canonical(options: Mapping[str, str]) -> dict[str, str]:
-    """Each option under one name, whichever client's spelling it came in."""
+    """Return the options under lifekit's names, whichever client's spelling they came in."""
     named = {}
     for spelled, text in options.items():
         name = spelled.lower().replace("-", "_").removeprefix("loose_")
@@ -71,7 +71,7 @@ def canonical(options: Mapping[str, str]) -> dict[str, str]:
 
 
 def typed(options: Mapping[str, str]) -> dict[str, Any]:
-    """Options that are meant for other programs are passed over, unless they concern TLS."""
+    """Convert each value to its type. Skip unknown options, but refuse unknown TLS options."""
     values = {}
     for name, text in options.items():
         if name not in TYPES:

@@ -13,7 +13,7 @@ _Table: TypeAlias = dict[tuple[int, ...], tuple[type[errors.LifekitError], str]]
 
 NO_SUCH_TABLE, WOULD_WRITE = 1146, 1792
 TOO_MANY_CONNECTIONS = (1040, 1203, 1226)
-# The server said no to a statement, as opposed to being busy or out of reach.
+# The server rejected a statement, as opposed to being busy or unreachable.
 REFUSALS = (errors.DatabaseError, errors.AccessDeniedError, errors.NotMigratedError)
 _CONNECTION_LOST = (1053, 1927, 2006, 2013, 2055, 3100, 3169, 4031)
 _IN_ANY_DATABASE: _Table = {
@@ -74,7 +74,7 @@ _ON_THE_BOARD: _Table = {
 
 
 def error_number(error: BaseException) -> int | None:
-    """MySQL's number for a driver error, or for one raised from it."""
+    """Return the MySQL error number of a driver error, or of an error raised from one."""
     cause = getattr(error, "orig", None) or error
     number = getattr(cause, "errno", None) or next(iter(cause.args), None)
     if isinstance(number, int):
@@ -83,13 +83,13 @@ def error_number(error: BaseException) -> int | None:
 
 
 def first_cause(error: BaseException) -> BaseException:
-    """The driver's own error, if there was one."""
+    """Return the error beneath lifekit's wrappers, which is usually the driver's."""
     is_wrapped = isinstance(error, errors.LifekitError) and error.__cause__
     return first_cause(error.__cause__) if is_wrapped and error.__cause__ else error
 
 
 def server_message(error: BaseException) -> str:
-    """What the driver said, without the statement that SQLAlchemy appends."""
+    """Return the driver's message, without the statement that SQLAlchemy appends."""
     cause = getattr(error, "orig", None) or error
     is_pair = len(cause.args) == 2 and isinstance(cause.args[0], int)  # PyMySQL and mysqlclient
     said = getattr(cause, "msg", None) or (cause.args[1] if is_pair else cause)
@@ -97,7 +97,10 @@ def server_message(error: BaseException) -> str:
 
 
 def is_client_timeout(error: BaseException) -> bool:
-    """The driver gives this the number of the server's own time limit."""
+    """Return whether the client's read_timeout or write_timeout caused the error.
+
+    The error number cannot tell, since the driver reuses that of the server's own time limit.
+    """
     cause = getattr(error, "orig", None) or error
     if isinstance(cause, ReadTimeoutError | WriteTimeoutError):
         return True
@@ -105,7 +108,7 @@ def is_client_timeout(error: BaseException) -> bool:
 
 
 def diagnose(error: BaseException) -> errors.LifekitError:
-    """The member of the family that fits a failed statement on the board."""
+    """Return the LifekitError for a failed statement on the board."""
     if error_number(error) == _SIGNAL:
         message = server_message(error)
         return _SIGNAL_LABELS.get(message.partition(":")[0], errors.DatabaseError)(f"{message}.")
@@ -113,7 +116,7 @@ def diagnose(error: BaseException) -> errors.LifekitError:
 
 
 def diagnose_plainly(error: BaseException) -> errors.LifekitError:
-    """The same for anyone's database, where a number means only what the server says."""
+    """Return the LifekitError for a failed statement in any database, with no advice on Life."""
     return _look_up(error, _IN_ANY_DATABASE, "lifekit check")
 
 
@@ -137,7 +140,7 @@ def _look_up(error: BaseException, table: _Table, command: str) -> errors.Lifeki
 
 
 def diagnose_login(error: BaseException, target: str) -> errors.LifekitError:
-    """The member of the family that fits a failed attempt to connect."""
+    """Return the LifekitError for a failed attempt to connect."""
     diagnosis = diagnose_plainly(error)
     is_known = isinstance(diagnosis, errors.AccessDeniedError | errors.NotMigratedError)
     if is_known or error_number(error) in TOO_MANY_CONNECTIONS:

@@ -1,7 +1,7 @@
 """Log in with mysql-connector, without ever sending a password in clear.
 
-Left alone, its pure driver sends one when the server asks, and both drivers go on without TLS
-where it was demanded. The pure driver can be corrected, so it serves wherever TLS matters.
+By default its pure driver sends one if the server asks, and both drivers continue without TLS
+even when it is required. Only the pure driver can be patched, so it is used wherever TLS matters.
 """
 
 from collections.abc import Mapping
@@ -21,31 +21,43 @@ from lifekit.db import tls
 from lifekit.db.cursors import without_ping
 from lifekit.errors import CannotConnectError
 
-_OURS = {*tls.DETAILS, "ssl_verify_cert", "ssl_verify_identity", "require_tls", "use_pure"}
+_LIFEKIT_OPTIONS = {
+    *tls.DETAILS,
+    "ssl_verify_cert",
+    "ssl_verify_identity",
+    "require_tls",
+    "use_pure",
+}
 _SERVER_KEY = "server_public_key_path"
-_TIMEOUTS = ("read_timeout", "write_timeout")  # which the C driver reports as a lost connection
+_TIMEOUTS = ("read_timeout", "write_timeout")  # the C driver reports these as a lost connection
 _CLEAR_TEXT_PLUGIN = "mysql_clear_password"
 _SEND_THE_PASSWORD = b"\x04"
 _HEADER_BYTES, _ERROR = 4, 0xFF
 _NONCE_BYTES = 20
-_NEEDS_RSA_EXCHANGE = 2061  # which the C driver cannot be told to begin
+_NEEDS_RSA_EXCHANGE = 2061  # the C driver has no option to start that exchange
 
 
 def connect(arguments: Mapping[str, Any], pure_class: "type[MySQLConnection] | None" = None) -> Any:
-    """A DBAPI connection, from what `target.connect_arguments` gives."""
+    """Open a DBAPI connection with the arguments from `target.connect_arguments`."""
     if arguments.get("use_pure") is False and not mysql.connector.HAVE_CEXT:
         raise CannotConnectError(
             "use_pure=false asks for the C driver, which does not load here (often the system's "
             "OpenSSL is too old for it). Leave that option out."
         )
-    plain = {name: value for name, value in arguments.items() if name not in {*_OURS, _SERVER_KEY}}
-    needs_care = (
+    plain = {
+        name: value
+        for name, value in arguments.items()
+        if name not in {*_LIFEKIT_OPTIONS, _SERVER_KEY}
+    }
+    needs_pure_driver = (
         arguments.keys() & {*tls.DETAILS, "require_tls", _SERVER_KEY, *_TIMEOUTS}
         or arguments.get("auth_plugin") == _CLEAR_TEXT_PLUGIN
         # The C driver would give up halfway, which the server counts towards locking the account.
         or (arguments.get("ssl_disabled") and "unix_socket" not in arguments)
     )
-    if mysql.connector.HAVE_CEXT and not (pure_class or needs_care or arguments.get("use_pure")):
+    if mysql.connector.HAVE_CEXT and not (
+        pure_class or needs_pure_driver or arguments.get("use_pure")
+    ):
         try:
             return mysql.connector.connect(use_pure=False, **plain)
         except mysql.connector.Error as error:
@@ -57,11 +69,13 @@ def connect(arguments: Mapping[str, Any], pure_class: "type[MySQLConnection] | N
 
 
 class MySQLConnection(pure.MySQLConnection):
+    """The pure driver's connection, with lifekit's rules for TLS and passwords."""
+
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__()
-        _require(pure.MySQLConnection, "_get_connection", "_do_handshake")
-        _require(self, "_authenticator", "_ssl_disabled", "_client_flags")
-        _require(MySQLAuthenticator(), "_auth_strategy", "authenticate")
+        _require_private_names(pure.MySQLConnection, "_get_connection", "_do_handshake")
+        _require_private_names(self, "_authenticator", "_ssl_disabled", "_client_flags")
+        _require_private_names(MySQLAuthenticator(), "_auth_strategy", "authenticate")
         self._needs_tls = bool(options.get("require_tls"))
         self._tls = tls.context(options)
         self._authenticator = _Authenticator("unix_socket" in options, options.get(_SERVER_KEY))
@@ -72,15 +86,15 @@ class MySQLConnection(pure.MySQLConnection):
 
     def _get_connection(self) -> Any:
         socket: Any = super()._get_connection()
-        _require(socket, "build_ssl_context", "switch_to_ssl")
+        _require_private_names(socket, "build_ssl_context", "switch_to_ssl")
         socket.build_ssl_context = lambda **_: self._tls
         socket.switch_to_ssl = partial(_switch_to_tls, socket)
         return socket
 
     def _do_handshake(self) -> None:
-        """This only reads the server's greeting, so nothing has been sent yet."""
+        """Read the server's greeting, and stop before the login if required TLS is missing."""
         if self._needs_tls:
-            self._ssl_disabled = False  # which the driver sets for a socket
+            self._ssl_disabled = False  # the driver turns TLS off for a Unix socket
         super()._do_handshake()
         if self._needs_tls and not self._client_flags & ClientFlag.SSL:
             raise InterfaceError(
@@ -89,8 +103,11 @@ class MySQLConnection(pure.MySQLConnection):
             )
 
 
-def _require(holder: object, *private_names: str) -> None:
-    """An override that the driver no longer calls would let it send a password in clear."""
+def _require_private_names(holder: object, *private_names: str) -> None:
+    """Refuse to connect if the driver lacks a private name that lifekit overrides.
+
+    The override would never be called, and the driver could send a password in clear.
+    """
     own = vars(holder) if isinstance(holder, type) else dir(holder)  # a base class has only stubs
     if moved := [name for name in private_names if name not in own]:
         raise CannotConnectError(
@@ -107,7 +124,7 @@ def _switch_to_tls(socket: Any, context: Any, host: str) -> None:
 
 
 class _Authenticator(MySQLAuthenticator):
-    """Vets each method that the server picks, before it can send anything."""
+    """Refuses or replaces an authentication method that would send the password in clear."""
 
     def __init__(self, is_local: bool, key_path: str | None) -> None:
         self._is_local, self._key_path = is_local, key_path
@@ -115,7 +132,7 @@ class _Authenticator(MySQLAuthenticator):
 
     @property
     def _auth_strategy(self) -> Any:
-        return self._vetted
+        return self._safe_method
 
     @_auth_strategy.setter
     def _auth_strategy(self, method: Any) -> None:
@@ -129,7 +146,7 @@ class _Authenticator(MySQLAuthenticator):
                 method = _RsaExchange(method._password, self._key_path)
             if method.name == "sha256_password":
                 method = _Sha256Exchange(method._password, self._key_path)
-        self._vetted = method
+        self._safe_method = method
 
     def authenticate(self, *arguments: Any, **named: Any) -> bytes:
         if named.get("auth_plugin") == "sha256_password" and not self.ssl_enabled:
@@ -139,7 +156,7 @@ class _Authenticator(MySQLAuthenticator):
 
 
 class _RsaExchange(MySQLCachingSHA2PasswordAuthPlugin):
-    """caching_sha2_password on an open line: the password travels under the server's RSA key."""
+    """caching_sha2_password without TLS: the password is encrypted with the server's RSA key."""
 
     _KEY_REQUEST = b"\x02"
 

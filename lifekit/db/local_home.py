@@ -30,12 +30,12 @@ class LocalHome:
         self._pid_file = self.home / "server.pid"
 
     def url(self, database: str = "lifekit") -> URL:
-        """A URL that points at the option file, and so holds no password."""
+        """Return a URL that names the option file, and so contains no password."""
         query = {"option_files": str(self.option_file)}
         return URL.create(DRIVER, host=HOST, database=database, query=query)
 
     def process(self) -> "psutil.Process | None":
-        """The running server. A pid that now belongs to another program does not count."""
+        """Return the server's process, if it runs. A pid reused by another program is ignored."""
         import psutil  # loaded late: most commands are given a URL
 
         with suppress(OSError, ValueError, psutil.Error):

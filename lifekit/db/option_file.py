@@ -18,7 +18,7 @@ _MAX_INCLUDE_DEPTH = 10
 
 
 def read_options(path: Path, groups: Collection[str], depth: int = 0) -> dict[str, str]:
-    """The options of the given groups, with underscores in their names. The last one wins."""
+    """Return the groups' options, with - in names as _. A repeated option has its last value."""
     if depth > _MAX_INCLUDE_DEPTH:
         raise InvalidInputError(f"The option file {path} includes itself. Remove the !include.")
     try:
@@ -48,7 +48,7 @@ def read_options(path: Path, groups: Collection[str], depth: int = 0) -> dict[st
                     "Start it with [client]."
                 )
             found = _option(line) if group in groups else {}
-        # In the order of their last mention, for options that have several spellings.
+        # Order by last mention, so that the last of an option's several spellings wins.
         for name, value in found.items():
             options.pop(name, None)
             options[name] = value

@@ -1,4 +1,4 @@
-"""Decide which database is meant, and turn its URL into what the driver takes."""
+"""Choose the target database, and turn its URL into the driver's arguments."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _URL_FORM = (
 
 
 def resolve(url: str | URL | None = None) -> URL:
-    """The given URL, else LIFEKIT_URL, else the local server if it is running."""
+    """Return the given URL, else LIFEKIT_URL, else that of the local server if it is running."""
     if url is None:
         url = os.environ.get("LIFEKIT_URL") or _local_server_url()
     if isinstance(url, str):
@@ -36,7 +36,10 @@ def resolve(url: str | URL | None = None) -> URL:
 
 
 def connect_arguments(url: URL) -> dict[str, Any]:
-    """The driver's keywords and `require_tls`. The URL overrides an option file and MYSQL_PWD."""
+    """Return the driver's keyword arguments, plus `require_tls`.
+
+    The URL overrides the option file, which overrides MYSQL_PWD.
+    """
     query = {key: values[-1] for key, values in url.normalized_query.items()}
     given = connect_options.canonical(query)
     groups = given.pop("option_groups", "client,lifekit").lower().split(",")
@@ -54,7 +57,7 @@ def connect_arguments(url: URL) -> dict[str, Any]:
         defaults.pop("unix_socket", None)  # as in the mysql client, a named host means TCP
 
     in_url, in_file = connect_options.typed(given), connect_options.typed(defaults)
-    mode = tls.settle(in_url, in_file)
+    mode = tls.choose_mode(in_url, in_file)
     arguments = in_file | in_url
     for name in ("ssl_mode", *tls.SWITCHES):
         arguments.pop(name, None)
@@ -76,7 +79,7 @@ def connect_arguments(url: URL) -> dict[str, Any]:
 
 
 def database_name(url: URL) -> str:
-    """The database that the URL or its option file names."""
+    """Return the database that the URL or its option file names."""
     name: str = connect_arguments(url).get("database", "")
     if not name:
         raise InvalidInputError(f"The URL names no database. {_URL_FORM}")
@@ -84,7 +87,7 @@ def database_name(url: URL) -> str:
 
 
 def describe(url: URL) -> str:
-    """The URL with no password in it."""
+    """Return the URL for display, without its password."""
     shown = url.difference_update_query(_secret_options(url)).render_as_string(hide_password=True)
     return shown.replace("%2A", "*")
 
@@ -94,12 +97,12 @@ def has_password(url: URL) -> bool:
 
 
 def is_pattern(url: str | URL | None) -> bool:
-    """Whether it stands for many databases."""
+    """Return whether the URL's database name has a * wildcard."""
     return "*" in (resolve(url).database or "")
 
 
 def matches(pattern: str, database: str) -> bool:
-    """Only * is special."""
+    """Return whether a database name matches a pattern in which * is the only wildcard."""
     return fnmatchcase(database, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 

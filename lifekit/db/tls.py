@@ -1,4 +1,4 @@
-"""What TLS a connection must have. A setting is obeyed or refused, never dropped."""
+"""Turn TLS options into a mode and an SSL context. An option is obeyed or refused, not ignored."""
 
 import ssl
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ class Mode(IntEnum):
     VERIFY_IDENTITY = 4
 
 
-class _Range(NamedTuple):
+class _ModeRange(NamedTuple):
     least: Mode
     most: Mode
 
@@ -32,15 +32,15 @@ class _Range(NamedTuple):
         return min(max(mode, self.least), self.most)
 
 
-def settle(in_url: Mapping[str, Any], in_file: Mapping[str, Any]) -> Mode:
-    """The option file's mode, as far as the URL leaves room for it."""
-    allowed = _allowed(in_url, "The URL")
+def choose_mode(in_url: Mapping[str, Any], in_file: Mapping[str, Any]) -> Mode:
+    """Return the TLS mode nearest to the option file's, among those that the URL allows."""
+    allowed = _allowed_modes(in_url, "The URL")
     if allowed.least == allowed.most:
         return allowed.least
-    return allowed.nearest(_allowed(in_file, "The option file").nearest(Mode.PREFERRED))
+    return allowed.nearest(_allowed_modes(in_file, "The option file").nearest(Mode.PREFERRED))
 
 
-def _allowed(options: Mapping[str, Any], source: str) -> _Range:
+def _allowed_modes(options: Mapping[str, Any], source: str) -> _ModeRange:
     floors: dict[str, Mode] = {}
     ceilings: dict[str, Mode] = {}
     if "ssl_mode" in options:
@@ -58,7 +58,7 @@ def _allowed(options: Mapping[str, Any], source: str) -> _Range:
         ceilings["ssl_disabled"] = Mode.DISABLED
     elif "ssl_disabled" in options:
         floors["ssl_disabled"] = Mode.PREFERRED
-    # Naming an authority means checking against it, unless that is turned off in so many words.
+    # Naming a CA implies verifying against it, unless ssl_verify_cert is explicitly false.
     checked = Mode.VERIFY_CA if options.get("ssl_verify_cert", True) else Mode.REQUIRED
     floors |= {name: checked for name in (*_AUTHORITIES, *_REVOCATIONS) if options.get(name)}
     floors |= {name: Mode.REQUIRED for name in _NEED_TLS if options.get(name)}
@@ -71,46 +71,46 @@ def _allowed(options: Mapping[str, Any], source: str) -> _Range:
             f"{source} contradicts itself: {strong} asks for TLS mode {least.name}, and {weak} "
             f"for {most.name}. Remove one of them."
         )
-    return _Range(least, most)
+    return _ModeRange(least, most)
 
 
 def context(options: Mapping[str, Any]) -> ssl.SSLContext:
-    """Trusts the named authorities alone, and the system's only where none is named."""
-    made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    made.check_hostname = bool(options.get("ssl_verify_identity"))
-    made.verify_mode = ssl.CERT_REQUIRED if options.get("ssl_verify_cert") else ssl.CERT_NONE
+    """Build an SSL context that trusts the named CAs, or the system's if none is named."""
+    ssl_context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    ssl_context.check_hostname = bool(options.get("ssl_verify_identity"))
+    ssl_context.verify_mode = ssl.CERT_REQUIRED if options.get("ssl_verify_cert") else ssl.CERT_NONE
     versions = [VERSIONS[name.lower()] for name in options.get("tls_versions", VERSIONS)]
-    made.minimum_version, made.maximum_version = min(versions), max(versions)
+    ssl_context.minimum_version, ssl_context.maximum_version = min(versions), max(versions)
     if options.get("ssl_verify_cert") and not options.keys() & _AUTHORITIES:
-        made.load_default_certs()
+        ssl_context.load_default_certs()
     for name in DETAILS:
         if name in options:
             try:
-                _obey(made, name, options)
+                _apply_option(ssl_context, name, options)
             except (OSError, ValueError) as error:
                 reason = getattr(error, "strerror", None) or error.args[0]
                 raise CannotConnectError(
                     f"The TLS option {name}={options[name]} cannot be used: {reason}. Correct it."
                 ) from None
-    return made
+    return ssl_context
 
 
-def _obey(made: ssl.SSLContext, name: str, options: Mapping[str, Any]) -> None:
+def _apply_option(ssl_context: ssl.SSLContext, name: str, options: Mapping[str, Any]) -> None:
     value = options[name]
     if name in ("ssl_ca", "ssl_crl"):
-        made.load_verify_locations(cafile=value)
+        ssl_context.load_verify_locations(cafile=value)
     elif name in ("ssl_capath", "ssl_crlpath"):
         if not Path(value).is_dir():
             raise ValueError("it is not a folder")
-        made.load_verify_locations(capath=value)
+        ssl_context.load_verify_locations(capath=value)
     elif name == "ssl_cert":
-        made.load_cert_chain(value, options.get("ssl_key"))
+        ssl_context.load_cert_chain(value, options.get("ssl_key"))
     elif name == "ssl_key" and "ssl_cert" not in options:
         raise ValueError("it needs ssl_cert too")
     elif name == "ssl_cipher":
-        made.set_ciphers(value)
-        if made.minimum_version > ssl.TLSVersion.TLSv1_2:
+        ssl_context.set_ciphers(value)
+        if ssl_context.minimum_version > ssl.TLSVersion.TLSv1_2:
             raise ValueError("it chooses among the ciphers of TLSv1.2, which tls_versions excludes")
-        made.maximum_version = ssl.TLSVersion.TLSv1_2  # TLS 1.3 would ignore the list
+        ssl_context.maximum_version = ssl.TLSVersion.TLSv1_2  # TLS 1.3 would ignore the list
     if name in _REVOCATIONS:
-        made.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+        ssl_context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
