@@ -9,8 +9,8 @@ import sys
 
 import mysql.connector
 
+from lifekit.db.local_home import default_home
 from lifekit.server import binaries
-from lifekit.server.local import default_home
 from tests.support.servers import WITH_C_DRIVER, mariadbd
 
 SERVERS = ["8.0", "8.4", "9.6", "mariadb", "lower-case"]

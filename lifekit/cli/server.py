@@ -3,9 +3,9 @@
 import click
 
 from lifekit.cli.output import EXIT_DIFFERENCE, data, note
+from lifekit.db.local_home import HOST
 from lifekit.errors import LocalServerError
 from lifekit.server import LocalServer
-from lifekit.server.local import HOST
 
 
 @click.group()

@@ -18,7 +18,7 @@ _OTHER_WAYS = (
 
 
 def find_mysqld(home: Path) -> Path:
-    """The program that LIFEKIT_MYSQLD names, else the installed one."""
+    """Return the mysqld that LIFEKIT_MYSQLD names, else lifekit's own, installed if missing."""
     named = os.environ.get("LIFEKIT_MYSQLD")
     if not named:
         return install(home, SERIES)
@@ -31,7 +31,7 @@ def find_mysqld(home: Path) -> Path:
 
 
 def find_tool(mysqld: Path, *names: str) -> Path | None:
-    """A client program: the one that came with this server, else one on PATH."""
+    """Find a program such as the mysql client: beside this mysqld, else on PATH."""
     prefix = mysqld.resolve().parent.parent
     beside = os.pathsep.join(map(str, [mysqld.parent, prefix / "bin", prefix / "scripts"]))
     found = (shutil.which(name, path=path) for path in (beside, None) for name in names)

@@ -11,18 +11,21 @@ from lifekit.server.binaries import find_tool
 
 
 def account_options() -> list[str]:
-    """mysqld refuses to run as root unless it is told to."""
+    """Return --user=root when running as root, since mysqld otherwise refuses to start."""
     return ["--user=root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
 
 
 def environment(home: Path) -> dict[str, str]:
-    """A starting server clears its temporary folder, which can crash another that shares it."""
+    """Return the environment for mysqld, with a TMPDIR of its own.
+
+    A starting server clears its temporary folder, which can crash another server that shares it.
+    """
     (home / "tmp").mkdir(exist_ok=True)
     return os.environ | {"TMPDIR": str(home / "tmp")}
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replace a file in one step, with one that only its owner can read."""
+    """Replace a file atomically, with one that only its owner can read."""
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
     draft.touch(mode=0o600, exist_ok=False)
@@ -31,7 +34,7 @@ def write_private(path: Path, text: str) -> None:
 
 
 def initialize(mysqld: Path, data: Path, password: str, options: Sequence[str]) -> None:
-    """Build it under another name, so that an interrupted run leaves no half-made `data`."""
+    """Create the data directory under another name first, so that `data` is never half made."""
     draft = data.with_name("data.new")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)

@@ -26,7 +26,8 @@ async def download(prefix: str, version: str) -> None:
     )
 
 
-def failure_of(prefix: str, version: str) -> str:
+def try_download(prefix: str, version: str) -> str:
+    """Install MySQL, and return an error message, or "" on success."""
     try:
         asyncio.run(download(prefix, version))
     except SolverError:
@@ -40,6 +41,6 @@ def failure_of(prefix: str, version: str) -> str:
 
 
 if __name__ == "__main__":
-    failure = failure_of(*sys.argv[1:])
+    failure = try_download(*sys.argv[1:])
     print(failure, end="", flush=True)
     os._exit(1 if failure else 0)

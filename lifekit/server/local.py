@@ -12,19 +12,17 @@ import psutil
 from filelock import FileLock
 
 from lifekit.db.connection import Database
-from lifekit.db.local_home import HOST as HOST
-from lifekit.db.local_home import LocalHome
-from lifekit.db.local_home import default_home as default_home
+from lifekit.db.local_home import HOST, LocalHome
 from lifekit.db.option_file import read_options
 from lifekit.errors import AccessDeniedError, CannotConnectError, LocalServerError
 from lifekit.server import binaries, datadir
 
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 _PORT_ATTEMPTS = 3
 
 
 def free_port(preferred: int = 0) -> int:
-    """`preferred` if nothing listens there, else any free port."""
+    """Return `preferred` if nothing listens there, else any free port."""
     try:
         with socket.create_server((HOST, preferred)) as probe:
             return int(probe.getsockname()[1])
@@ -53,9 +51,9 @@ class LocalServer(LocalHome):
         return int(self._credentials().get("port", 0))
 
     def start(self) -> None:
-        """Return once the server accepts logins. If it already runs, that is all."""
-        with self._exclusively():
-            if (process := self.process()) and self._comes_up(process):
+        """Start the server unless it is running, and wait until it accepts logins."""
+        with self._locked():
+            if (process := self.process()) and self._wait_until_ready(process):
                 return
             mysqld = self.mysqld
             if not self.data.exists():
@@ -65,16 +63,16 @@ class LocalServer(LocalHome):
             for _ in range(_PORT_ATTEMPTS):
                 port = free_port(self.port)
                 self._save_credentials(self._credentials()["password"], port)
-                if self._comes_up(self._launch(mysqld, port)):
+                if self._wait_until_ready(self._launch(mysqld, port)):
                     return
                 if free_port(port) == port:
-                    break  # it did not fail because another program took the port first
+                    break  # the port is still free, so trying another would not help
             tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
             raise LocalServerError(f"MySQL did not start. Mend the cause in {self.log}:\n{tail}")
 
     def stop(self) -> bool:
-        """Shut down cleanly. False if nothing was running."""
-        with self._exclusively():
+        """Shut the server down cleanly. Return False if it was not running."""
+        with self._locked():
             process = self.process()
             if process is None:
                 return False
@@ -113,13 +111,14 @@ class LocalServer(LocalHome):
         self._pid_file.write_text(str(process.pid))
         return process
 
-    def _comes_up(self, process: psutil.Process) -> bool:
-        patient_url = self.url().update_query_dict({"connection_timeout": "5"})
-        with Database(patient_url, whole_server=True) as server:
+    def _wait_until_ready(self, process: psutil.Process) -> bool:
+        """Wait until the server accepts a login. Return False if it exits first."""
+        url = self.url().update_query_dict({"connection_timeout": "5"})
+        with Database(url, whole_server=True) as server:
             for _ in self._polling("answer"):
                 if not _alive(process):
                     break
-                # mysqld writes its pid file once the port is its own.
+                # Wait for the pid file, which mysqld writes once it has bound the port.
                 with suppress(CannotConnectError, OSError):
                     if (self.data / "mysqld.pid").read_text().strip():
                         with server.session():
@@ -127,11 +126,11 @@ class LocalServer(LocalHome):
         return False
 
     def _polling(self, awaited: str) -> Iterator[None]:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             yield
             time.sleep(0.05)
-        raise LocalServerError(f"MySQL did not {awaited} in {_PATIENCE_SECONDS} s. See {self.log}.")
+        raise LocalServerError(f"MySQL did not {awaited} in {_TIMEOUT_SECONDS} s. See {self.log}.")
 
     def _credentials(self) -> dict[str, str]:
         options = read_options(self.option_file, ["client"]) if self.option_file.exists() else {}
@@ -147,7 +146,7 @@ class LocalServer(LocalHome):
         datadir.write_private(self.option_file, text)
 
     @contextmanager
-    def _exclusively(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         try:
             self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
             with FileLock(self.home / "server.lock"):

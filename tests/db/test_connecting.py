@@ -8,8 +8,9 @@ from sqlalchemy import URL
 from lifekit import Board, errors
 from lifekit.db import target
 from lifekit.db.connection import Database
+from lifekit.db.local_home import HOST
 from lifekit.db.option_file import read_options
-from lifekit.server.local import HOST, free_port
+from lifekit.server.local import free_port
 from tests.support import servers
 from tests.support.life import GLIDER
 from tests.support.sandbox import as_text

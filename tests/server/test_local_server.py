@@ -9,9 +9,10 @@ import sys
 import psutil
 import pytest
 
+from lifekit.db.local_home import HOST
 from lifekit.errors import LocalServerError
 from lifekit.server import LocalServer, binaries
-from lifekit.server.local import HOST, free_port
+from lifekit.server.local import free_port
 from tests.support import servers
 from tests.support.sandbox import LIFEKIT, Client, finish, spawn, wait_for
 

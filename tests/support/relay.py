@@ -8,7 +8,7 @@ from itertools import count
 from select import select
 
 from lifekit.db import target
-from lifekit.server.local import HOST
+from lifekit.db.local_home import HOST
 
 
 @contextmanager

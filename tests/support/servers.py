@@ -13,8 +13,8 @@ import mysql.connector
 from sqlalchemy import make_url
 
 from lifekit.db import target
+from lifekit.db.local_home import HOST, default_home
 from lifekit.server import LocalServer, binaries
-from lifekit.server.local import HOST, default_home
 
 IMAGE = "mysql:8.4.6"
 # Read now: the tests hide these variables from the code that they run.

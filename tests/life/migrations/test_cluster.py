@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from lifekit import Board, errors
-from lifekit.server.local import HOST
+from lifekit.db.local_home import HOST
 from tests.support import servers
 from tests.support.life import R_PENTOMINO, evolve
 from tests.support.sandbox import Client, wait_for
