@@ -1,4 +1,4 @@
-"""Patterns that need no file."""
+"""The named patterns, and random soups."""
 
 import difflib
 import random
@@ -19,7 +19,7 @@ class Classic(NamedTuple):
 
 
 def _listed_in_the_view() -> dict[str, Classic]:
-    """The view Classics is the one list of them, for SQL and for Python."""
+    """Read the named patterns from the SQL of the view Classics, which is their only list."""
     rows = (PROCEDURES / "Classics.sql").read_text(encoding="utf-8").split("SELECT ")[1:]
     texts = (re.findall(r"'([^']*)'", row) for row in rows)
     return {name: Classic(description, "".join(rle)) for name, description, *rle in texts}
@@ -29,7 +29,7 @@ CLASSICS = _listed_in_the_view()
 
 
 def named(name: str) -> Pattern:
-    """One of the CLASSICS, with its top left corner at the origin."""
+    """Return one of the CLASSICS, with its top left corner at the origin."""
     key = name.lower().replace("_", "-").replace(" ", "-")
     if key not in CLASSICS:
         close = difflib.get_close_matches(key[:100], CLASSICS, n=1)
@@ -39,11 +39,11 @@ def named(name: str) -> Pattern:
 
 
 def soup(size: int, density: float = 0.35, seed: int = 1, *, max_cells: int = MAX_CELLS) -> Pattern:
-    """A random square from (0, 0) up and to the right. The same arguments give the same cells."""
+    """Return a random square with its bottom left at (0, 0). Equal arguments give equal cells."""
     size = whole_number(size, "the soup's size", least=1)
     if not 0 <= density <= 1:
         raise PatternError(f"Give the density from 0 to 1, such as 0.35, not {density}.")
-    # Every site costs a draw, so a thin soup counts as one of ten percent.
+    # Every position costs a random number, so the limit assumes a density of at least 10%.
     if size * size * max(density, 0.1) > max_cells:
         raise LimitError(
             f"A soup of size {size:,} is over the limit of {max_cells:,} cells. "

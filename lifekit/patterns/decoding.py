@@ -1,4 +1,4 @@
-"""From a file's bytes to its lines, whatever saved it."""
+"""Decompress and decode a pattern file into lines, within limits on its size."""
 
 import gzip
 import io
@@ -9,7 +9,7 @@ from typing import BinaryIO
 from lifekit.errors import PatternError
 from lifekit.text import decode
 
-# A few bytes a cell is usual. A compressed file gets less room, as it costs its sender nothing.
+# A cell usually takes a few bytes. Gzip gets a tighter limit, as a tiny file can expand hugely.
 _PLAIN_BYTES_PER_CELL = 100
 _GZIP_BYTES_PER_CELL = 16
 _ALWAYS_ALLOWED = 2**24
@@ -53,7 +53,7 @@ def _read_bounded(stream: BinaryIO, limit: int) -> bytes:
 
 def _gunzip(data: bytes, limit: int) -> bytes:
     try:
-        # Measure it first, keeping nothing. The size in a gzip trailer cannot be trusted.
+        # Measure the size by a trial decompression, since the gzip trailer cannot be trusted.
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as packed:
             while packed.read(_CHUNK):
                 if packed.tell() > limit:

@@ -10,7 +10,7 @@ _BLOCK = re.compile(r"(?i)\s*#P\s+-?\d")
 
 
 def recognises(lines: list[str]) -> bool:
-    """Some files lack the signature, but RLE can have a #P line too."""
+    """Detect the signature, or #P above rows of cells. #P alone could be RLE."""
     return any(map(_SIGNATURE.match, lines)) or (
         any(map(_BLOCK.match, lines)) and plaintext.recognises(lines)
     )
@@ -27,6 +27,6 @@ def read(lines: list[str], found: Collector) -> None:
             left, top = corner
         elif line.startswith("#"):
             rules.check_comment(line, number)
-        elif line:  # a dead row is a lone dot; an empty line is nothing
+        elif line:  # empty lines are skipped; a dead row is written as one dot
             plaintext.read_row(line, left, -top, number, found)
             top += 1

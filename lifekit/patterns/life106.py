@@ -24,7 +24,7 @@ def read(lines: list[str], found: Collector) -> None:
                 raise refusal(number, "#P belongs to Life 1.05", "Remove it, or the 1.06 line")
         elif cell := two_integers(line):
             found.add(cell[0], -cell[1], number)
-        elif line and number > start:  # above the signature it is a title
+        elif line and number > start:  # text above the signature is a title
             cause = f"{excerpt(line)} is not two integers in range"
             raise refusal(number, cause, "Write each cell as X Y")
 

@@ -20,7 +20,7 @@ class _Node(NamedTuple):
 
     level: int
     population: int
-    drawing: str = ""  # rows of . and *, split by $; a tenth the size of its cells
+    drawing: str = ""  # rows of . and *, split by $; far smaller than a set of cells
     children: tuple[int, ...] = ()
 
 
@@ -68,7 +68,7 @@ def read(lines: list[str], found: Collector) -> None:
 
 
 def _rule_in(line: str) -> str | None:
-    """To Golly, whatever follows #R is the rule, with or without a space."""
+    """Return the rule of a #R line, or None. As in Golly, the space after #R is optional."""
     if line[:2].upper() != "#R":
         return None
     return rules.named_in(line) or (line[2:] if len(line.split(maxsplit=1)) == 1 else None)

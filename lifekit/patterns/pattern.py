@@ -24,7 +24,7 @@ class Pattern:
         return iter(self.cells)
 
     def at(self, x: int, y: int) -> "Pattern":
-        """The same shape, with the top left corner of its bounding box at (x, y)."""
+        """Return the pattern moved, with the top left corner of its bounding box at (x, y)."""
         box = Box.around(self.cells)
         dx, dy = x - box.min_x, y - box.max_y
         as_cell((box.max_x + dx, box.min_y + dy))
@@ -32,7 +32,7 @@ class Pattern:
 
 
 class Collector:
-    """Gathers a reader's cells, within the limit and within BIGINT."""
+    """Gathers the cells that a reader finds, and refuses too many or any beyond BIGINT."""
 
     def __init__(self, max_cells: int) -> None:
         self.max_cells = max_cells
@@ -40,7 +40,7 @@ class Collector:
         self.warnings: list[str] = []
 
     def expect(self, count: int, line: int) -> None:
-        """Refuse too many cells before they are made."""
+        """Refuse a pattern of `count` cells if that is over the limit, before it is expanded."""
         if count > self.max_cells:
             shown = f"{count:,}" if count < 10**30 else "10^30"
             raise refusal(
@@ -71,5 +71,5 @@ def two_integers(text: str) -> Cell | None:
 
 
 def top_down(cells: Iterable[Cell]) -> list[Cell]:
-    """In reading order, which is how every format lists them."""
+    """Sort cells by row from the top, then from the left, as every format lists them."""
     return sorted(cells, key=lambda cell: (-cell[1], cell[0]))

@@ -17,7 +17,7 @@ _MAX_CHARACTERS = 10**8
 
 
 def recognises(lines: list[str]) -> bool:
-    """A row of cells comes at once, or after a short title. Comments alone are an empty board."""
+    """Detect a row of cells, perhaps after a short title. Only ! comments is an empty pattern."""
     content = (line.strip() for line in lines if line.strip() and not _is_comment(line))
     start = list(islice(content, _MAX_TITLE_LINES + 1))
     if not start:
@@ -54,7 +54,7 @@ def read_row(row: str, left: int, y: int, line: int, found: Collector) -> None:
 
 
 def write(generation: Generation) -> Iterator[str]:
-    """The format has no position: the top left corner comes back as (0, 0)."""
+    """Yield the file's text. It has no position, so its top left reads back as (0, 0)."""
     box = Box.around(generation.cells)
     if box.width * box.height > _MAX_CHARACTERS:
         raise LimitError(
@@ -85,5 +85,5 @@ def _is_mostly_cells(line: str) -> bool:
 
 
 def _is_title(line: str) -> bool:
-    """Words, as opposed to a row with a typing error in it."""
+    """Return whether the line is words, as opposed to a row of cells with a typo."""
     return bool(re.search("[a-np-wyzA-NP-WYZ]", line)) and not _is_mostly_cells(line)

@@ -1,4 +1,4 @@
-"""Tell a file's format by its content, and read it."""
+"""Detect a pattern file's format from its content, and read it."""
 
 import io
 import os
@@ -12,7 +12,7 @@ from lifekit.patterns.pattern import MAX_CELLS, Collector, Pattern, refusal
 from lifekit.plane import whole_number
 from lifekit.text import excerpt, printable
 
-# Those that announce themselves come first.
+# Tried in order. Formats with a signature or header come first.
 _FORMATS = [
     ("table", table.opens_with_header, None),
     ("macrocell", macrocell.recognises, macrocell.read),

@@ -23,13 +23,13 @@ _MAX_COUNT_DIGITS = 30
 
 @dataclass
 class _File:
-    """What the lines say, with the run data joined up, since lines may wrap inside a number."""
+    """A parsed RLE file. Its pieces of run data must be joined: a line may wrap in a number."""
 
     corner: Cell = (0, 0)
     states: int = 2
     is_closed: bool = False
     pieces: list[str] = field(default_factory=list)
-    numbers: list[int] = field(default_factory=list)  # of the line that each piece is from
+    numbers: list[int] = field(default_factory=list)  # the line number of each piece
 
 
 def has_header(lines: list[str]) -> bool:
@@ -37,7 +37,7 @@ def has_header(lines: list[str]) -> bool:
 
 
 def is_bare_data(lines: list[str]) -> bool:
-    """Runs with no header, as pasted from a message. Rows of o alone would be plaintext."""
+    """Detect RLE with no header, as pasted from a message. Rows of only o are plaintext."""
     data, end, _ = "\n".join(line for line in lines if not _is_comment(line)).partition("!")
     data = data.lower()
     if not re.fullmatch(r"[0-9a-fox-z$.\s]+", data) or not re.search("[abo]", data):
@@ -47,7 +47,7 @@ def is_bare_data(lines: list[str]) -> bool:
 
 
 def read(lines: list[str], found: Collector) -> None:
-    file = _take_apart(lines, found)
+    file = _parse_lines(lines, found)
     data, ends = "".join(file.pieces), list(accumulate(map(len, file.pieces)))
 
     def line_at(offset: int) -> int:
@@ -119,10 +119,10 @@ def _is_comment(line: str) -> bool:
     return line.lstrip().startswith("#")
 
 
-def _take_apart(lines: list[str], found: Collector) -> _File:
+def _parse_lines(lines: list[str], found: Collector) -> _File:
     file = _File()
     header_at = next((n for n, line in enumerate(lines, 1) if _HEADER.match(line)), 0)
-    start = _headless_start(lines[: max(0, header_at - 1)]) or header_at
+    start = _headerless_start(lines[: max(0, header_at - 1)]) or header_at
     for number, line in enumerate(map(str.strip, lines), 1):
         if _is_comment(line):
             _read_comment(line, number, file)
@@ -146,8 +146,8 @@ def _take_apart(lines: list[str], found: Collector) -> _File:
     return file
 
 
-def _headless_start(above_header: list[str]) -> int | None:
-    """The number of the line on which a whole pattern starts, where a title could stand too."""
+def _headerless_start(above_header: list[str]) -> int | None:
+    """Return the line number of a complete pattern above the first header, or None."""
     start = 0
     for at, line in enumerate(above_header):
         if _is_comment(line):
@@ -178,7 +178,7 @@ def _read_comment(line: str, number: int, file: _File) -> None:
 
 
 def _read_header(line: str, number: int, file: _File) -> str:
-    """The size is only a hint, and often wrong. Returns any runs that share the header's line."""
+    """Read the rule, and return any runs on the same line. Ignore the size, often wrong."""
     before, *rule = re.split(r"(?i)rule\s*=", _SIZE_FIELD.sub("", line), maxsplit=1)
     if not rule:
         return before.strip(",; \t")

@@ -1,4 +1,4 @@
-"""Tell Conway's Life from the rules that would evolve differently."""
+"""Recognise the spellings of Conway's Life, and refuse other rules."""
 
 import re
 
@@ -14,7 +14,7 @@ _HISTORY_STATES = 6
 
 
 def count_states(rule: str, line: int) -> int:
-    """How many cell states the rule has. Refuses any that is not Life on an endless plane."""
+    """Return the rule's number of cell states. Refuse any rule but Life on an unbounded plane."""
     name, _, grid = re.sub(r"\s", "", rule).lower().partition(":")
     if grid and not re.fullmatch(r"[pt]0(,0)?", grid):
         raise refusal(
@@ -44,13 +44,13 @@ def is_alive(state: int, states: int, line: int, spelled: str) -> bool:
 
 
 def has_rule_form(word: str) -> bool:
-    """B36/S23, 23/36 or b36s23, as opposed to a word of a comment."""
+    """Return whether a word looks like a rule, such as B36/S23, 23/36 or b36s23."""
     has_slash = "/" in word and any(map(str.isdigit, word))
     return has_slash or bool(re.fullmatch(r"(?i)b\d*+_?s\d++|s\d*+_?b\d++", word))
 
 
 def named_in(comment: str) -> str | None:
-    """The rule that a #R line gives."""
+    """Return the rule that a #R line gives, or None."""
     if rule := re.match(r"(?i)#R(?:ule\b[:=\s]*+|(?![a-z])\s*+)(.*)", comment):
         return rule[1]
     is_glued = comment[:2].upper() == "#R" and len(comment.split(maxsplit=1)) == 1
@@ -59,6 +59,6 @@ def named_in(comment: str) -> str | None:
 
 
 def check_comment(comment: str, line: int) -> None:
-    """Life 1.05 and 1.06 name their rule in a comment."""
+    """Refuse a comment that names another rule, which is where Life 1.05 and 1.06 put it."""
     if rule := named_in(comment):
         count_states(rule, line)

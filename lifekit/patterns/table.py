@@ -13,7 +13,7 @@ from lifekit.patterns.pattern import INTEGER, Collector, refusal, top_down
 from lifekit.text import excerpt
 
 _SEPARATORS = "|\t;, "
-_HEADER_WITHIN = 100  # lines with something on them
+_HEADER_WITHIN = 100  # non-empty lines
 _BARS = str.maketrans("\u2502\u2503\u2551", "|||")
 _DECORATION = re.compile(
     r"(?=.*?[-=\u2500-\u257f]{2})[-+=|: \u2500-\u257f]++"  # a border
@@ -39,7 +39,10 @@ class Layout:
 
 
 def opens_with_header(lines: list[str]) -> bool:
-    """Then a label further down is no other format's signature."""
+    """Return whether the first line names the columns x, y and at least one more.
+
+    Such a file is a table, even if a value further down looks like another format's signature.
+    """
     first = next(line for line in lines if line.strip())[:1000]
     return not first.lstrip().startswith(("#", "!")) and any(
         len(names := _names(_split(first, separator))) > 2 and {"x", "y"} <= set(names)
@@ -48,18 +51,18 @@ def opens_with_header(lines: list[str]) -> bool:
 
 
 def find_layout(lines: list[str]) -> Layout | None:
-    """By the header if there is one, else by the first row of numbers."""
+    """Find the separator and columns from the header, or else from the first row of numbers."""
     content = ((at, line) for at, line in enumerate(lines) if line.strip(_SEPARATORS))
     start = list(islice(content, _HEADER_WITHIN))
     start = [(at, line) for at, line in start if len(line) < csv.field_size_limit()]
     for at, line in start:
         for separator in _SEPARATORS:
             names = _names(_split(line.lstrip("#"), separator))
-            if {"x", "y"} <= set(names) and (separator != " " or _is_terse(names)):
+            if {"x", "y"} <= set(names) and (separator != " " or _are_known_columns(names)):
                 if any(names.count(name) > 1 for name in ("x", "y", "gen")):
                     raise refusal(at + 1, "a column's name is used twice", "Keep one of each")
                 return Layout(separator, names, at + 1)
-    return _headless_layout([(at, line) for at, line in start if not _is_decoration(line)])
+    return _headerless_layout([(at, line) for at, line in start if not _is_decoration(line)])
 
 
 def read(lines: list[str], layout: Layout, found: Collector, gen: int | None) -> None:
@@ -92,7 +95,7 @@ def write(generation: Generation) -> Iterator[str]:
         yield f"{x},{y}\n"
 
 
-def _headless_layout(start: list[tuple[int, str]]) -> Layout | None:
+def _headerless_layout(start: list[tuple[int, str]]) -> Layout | None:
     for place, (at, line) in enumerate(start):
         for separator in _SEPARATORS:
             fields = _split(line, separator)
@@ -114,7 +117,7 @@ def _headless_layout(start: list[tuple[int, str]]) -> Layout | None:
 
 
 def _rows(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each row of data with its line number, padded to the header's width."""
+    """Yield each data row's line number and fields, padded to the header's width."""
     width, separator = len(layout.names), layout.separator
     text = (_tidy(line, separator) for line in lines[layout.first_row :])
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
@@ -122,7 +125,7 @@ def _rows(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
     try:
         for row in reader:
             number, fields = layout.first_row + reader.line_num, _trimmed(row)
-            # A row starts where the one before ended, which a quoted note can put lines back.
+            # A quoted value can span lines, so find a row's first line from the previous row.
             opening, ended = lines[ended], number
             if not fields or (_is_decoration(opening) and not _is_labelled_cell(fields, layout)):
                 continue
@@ -160,13 +163,13 @@ def _trimmed(row: list[str]) -> list[str]:
 
 
 def _names(fields: list[str]) -> list[str]:
-    """`X`, 'x' and cells.x are all x."""
+    """Normalise column names, so that `X`, 'x' and cells.x all become x."""
     names = [field.lower().rpartition(".")[2].strip("`'[]* ") for field in fields]
     return ["gen" if name == "generation" else name for name in names]
 
 
-def _is_terse(names: list[str]) -> bool:
-    """Split at spaces, a title that speaks of x and y would pass for a header."""
+def _are_known_columns(names: list[str]) -> bool:
+    """Tell a space-separated header from a title that merely mentions x and y."""
     return set(names) <= {"x", "y", "gen", "id"}
 
 
@@ -175,7 +178,7 @@ def _is_decoration(line: str) -> bool:
 
 
 def _is_labelled_cell(fields: list[str], layout: Layout) -> bool:
-    """A label in the first column can read like a comment or a client's footer."""
+    """Detect a data row whose first column is a label that looks like a comment or a footer."""
     columns = dict(zip(layout.names, fields, strict=False))
     return layout.names[0] not in ("x", "y", "gen") and any(
         _LOOKS_NUMERIC.fullmatch(columns.get(name, "").strip("='\"")) for name in ("x", "y")
