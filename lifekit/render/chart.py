@@ -10,7 +10,7 @@ _ASCII_BARS = " .#"
 def population_chart(
     points: Sequence[tuple[int, int]], columns: int, unicode: bool = True
 ) -> list[str]:
-    """A bar for each (generation, population). Where several share one, it shows the largest."""
+    """Return the chart's lines. Points that have to share a bar show their largest population."""
     peak = max(population for _, population in points)
     margin = len(f"{peak:,}")
     bars = min(len(points), max(1, columns - margin - 2))

@@ -15,7 +15,7 @@ class Frame:
 
     @classmethod
     def fitting(cls, box: Box, columns: int, rows: int) -> "Frame":
-        """The closest view of the box that needs no more dots than that."""
+        """Return the least zoomed-out frame in which the box fits `columns` by `rows` dots."""
         return cls(box, max(_ceil(box.width, columns), _ceil(box.height, rows)))
 
     @property
@@ -27,7 +27,7 @@ class Frame:
         return _ceil(self.box.height, self.zoom)
 
     def dots(self, cells: Iterable[Cell]) -> set[tuple[int, int]]:
-        """Column and row of each dot with a live cell in it."""
+        """Return the column and row of each dot that contains a live cell."""
         min_x, min_y, max_x, max_y = self.box
         return {
             ((x - min_x) // self.zoom, (max_y - y) // self.zoom)

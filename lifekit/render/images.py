@@ -1,4 +1,4 @@
-"""PNG and GIF."""
+"""Draw generations as PNG and GIF images."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ class Colony(Protocol):
 
 
 def png(generation: Colony, box: Box | None = None, side: int = PNG_SIDE) -> bytes:
-    """A picture of about `side` pixels at most, zoomed out if need be."""
+    """Return a PNG of at most about `side` pixels a side, zoomed out if necessary."""
     frame = Frame.fitting(box or Box.around(generation.cells), side, side)
     output = io.BytesIO()
     _image(generation, frame, side).save(output, "PNG")
@@ -31,9 +31,9 @@ def png(generation: Colony, box: Box | None = None, side: int = PNG_SIDE) -> byt
 
 
 def gif(generations: Iterable[Colony], box: Box, milliseconds: int) -> bytes:
-    """A looping animation of one or more generations, all in the same frame."""
+    """Return a looping GIF that shows the same box of each generation."""
     frame = Frame.fitting(box, GIF_SIDE, GIF_SIDE)
-    images = _told_apart(
+    images = _break_up_repeats(
         (_image(generation, frame, GIF_SIDE) for generation in generations),
         every=_LONGEST_DELAY_MS // max(1, milliseconds),
     )
@@ -44,8 +44,11 @@ def gif(generations: Iterable[Colony], box: Box, milliseconds: int) -> bytes:
     return output.getvalue()
 
 
-def _told_apart(images: Iterable[Image.Image], every: int) -> Iterator[Image.Image]:
-    """Pillow adds equal frames into one 16-bit delay. A pixel a shade off starts another."""
+def _break_up_repeats(images: Iterable[Image.Image], every: int) -> Iterator[Image.Image]:
+    """Yield the images, toggling one pixel's shade after each `every` of them.
+
+    Pillow merges identical frames and adds up their delays, which would overflow 16 bits.
+    """
     for number, image in enumerate(images):
         if number // every % 2:
             image.putpixel((0, 0), _NEARLY_DEAD)

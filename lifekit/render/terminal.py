@@ -13,7 +13,7 @@ from lifekit.render.frame import Frame
 
 @dataclass(frozen=True)
 class _Font:
-    """`bits[row][column]` is what a dot adds to the index of its glyph."""
+    """Glyphs for blocks of dots. A live dot adds `bits[row][column]` to the glyph's index."""
 
     bits: Sequence[Sequence[int]]
     glyphs: Sequence[str]
@@ -52,7 +52,7 @@ class Picture(NamedTuple):
 def draw(
     generation: Generation, columns: int, lines: int, box: Box | None = None, unicode: bool = True
 ) -> Picture:
-    """The largest picture that fits, caption included. `box` defaults to the whole colony."""
+    """Return the largest picture that fits with its caption. `box` defaults to the colony's."""
     title = f"Generation {generation.number:,}, population {len(generation.cells):,}"
     if not generation.cells and not box:
         return Picture(textwrap.wrap(title, columns), [])
