@@ -25,7 +25,7 @@ _PUBLIC |= {"Seed", "Place", "Erase", "Rewind", "Draw", "Export", "Forecast", "F
 
 
 def project(migrations: Path | None = None) -> "BoardProject":
-    """The packaged board, or a clone's, which may have a DBA's own revisions too."""
+    """Return the board's project: the packaged one, or a clone's with the given migrations."""
     migrations = migrations or MIGRATIONS
     root = migrations.parent
     return BoardProject(root, migrations, root / "procedures", sql_mode=SQL_MODE)
@@ -63,7 +63,7 @@ class BoardProject(Project):
         return "a bare CALL NextGen() that is two or more generations behind can spoil the history"
 
     def check_takeover(self, catalog: Catalog, definition: Definition, live: LiveObject) -> None:
-        """Only what was built by hand from the published schema is taken over."""
+        """Refuse to adopt an existing object unless it matches the published Life schema."""
         if definition.kind is Kind.TABLE:
             tables.adoption(catalog, definition.name)
             return
@@ -102,7 +102,10 @@ class BoardProject(Project):
         )
 
     def set_up(self, catalog: Catalog) -> list[str]:
-        """The version table comes first, as the others would make a stranger's look like ours."""
+        """Return the statements that create the bookkeeping tables, lk_board_version first.
+
+        Without it, the other tables would make another project's alembic_version look like ours.
+        """
         version_table = unquote(catalog.version_table)
         is_needed = version_table != self.version_table and not catalog.relation_kind(version_table)
         return [create_version_table(version_table)] * is_needed + super().set_up(catalog)

@@ -1,4 +1,4 @@
-"""The board also keeps lk_deployed, which revision 0001 creates and every release reads."""
+"""The board's ledger, mirrored in lk_deployed, the table that every lifekit release reads."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ class BoardLedger(Ledger):
     def read(
         self, catalog: Catalog, about: Sequence[Definition] | None = None
     ) -> dict[Key, LedgerRow]:
-        """lk_deployed has the last word, since an older lifekit writes only that."""
+        """Return each object's record. lk_deployed wins, as an older lifekit writes only that."""
         ours = super().read(catalog, about)
         records = {key: replace(record, source_sha256=None) for key, record in ours.items()}
         rows = catalog.rows_if_any(

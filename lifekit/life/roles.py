@@ -5,9 +5,9 @@ from lifekit.sql.lexer import quote
 
 ROLES = ("viewer", "player", "operator", "deployer")
 _READABLE = ("cells", "dxdy", "LastGen", "Census", "Classics", "Edits")
-_LOOKING = ("Draw", "Export", "Forecast", "Fate")
-_EDITING = ("Seed", "Place", "Erase", "Rewind", "lk_lock_board")
-_PLAYABLE = ("NextGen", "Advance", "lk_begin_turn")
+_READ_ONLY_PROCEDURES = ("Draw", "Export", "Forecast", "Fate")
+_EDITING_PROCEDURES = ("Seed", "Place", "Erase", "Rewind", "lk_lock_board")
+_STEPPING_PROCEDURES = ("NextGen", "Advance", "lk_begin_turn")
 
 
 def grants(role: str, account: Account, database: str, dialect: Dialect) -> list[str]:
@@ -15,13 +15,13 @@ def grants(role: str, account: Account, database: str, dialect: Dialect) -> list
         return f"GRANT {privileges} ON {kind}{quote(database)}.{quote(name)} TO {account};"
 
     statements = [grant("SELECT", name) for name in (*_READABLE, dialect.version_table)]
-    statements += [grant("EXECUTE", name, "PROCEDURE ") for name in _LOOKING]
+    statements += [grant("EXECUTE", name, "PROCEDURE ") for name in _READ_ONLY_PROCEDURES]
     if role in ("player", "operator"):
-        statements += [grant("EXECUTE", name, "PROCEDURE ") for name in _PLAYABLE]
+        statements += [grant("EXECUTE", name, "PROCEDURE ") for name in _STEPPING_PROCEDURES]
     if role == "operator":
         statements += [
-            grant("INSERT, DELETE, TRIGGER", "cells"),  # no lesser privilege shows a trigger
-            *(grant("EXECUTE", name, "PROCEDURE ") for name in _EDITING),
+            grant("INSERT, DELETE, TRIGGER", "cells"),  # `check` needs TRIGGER to see one
+            *(grant("EXECUTE", name, "PROCEDURE ") for name in _EDITING_PROCEDURES),
             on_database(dialect.whole(database), ["SELECT", "SHOW VIEW"], account),
             dialect.read_routines(account),
         ]
