@@ -19,14 +19,14 @@ from lifekit.deploy.database.sessions import stay_connected
 from lifekit.deploy.project import Project
 from lifekit.errors import DeployError, LifekitError
 from lifekit.server.datadir import write_private
-from lifekit.workspace.building import Marker, build, settings_for, table_digests
+from lifekit.workspace.building import BuildRecord, build, settings_for, table_digests
 from lifekit.workspace.syncing import Syncer
 from lifekit.workspace.throwaway import (
     DEV,
     TEST,
     Throwaway,
-    clear_away,
     digest,
+    drop_leftovers,
     new_password,
     on_server,
     server_to_work_on,
@@ -38,30 +38,32 @@ _IN_USE = "/in use"
 
 @dataclass
 class Bench:
+    """A throwaway database that is kept between runs, and the means to deploy files to it."""
+
     database: Throwaway
     syncer: Syncer
-    marker: Marker
-    url: URL  # for people, so with no password
+    record: BuildRecord
+    url: URL  # for display; a generated password stays in an option file
 
     def set_in_use(self, is_in_use: bool) -> None:
-        """If it is left so, the next run builds the database anew."""
-        self.marker.write({_IN_USE: "yes" * is_in_use})
+        """Flag the database as in use. If a killed run leaves the flag, the next rebuilds it."""
+        self.record.write({_IN_USE: "yes" * is_in_use})
 
 
 @contextmanager
 def for_development(
     project: Project, url: str | None, x_arguments: tuple[str, ...] = (), *, reset: bool = False
 ) -> Iterator[Bench]:
-    """Its rows and its account stay."""
+    """Yield the development database. Its rows and its account are kept between runs."""
     server = server_to_work_on(url)
     name = target.connect_arguments(server).get("database") if url else None
     name = name or DEV + digest(project.root.resolve())
     database = Throwaway(server.set(database=name), project, x_arguments)
     with on_server(server) as session, driving.sharing_history(), ExitStack() as stack:
         stay_connected(session)
-        marker = Marker(session, database)
-        if marker.read() is None or reset:
-            marker.start_afresh()
+        record = BuildRecord(session, database)
+        if record.read() is None or reset:
+            record.recreate_database()
         database.create()
         file = default_home() / "dev" / f"{digest(server.host, name)}.cnf"
         known = read_options(file, ["client"]).get("password") if file.exists() else None
@@ -69,38 +71,39 @@ def for_development(
         shown = _save_login(database, password, file) if database.is_confined else database.url
         with driving.history_of(database.project) as history:
             wanted = table_digests(history, database)
-        yield Bench(database, stack.enter_context(_built(database, marker, wanted)), marker, shown)
+        yield Bench(database, stack.enter_context(_built(database, record, wanted)), record, shown)
 
 
 @contextmanager
 def for_tests(project: Project, url: str | URL | None) -> Iterator[Bench]:
-    """The first that no other run is using. It is built anew only if its tables would differ."""
+    """Yield a test database that no other run is using, rebuilt if its tables are out of date."""
     server = server_to_work_on(url)
     with on_server(server) as session, driving.sharing_history(), ExitStack() as stack:
         stay_connected(session)
-        clear_away(session)
+        drop_leftovers(session)
         names = (f"{TEST}{digest(project.root.resolve())}_{n}" for n in itertools.count())
         name = next(each for each in names if session.value("SELECT GET_LOCK(%s, 0)", each))
         database = Throwaway(server.set(database=name), project)
-        marker = Marker(session, database)
+        record = BuildRecord(session, database)
         with driving.history_of(database.project) as history:
             wanted = table_digests(history, database)
-        done = marker.read()
-        if done is None or _with_tables(done) != _with_tables(wanted):
+        done = record.read()
+        if done is None or _non_empty(done) != _non_empty(wanted):
             log.info("Building the database %s", name)
-            marker.start_afresh()
+            record.recreate_database()
         stack.callback(database.drop_account)
         database.confine()
-        syncer = stack.enter_context(_built(database, marker, wanted))
-        yield Bench(database, syncer, marker, database.owner)
+        syncer = stack.enter_context(_built(database, record, wanted))
+        yield Bench(database, syncer, record, database.owner)
 
 
 @contextmanager
-def _built(database: Throwaway, marker: Marker, wanted: dict[str, str]) -> Iterator[Syncer]:
+def _built(database: Throwaway, record: BuildRecord, wanted: dict[str, str]) -> Iterator[Syncer]:
+    """Migrate the database's tables, and yield a Syncer for the working files."""
     project, settings = database.project, settings_for(database)
     try:
-        with database.guarding():
-            version_table = build(database, marker, wanted)
+        with database.checking_statements():
+            version_table = build(database, record, wanted)
     except LifekitError as error:
         if advice := database.advice_if_out_of_bounds(error):
             raise DeployError(f"{server_message(first_cause(error))}.{advice}") from None
@@ -111,16 +114,16 @@ def _built(database: Throwaway, marker: Marker, wanted: dict[str, str]) -> Itera
         history = written.under(settings)
     with open_catalog(settings, project) as catalog:
         catalog.version_table = version_table
-        explain, vet = database.advice_if_out_of_bounds, database.refuse_escape
-        yield Syncer(catalog, history, settings, explain, vet)
+        advise, refuse = database.advice_if_out_of_bounds, database.refuse_escape
+        yield Syncer(catalog, history, settings, advise, refuse)
 
 
-def _with_tables(digests: dict[str, str]) -> dict[str, str]:
+def _non_empty(digests: dict[str, str]) -> dict[str, str]:
     return {name: mark for name, mark in digests.items() if mark}
 
 
 def _save_login(database: Throwaway, password: str, file: Path) -> URL:
-    """As an option file, which the URL names, and any SQL client can read."""
+    """Write the login to an option file for SQL clients, and return a URL that names the file."""
     owner = target.connect_arguments(database.owner)
     place = {"host": "host", "port": "port", "socket": "unix_socket"}
     options = {option: owner[key] for option, key in place.items() if key in owner}

@@ -1,4 +1,4 @@
-"""Bring a kept database's tables to head, whichever branch it was last used on."""
+"""Migrate the tables of a dev or test database to head, whichever git branch last used it."""
 
 import re
 from dataclasses import replace
@@ -26,38 +26,41 @@ from lifekit.workspace.throwaway import PREFIXES, TEST, Throwaway, digest
 
 MARKER = "lk_built"
 _OWNER, _STAND_INS = "/database", "/stand-ins"  # no revision has such a name
-_DIRECTIVE = re.compile(rb"(?im)^[ \t]*+-- lifekit: .*\n")  # adding one is no edit
+_DIRECTIVE = re.compile(rb"(?im)^[ \t]*+-- lifekit: .*\n")  # adding one does not change a digest
 
 
 class TablesDifferError(DeployError):
     """The database has table changes that the history does not."""
 
 
-class Marker:
-    """It tells that lifekit made the database, and what each revision did to its tables."""
+class BuildRecord:
+    """The table lk_built: proof that lifekit made the database, and a digest of each revision."""
 
     def __init__(self, session: Session, database: Throwaway) -> None:
         self._session, self._database = session, database
         self._table = f"{quote(database.name)}.{MARKER}"
 
     def read(self) -> dict[str, str] | None:
-        """None if there is no such database."""
+        """Return the digests by revision, or None if the database has to be created.
+
+        Raise DeployError if the database exists and lifekit did not create it.
+        """
         name, rows = self._database.name, self._session.rows
         if not rows("SELECT 1 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = %s", name):
             return None
-        has_marker = rows(f"SHOW TABLES FROM {quote(name)} LIKE '{MARKER}'")
-        listed = rows(f"SELECT name, digest FROM {self._table}") if has_marker else []
+        has_record = rows(f"SHOW TABLES FROM {quote(name)} LIKE '{MARKER}'")
+        listed = rows(f"SELECT name, digest FROM {self._table}") if has_record else []
         found: dict[str, str] = dict(listed)
         if found.pop(_OWNER, None) == _signature(name):
             return found
         if name.startswith(PREFIXES):
-            return None  # making it was cut off
+            return None  # its creation was interrupted
         raise DeployError(
             f"The database {name} exists, and `lifekit dev` did not create it. Nothing was "
             "changed. Name a database that does not exist yet."
         )
 
-    def start_afresh(self) -> None:
+    def recreate_database(self) -> None:
         self._database.drop()
         with signals.deferred():
             self._database.create()
@@ -76,55 +79,59 @@ def settings_for(database: Throwaway) -> Settings:
 
 
 def table_digests(history: RevisionHistory, database: Throwaway) -> dict[str, str]:
-    """For each revision. It is empty for one that changes no table."""
+    """Return a digest of each revision's table changes; "" if it has none."""
     files = {name: read_bytes(path) for name, path in database.project.stand_ins.items()}
-    digests = {s.revision: _of_revision(history, s) for s in history.leading_to("heads")}
+    digests = {s.revision: _revision_digest(history, s) for s in history.leading_to("heads")}
     return digests | ({_STAND_INS: digest(files)} if files else {})
 
 
-def build(database: Throwaway, marker: Marker, wanted: dict[str, str]) -> str:
-    """Routines are left as they are. Returns the name of the version table, quoted."""
-    project, settings, done = database.project, settings_for(database), marker.read() or {}
+def build(database: Throwaway, record: BuildRecord, wanted: dict[str, str]) -> str:
+    """Run the pending table changes, and return the quoted name of the version table."""
+    project, settings, done = database.project, settings_for(database), record.read() or {}
     stand_ins = done.pop(_STAND_INS, None)
     if foreign := [name for name, mark in done.items() if mark and wanted.get(name) != mark]:
-        raise _differing(database, foreign)
+        raise _tables_differ(database, foreign)
     with driving.history_of(project) as history:
         branches.expect_merged(history)
         if wanted.get(_STAND_INS, stand_ins) != stand_ins:
             database.fill_stand_ins()
-            marker.write({_STAND_INS: wanted[_STAND_INS]})
+            record.write({_STAND_INS: wanted[_STAND_INS]})
         version_table: str = driving.inspect(project, settings, lambda on, *_: on.version_table)
         with open_catalog(settings, project) as catalog:
             catalog.version_table = version_table
             heads = set(catalog.revisions())
             if unknown := heads - wanted.keys() - done.keys():
-                raise _differing(database, sorted(unknown))
+                raise _tables_differ(database, sorted(unknown))
+            # An interrupted run may have applied revisions without recording their digests.
             for script in history.leading_to(tuple(heads & wanted.keys() - done.keys())):
-                done.setdefault(script.revision, wanted[script.revision])  # a run was cut off
+                done.setdefault(script.revision, wanted[script.revision])
             applied = _applied(history, done, wanted)
             if late := [name for name in done.keys() - applied if done[name]]:
-                raise _differing(database, late)
+                raise _tables_differ(database, late)
             if not (is_due := any(wanted[name] for name in wanted.keys() - applied - {_STAND_INS})):
                 applied = wanted.keys() - {_STAND_INS}
             _stamp(catalog, history, applied)
-            marker.write({name: wanted[name] for name in applied if done.get(name) != wanted[name]})
+            record.write({name: wanted[name] for name in applied if done.get(name) != wanted[name]})
             if is_due:
-                database.vet(history)
+                database.check_frozen_files(history)
                 try:
                     driving.upgrade(project, settings, "heads", creates=False)
                 finally:
                     reached = history.leading_to(catalog.revisions())
-                    marker.write({script.revision: wanted[script.revision] for script in reached})
+                    record.write({script.revision: wanted[script.revision] for script in reached})
     return version_table
 
 
 def _signature(database: str) -> str:
-    """A test database with the plain one may hold rows that a test has left, and is built anew."""
+    """Return the digest that marks a database as lifekit's.
+
+    Test databases have a newer one. Those with the old one may hold a test's rows, and are rebuilt.
+    """
     return digest(database, "restored exactly") if database.startswith(TEST) else digest(database)
 
 
 def _applied(history: RevisionHistory, done: dict[str, str], wanted: dict[str, str]) -> set[str]:
-    """A revision counts only after all that lead to it."""
+    """Return the revisions whose digests match, and whose ancestors' digests all match too."""
     applied: set[str] = set()
     for script in history.leading_to("heads"):
         is_done = done.get(script.revision) == wanted[script.revision]
@@ -144,7 +151,7 @@ def _stamp(catalog: Catalog, history: RevisionHistory, applied: set[str]) -> Non
                 catalog.session.run(f"INSERT INTO {catalog.version_table} VALUES (%s)", head)
 
 
-def _of_revision(history: RevisionHistory, script: Script) -> str:
+def _revision_digest(history: RevisionHistory, script: Script) -> str:
     step = MigrationStep.upgrade_from_script(history.scripts.revision_map, script)
     statements, is_all = own_statements(step, history)
     parts = [each.data for each in statements] if is_all else [read_bytes(Path(script.path))]
@@ -156,7 +163,7 @@ def _of_revision(history: RevisionHistory, script: Script) -> str:
     return digest(parts) if parts else ""
 
 
-def _differing(database: Throwaway, names: list[str]) -> TablesDifferError:
+def _tables_differ(database: Throwaway, names: list[str]) -> TablesDifferError:
     what = f"revision {some(names)}"
     return TablesDifferError(
         f"The tables of {database.name} were changed by {what}, which this checkout does not have "

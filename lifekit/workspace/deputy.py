@@ -1,6 +1,7 @@
-"""Create for a throwaway account what would take SUPER, with which it could change the server.
+"""Run the DDL that a throwaway account cannot, because lifekit never gives that account SUPER.
 
-That is an object with another DEFINER and, with the binary log on, any trigger or function.
+SUPER is needed to name another DEFINER and, with the binary log on, to create a trigger or
+function. It would also let the account change the whole server.
 """
 
 import re
@@ -28,20 +29,26 @@ _SESSION = (
 
 
 class Deputy:
+    """Creates triggers and functions as the owner, and makes the account every DEFINER."""
+
     def __init__(self, owner: URL, databases: list[str]) -> None:
         self._owner, self._databases = owner, databases
-        self.is_needed = self.is_confined = False
+        self.use_owner = self.is_confined = False
 
     def __call__(self, ask: Ask, text: str) -> bool:
-        """Returns whether it has run the statement. `ask` is on the account's own connection."""
-        if self._runs_as_owner(ask, text):
+        """Run the statement if it needs SUPER, and return True. Otherwise the caller runs it.
+
+        `ask` sends SQL on the throwaway account's own connection.
+        """
+        if self._run_as_owner(ask, text):
             return True
         if definer := _DEFINER.match(text) if self.is_confined else None:
             ask(f"{definer[1]}DEFINER=CURRENT_USER {text[definer.end() :]}")
         return bool(definer)
 
-    def _runs_as_owner(self, ask: Ask, text: str) -> bool:
-        if not (self.is_needed and re.search(r"(?i)\b(trigger|function)\b", text[:2000])):
+    def _run_as_owner(self, ask: Ask, text: str) -> bool:
+        """Run trigger or function DDL on the owner's connection. Return False for other SQL."""
+        if not (self.use_owner and re.search(r"(?i)\b(trigger|function)\b", text[:2000])):
             return False
         statement = Statement(text.encode())
         kind, named, _ = next(iter(statement.objects), (None, None, None))
@@ -69,7 +76,7 @@ class Deputy:
                     ),
                 ),
             )
-        ask("COMMIT")  # as the statement itself would
+        ask("COMMIT")  # DDL on this connection would have committed implicitly
         with client_for(target.connect_arguments(self._owner)) as client:
             for each in (
                 f"USE {quote(database)}",

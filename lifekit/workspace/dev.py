@@ -1,4 +1,4 @@
-"""One round of `lifekit dev`, and the wait for the next."""
+"""The parts of `lifekit dev` that lint what changed and watch for saves."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ from lifekit.workspace.syncing import Synced, Syncer
 
 
 def lint_after(synced: Synced, syncer: Syncer, *, is_first: bool) -> Report:
-    """What changed, and what uses it. Before a first round, any table may have changed."""
+    """Lint the changed objects and their users. Lint all at first, as tables may have changed."""
     programs, history = syncer.programs(), syncer.history
     changed = {each.key for each in (*synced.deployed, *synced.dropped)}
     keys: set[Key] = set(programs) if is_first else changed & programs.keys()
@@ -28,12 +28,15 @@ def lint_after(synced: Synced, syncer: Syncer, *, is_first: bool) -> Report:
         names = {name for kind, name in users if kind not in (Kind.TRIGGER, Kind.EVENT)}
     report = lint_some(syncer.catalog, programs, sorted(keys)) if keys else Report()
     apply_baseline(report, history.project)
-    report.stale = []  # only a lint of everything can tell
+    report.stale = []  # only a full lint can tell which baseline entries are stale
     return report
 
 
 def saves(project: Project) -> Iterator[bool]:
-    """Yields once it is watching, and then for each save: whether more than routines changed."""
+    """Yield once when the watch starts, and then after each save.
+
+    The value is True if more than routines changed, so that the tables may need migrating.
+    """
     from watchfiles import watch  # loaded late: only this needs it
 
     folders = [project.procedures, project.migrations]
@@ -45,7 +48,7 @@ def saves(project: Project) -> Iterator[bool]:
             *there, debounce=150, step=15, rust_timeout=200, yield_on_timeout=True
         ):
             if state != (state := _state(folders, others)):
-                break  # git removes a folder that a branch lacks, and the watch goes with it
+                break  # restart the watch: a git checkout may have replaced its folder
             if changes or not is_watching:
                 yield any(Path(path).is_relative_to(project.migrations) for _, path in changes)
             is_watching = True

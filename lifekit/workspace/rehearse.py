@@ -40,7 +40,7 @@ class Rehearsal:
 
 
 def rehearse(project: Project, settings: Settings, down_to: str = "base") -> Rehearsal:
-    """`settings.url` names a server. Its database, if any, is not touched."""
+    """Upgrade, lint, downgrade and upgrade again. `settings.url` only chooses the server."""
     result = Rehearsal()
     with driving.history_of(project) as history:
         if edits := [
@@ -64,21 +64,21 @@ def rehearse(project: Project, settings: Settings, down_to: str = "base") -> Reh
         result.remarks.append(
             f"Revision {down_to} has steps and no undo, so this goes down only that far."
         )
-    # Revision by revision, so that each downgrade is judged. Branches have no single way down.
+    # Stop at each revision to check its downgrade, unless branches leave no single way down.
     is_linear = len(history.scripts.get_heads()) == 1 and not any(s.is_merge_point for s in scripts)
     stops = [down_to, *([s.revision for s in scripts if s not in kept] if is_linear else ["heads"])]
     if not is_linear and set(stuck) - {script.revision for script in kept}:
-        stops = ["heads"]  # each of two branches has one
+        stops = ["heads"]  # several branches cannot be undone, so do not downgrade
     with throwaway(project, settings) as database:
         try:
             with driving.history_of(database.project) as history:
-                database.vet(history)
+                database.check_frozen_files(history)
             database.fill_stand_ins()
             _go_up_down_and_up(database.project, database.settings, stops, result)
         except CannotConnectError:
             raise
         except Exception as error:  # a revision is Python, and may raise anything
-            result.failures.append(_explained(error, database))
+            result.failures.append(_failure_message(error, database))
     return result
 
 
@@ -107,8 +107,8 @@ def _contents(catalog: Catalog, history: RevisionHistory, _settings: Settings) -
     return {row for query in _CONTENTS for row in catalog.session.rows(query) if row[0] not in ours}
 
 
-def _explained(error: Exception, database: Throwaway) -> str:
-    """A deployment's usual advice is about a target, which a rehearsal does not have."""
+def _failure_message(error: Exception, database: Throwaway) -> str:
+    """Return the error's message, with advice that suits a rehearsal and not a live target."""
     if not isinstance(error, LifekitError):
         return f"A revision raised {error!r}."
     cause = first_cause(error)

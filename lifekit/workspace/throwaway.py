@@ -41,8 +41,8 @@ from lifekit.workspace.deputy import Deputy
 log = logging.getLogger("lifekit.deploy")
 
 PREFIXES = REHEARSAL, DEV, TEST = ("lk_rehearsal_", "lk_dev_", "lk_test_")
-_HOLD_NO_DATA = {"information_schema", "performance_schema", "sys"}
-_OUT_OF_BOUNDS = (1044, 1049, 1142, 1143, 1370)  # another database is denied, or is not there
+_METADATA_SCHEMAS = {"information_schema", "performance_schema", "sys"}
+_OTHER_DATABASE_ERRORS = (1044, 1049, 1142, 1143, 1370)  # access denied, or unknown database
 _DEFINER = re.compile(r"(?i)\bDEFINER\s*+=")
 _READS_ACCOUNTS = re.compile(r"(?is)SELECT [^;]*? FROM mysql\.(?:user|procs_priv)\b[^;.]*")
 _BEYOND_A_DATABASE = re.compile(
@@ -54,10 +54,10 @@ _TRUST = "@@GLOBAL.log_bin_trust_function_creators"
 
 
 class Throwaway:
-    """With a stand-in for each other database that the project names."""
+    """A throwaway database, its confined account, and the project's stand-in databases."""
 
     def __init__(self, url: URL, project: Project, x_arguments: tuple[str, ...] = ()) -> None:
-        """`url` is of an account that may create it."""
+        """`url` names the database, and an account that may create it (the owner)."""
         self.name, self.owner, self.url = target.database_name(url), url, url
         is_fit = self.name.startswith(PREFIXES) and len(self.name) <= _LONGEST_USER
         self.user = self.name if is_fit else DEV + digest(self.name)
@@ -82,17 +82,21 @@ class Throwaway:
             create_database(Settings(self.owner.set(database=name)), self.project)
 
     def confine(self, password: str = "") -> None:
-        """Where no account can be made, `refuse_escape` has to do."""
+        """Switch `url` to an account that has privileges on these databases only.
+
+        If the owner may not create one, keep the owner, and rely on `refuse_escape`.
+        """
         self._others = self._reachable = self._other_databases(self.owner)
         try:
-            self.url = self._account(password or new_password())
+            self.url = self._create_account(password or new_password())
         except AccessDeniedError:
             self.drop_account()
             log.info("This account may not make another, so it is used itself.")
         else:
-            self._reachable = self._other_databases(self.url)  # by a public role
+            self._reachable = self._other_databases(self.url)  # a public role may open some
 
     def fill_stand_ins(self) -> None:
+        """Recreate each stand-in database from its SQL file."""
         for name, database in self.stand_ins.items():
             with on_server(self.owner) as session:
                 session.run(f"DROP DATABASE IF EXISTS {quote(database)}")
@@ -120,8 +124,8 @@ class Throwaway:
             session.run(f"DROP USER IF EXISTS {self._account_on(Catalog(session))}")
 
     @contextmanager
-    def guarding(self) -> Iterator[None]:
-        """Look at each statement that a revision sends."""
+    def checking_statements(self) -> Iterator[None]:
+        """Apply `refuse_escape` to each statement that SQLAlchemy sends within the block."""
 
         def watch(_on: object, _cursor: object, sql: str, values: object, *_: object) -> None:
             self.refuse_escape(f"{sql} {values}" if values else sql)
@@ -132,8 +136,8 @@ class Throwaway:
         finally:
             event.remove(Engine, "before_cursor_execute", watch)
 
-    def vet(self, history: RevisionHistory) -> None:
-        """The frozen files, some of which are sent past `guarding`."""
+    def check_frozen_files(self, history: RevisionHistory) -> None:
+        """Apply `refuse_escape` to the frozen files, some of which bypass SQLAlchemy."""
         history, scripts = history.under(self.settings), history.leading_to("heads")
         for change in (change for script in scripts for change in history.changes_in(script)):
             self.refuse_escape(history.subject(change).rest)
@@ -142,7 +146,10 @@ class Throwaway:
                 self.refuse_escape(each.text)
 
     def refuse_escape(self, statement: str) -> None:
-        """What has a DEFINER runs with another account's rights, and so may reach any database."""
+        """Raise DeployError if the statement could reach beyond the throwaway databases.
+
+        One with a DEFINER runs with another account's privileges, so it may name no other database.
+        """
         names = self._others if _DEFINER.search(statement) else self._reachable
         for found in () if self.is_confined else _BEYOND_A_DATABASE.finditer(statement):
             if found["setting"] or self._reachable:
@@ -152,7 +159,7 @@ class Throwaway:
                     "users and grant, or no --url."
                 )
         if names and not _READS_ACCOUNTS.fullmatch(statement):
-            for found in _naming(names).finditer(statement):
+            for found in _references_to(names).finditer(statement):
                 raise DeployError(
                     f"{excerpt(statement, 80)} names the database {found[1] or found[2]}, and this "
                     "server cannot keep a throwaway database out of that. It was not run. Use an "
@@ -160,15 +167,17 @@ class Throwaway:
                 )
 
     def advice_if_out_of_bounds(self, error: BaseException) -> str:
+        """Return advice to append if the error came from naming another database, else ""."""
         number, said = error_number(cause := first_cause(error)), server_message(cause)
         is_outside = number == NO_SUCH_TABLE and not any(name in said for name in self.databases)
-        return (is_outside or number in _OUT_OF_BOUNDS) * (
+        return (is_outside or number in _OTHER_DATABASE_ERRORS) * (
             " A throwaway run can reach no database but its own, and nothing else was changed. "
             f'If the name means this project\'s database, map it to "{OWN}" under '
             "[tool.lifekit.schemas]. If not, give its tables under [tool.lifekit.stand_ins]."
         )
 
-    def _account(self, password: str) -> URL:
+    def _create_account(self, password: str) -> URL:
+        """Create the confined account, or reset its password, and return its URL."""
         with on_server(self.owner) as session:
             catalog = Catalog(session)
             account, is_super = self._account_on(catalog), catalog.privileges.holds("SUPER")
@@ -177,10 +186,10 @@ class Throwaway:
             held = ", ".join(["ALL"] if is_super else Project.deployer_privileges)
             for name in self.databases:
                 session.run(f"GRANT {held} ON {Dialect.of(catalog).whole(name)}.* TO {account}")
-            with suppress(*REFUSALS):  # an account that lasts may have it from an older lifekit
+            with suppress(*REFUSALS):  # an older lifekit may have given a dev account SUPER
                 session.run(f"REVOKE SUPER ON *.* FROM {account}")
             is_logged = catalog.variable("log_bin") == "ON"
-            self.deputy.is_needed = is_logged and is_super and not session.value(f"SELECT {_TRUST}")
+            self.deputy.use_owner = is_logged and is_super and not session.value(f"SELECT {_TRUST}")
         self.deputy.is_confined = True
         return self.owner.set(username=self.user, password=password)
 
@@ -190,30 +199,33 @@ class Throwaway:
     def _other_databases(self, url: URL) -> frozenset[str]:
         with on_server(url) as session:
             names = {name for (name,) in session.rows("SHOW DATABASES")}
-        return frozenset(names - {*self.databases, *_HOLD_NO_DATA})
+        return frozenset(names - {*self.databases, *_METADATA_SCHEMAS})
 
 
 @contextmanager
 def throwaway(project: Project, settings: Settings) -> Iterator[Throwaway]:
-    """For one run, on the server that the settings name, or else on the local one."""
+    """Yield a database that is dropped afterwards, on the settings' server or the local one."""
     with ExitStack() as stack:
-        url = target.resolve(settings.url) if settings.url else stack.enter_context(_borrowed())
+        url = target.resolve(settings.url) if settings.url else stack.enter_context(_local_url())
         name = REHEARSAL + secrets.token_hex(4)
         log.info("Rehearsing in the database %s", name)
         made = Throwaway(url.set(database=name), project, settings.x_arguments)
         stay_connected(session := stack.enter_context(on_server(url)))
-        clear_away(session)
+        drop_leftovers(session)
         session.run("DO GET_LOCK(%s, 0)", name)
         stack.callback(made.drop)
         made.create()
         stack.callback(made.drop_account)
         made.confine()
-        with made.guarding():
+        with made.checking_statements():
             yield made
 
 
-def clear_away(session: Session) -> None:
-    """What killed runs have left. A run that is alive holds a lock of its account's name."""
+def drop_leftovers(session: Session) -> None:
+    """Drop the accounts and rehearsal databases that killed runs have left.
+
+    A live run holds a lock named after its account, and is left alone.
+    """
     pattern = f"{REHEARSAL}[0-9a-f]{{8}}|{TEST}[0-9a-f]{{12}}_\\d++$"
     databases, accounts = [name for (name,) in session.rows("SHOW DATABASES")], []
     with suppress(*REFUSALS):
@@ -240,7 +252,7 @@ def _end_connections(session: Session, user: str) -> None:
 
 
 def server_to_work_on(url: str | URL | None) -> URL:
-    """The given one, or else the local one, which goes on running."""
+    """Return the given URL, or else start the local server, leave it running and use that."""
     if url:
         return target.resolve(url)
     if not (local := LocalServer()).is_running():
@@ -252,6 +264,7 @@ def server_to_work_on(url: str | URL | None) -> URL:
 
 @contextmanager
 def on_server(url: URL) -> Iterator[Session]:
+    """Open a session on the URL's server, with no default database."""
     server = Database(url, whole_server=True, diagnoser=diagnose_plainly)
     with server, server.session() as session:
         yield session
@@ -262,12 +275,12 @@ def digest(*parts: object) -> str:
 
 
 def new_password() -> str:
-    return f"{secrets.token_urlsafe(24)}aZ9!"  # suits any policy
+    return f"{secrets.token_urlsafe(24)}aZ9!"  # the suffix satisfies password policies
 
 
 @contextmanager
-def _borrowed() -> Iterator[URL]:
-    """The local server, which is left as it was found."""
+def _local_url() -> Iterator[URL]:
+    """Yield the local server's URL, and afterwards restore its setting and running state."""
     local = LocalServer()
     with ExitStack() as stack:
         if not local.is_running():
@@ -278,7 +291,7 @@ def _borrowed() -> Iterator[URL]:
 
 
 def _trust_functions(local: LocalServer, value: int) -> int:
-    """It has no replica, so any function may be created on it. Returns the old value."""
+    """Set log_bin_trust_function_creators, which is safe with no replica. Return its old value."""
     with on_server(local.url()) as session:
         before = int(session.value(f"SELECT {_TRUST}"))
         session.run(f"SET {_TRUST} = {value:d}")
@@ -286,8 +299,8 @@ def _trust_functions(local: LocalServer, value: int) -> int:
 
 
 @cache
-def _naming(databases: frozenset[str]) -> re.Pattern[str]:
-    """A string counts too, since it may be dynamic SQL."""
+def _references_to(databases: frozenset[str]) -> re.Pattern[str]:
+    """Return a regex for uses of these databases, also in strings, which may be dynamic SQL."""
     spellings = (re.escape(s) for name in databases for s in (name, name.replace("`", "``")))
     name, gap = rf"[`\"]?({'|'.join(spellings)})[`\"]?", r"(?:\s|/\*.*?\*/)"
     verb = rf"\b(?:USE|DATABASE|SCHEMA)(?:{gap}++IF(?:{gap}++NOT)?{gap}++EXISTS)?{gap}*+"
