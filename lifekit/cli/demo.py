@@ -52,7 +52,7 @@ def demo() -> None:
 
 
 def _configured_databases() -> list[str]:
-    """Someone may have made the demo's database their own, by pasting its URL."""
+    """Return the databases that LIFEKIT_URL and --url name, which the demo must not reseed."""
     urls = [os.environ.get("LIFEKIT_URL"), click.get_current_context().find_root().params["url"]]
     names = []
     for url in filter(None, urls):

@@ -1,4 +1,4 @@
-"""Commands for working on routines, each in a database of its own."""
+"""`lifekit dev`, `test` and `uses`, which deploy the working files to a throwaway database."""
 
 import os
 import shlex
@@ -11,9 +11,8 @@ from typing import Any
 
 import click
 
-from lifekit.cli.deploy_options import x_option
 from lifekit.cli.lint import print_findings, status_of
-from lifekit.cli.options import json_option, server_option
+from lifekit.cli.options import json_option, server_option, x_option
 from lifekit.cli.output import EXIT_ERROR, counted, data, data_as_json, note
 from lifekit.db import target
 from lifekit.deploy.bridge.reporting import show_progress
@@ -43,27 +42,28 @@ def dev(watch: bool, reset: bool, x_arguments: tuple[str, ...], url: str | None)
         bench: benches.Bench | None = stack.enter_context(open_bench(project, reset=reset))
         assert bench
         if not watch:
-            status = _round(bench, is_first=True)
-            _say_where(bench)
+            status = _deploy_and_lint(bench, is_first=True)
+            _print_url(bench)
             raise click.exceptions.Exit(status)
-        _say_where(bench)
+        _print_url(bench)
         note("Watching for saves, until Ctrl-C.")
         with suppress(KeyboardInterrupt):
-            for number, is_more in enumerate(developing.saves(project)):
+            for number, needs_rebuild in enumerate(developing.saves(project)):
                 try:
-                    if is_new := is_more or not bench:
+                    if is_new := needs_rebuild or not bench:
                         bench = None
                         stack.close()
                         bench = stack.enter_context(open_bench(_project()))
                     assert bench
-                    _round(bench, is_first=is_new or not number)
+                    _deploy_and_lint(bench, is_first=is_new or not number)
                 except (LifekitError, OSError) as error:
                     note(f"Error: {error}")
                     bench = None
                 sys.stdout.flush()
 
 
-def _round(bench: benches.Bench, *, is_first: bool) -> int:
+def _deploy_and_lint(bench: benches.Bench, *, is_first: bool) -> int:
+    """Deploy the changed files, lint them, and return the exit status."""
     synced = bench.syncer.sync()
     for verb, listed in (("Deployed", synced.deployed), ("Dropped", synced.dropped)):
         if listed:
@@ -76,7 +76,7 @@ def _round(bench: benches.Bench, *, is_first: bool) -> int:
     return EXIT_ERROR if synced.errors else status_of(report)
 
 
-def _say_where(bench: benches.Bench) -> None:
+def _print_url(bench: benches.Bench) -> None:
     if bench.database.is_confined:
         file = shlex.quote(f"--defaults-file={bench.url.query['option_files']}")
         note(f"Any SQL client finds the password in that option file: mysql {file}")
@@ -128,11 +128,9 @@ def uses(name: str, as_json: bool, url: str | None) -> None:
     for hit in answer.hits:
         what = f" {', which uses '.join(hit.through)}" if hit.through else f" {name}"
         how = hit.how and f", by {hit.how}"
-        data(
-            f"{_where(hit.file)}:{hit.line}: {hit.kind.lower()} {hit.name} {hit.access}{what}{how}"
-        )
+        data(f"{_path(hit.file)}:{hit.line}: {hit.kind.lower()} {hit.name} {hit.access}{what}{how}")
     unseen_lines = [
-        f"{_where(o.file)}:{o.line}: not seen: {o.kind.lower()} {o.name}: {o.message}"
+        f"{_path(o.file)}:{o.line}: not seen: {o.kind.lower()} {o.name}: {o.message}"
         for o in answer.unseen
     ] + [f"not seen: {error}" for error in broken]
     users = counted(len({(hit.kind, hit.name) for hit in answer.hits}), "object")
@@ -145,10 +143,10 @@ def _project() -> Project:
     return at_folder(Path.cwd())
 
 
-def _where(file: Path | None) -> str:
+def _path(file: Path | None) -> str:
     return os.path.relpath(file) if file else "(live text)"
 
 
 def _as_json(item: Any, *only: str) -> dict[str, Any]:
-    values = asdict(item) | {"kind": item.kind.lower(), "file": item.file and _where(item.file)}
+    values = asdict(item) | {"kind": item.kind.lower(), "file": item.file and _path(item.file)}
     return {name: values[name] for name in only or values}

@@ -1,4 +1,4 @@
-"""Commands over the whole stored history."""
+"""`lifekit history`, `verify` and `prune`."""
 
 import shutil
 from collections.abc import Set
@@ -55,7 +55,7 @@ def verify(url: str | None) -> None:
     if wrong := verdict.mismatch:
         data(
             f"Generation {wrong.generation} does not follow from the one before: "
-            f"{_some(wrong.missing)} missing, {_some(wrong.surplus)} too many."
+            f"{_summary(wrong.missing)} missing, {_summary(wrong.surplus)} too many."
         )
         note(
             "Concurrent bare calls of NextGen, or your own INSERT or DELETE, can do that. To go "
@@ -74,5 +74,5 @@ def prune(keep: int, url: str | None) -> None:
     note(f"Deleted {counted(deleted, 'row')}.")
 
 
-def _some(cells: Set[Cell]) -> str:
+def _summary(cells: Set[Cell]) -> str:
     return counted(len(cells), "cell") + (f" such as {min(cells)}" if cells else "")

@@ -1,4 +1,4 @@
-"""Commands that bring a pattern in."""
+"""`lifekit load` and `patterns`."""
 
 import sys
 from pathlib import Path
@@ -63,7 +63,7 @@ def load(
             pattern = patterns.soup(size, density, seed, max_cells=max_cells)
         else:
             pattern = patterns.named(source)
-        # In key order, which is much the quickest way into the index.
+        # Inserting in key order is much faster.
         cells = sorted(pattern.at(*at) if at else pattern)
         with progress() as bars:
             board.seed(bars.track(cells, description="Loading"), replace=replace)

@@ -11,7 +11,7 @@ from lifekit.render import terminal
 
 
 def picture(generation: Generation, box: Box | None = None) -> str:
-    """A drawing that leaves one line of the terminal free, for the prompt."""
+    """Draw a generation to fit the terminal, leaving one line for the prompt."""
     columns, lines = shutil.get_terminal_size()
     caption, cells = terminal.draw(generation, columns, lines - 1, box, speaks_unicode())
     if has_colour():

@@ -1,4 +1,4 @@
-"""Commands that move the board on, or say where it is."""
+"""Commands that step, edit and query the board, and `lifekit status`."""
 
 import os
 import sys
@@ -134,12 +134,14 @@ def fate(max_steps: int, as_json: bool, url: str | None) -> None:
 @url_option
 def status(as_json: bool, url: str | None, **options: Any) -> None:
     """Show where your project stands in the database, or else where the board does."""
-    is_aimed = options.get("targets") or options.get("environment")
-    is_aimed = is_aimed or ((url or os.environ.get("LIFEKIT_URL")) and target.is_pattern(url))
-    if is_aimed or is_in_a_project():
-        from lifekit.cli import project_status  # which loads Alembic
+    names_targets = options.get("targets") or options.get("environment")
+    names_targets = names_targets or (
+        (url or os.environ.get("LIFEKIT_URL")) and target.is_pattern(url)
+    )
+    if names_targets or is_in_a_project():
+        from lifekit.cli import project_status  # loaded late: it imports Alembic
 
-        if is_aimed or not project_status.is_only_a_board(url):
+        if names_targets or not project_status.is_only_a_board(url):
             project_status.show(url, as_json=as_json, **options)
             return
     with Database(url) as database, database.session() as session, session.transaction():

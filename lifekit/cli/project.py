@@ -59,9 +59,9 @@ def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: 
 
     Exits 1 if it kept a local edit that the database contradicts.
     """
-    from lifekit.deploy.commands import pull as pulling  # `revision` is the everyday one here
+    from lifekit.deploy.commands import pull as pulling  # loaded late, to speed up `revision`
 
-    Project.containing(Path.cwd())
+    Project.containing(Path.cwd())  # raises outside a project
     project, settings = here(options)
     pulled = runner.inspect(
         settings, project, partial(pulling.pull, choices=pulling.Choices(skip, rows, grants))
@@ -103,7 +103,7 @@ def revision(
         raise click.UsageError("--amend keeps the newest revision's message, id and place.")
     project, _ = here()
     if not Path.cwd().resolve().is_relative_to(project.root.resolve()):
-        Project.containing(Path.cwd())  # the board takes revisions in its own checkout only
+        Project.containing(Path.cwd())  # raises: the board's revisions need its own checkout
     with runner.frozen_sql(project) as history:
         heads = [] if head else sorted(history.scripts.get_heads())
         found = freezing.pending(history, project.procedures, merging=not head)

@@ -57,7 +57,7 @@ def _stepped(board: Board, ticks: Iterator[None]) -> Iterator[Generation | None]
     yield generation
     for _ in ticks:
         if not generation.cells:
-            return  # nothing more will happen
+            return  # the colony has died
         generation = board.step()
         yield generation
 
@@ -74,7 +74,7 @@ def _followed(board: Board, ticks: Iterator[None]) -> Iterator[Generation | None
 
 
 def _steady_view(view: Box | None, generation: Generation | None) -> Box | None:
-    """Keep the view still while the colony stays inside it, so that movement shows."""
+    """Return the box to draw: the same one while the colony fits it, so that movement shows."""
     if not generation or not generation.cells:
         return view
     colony = Box.around(generation.cells)
@@ -87,7 +87,10 @@ def _steady_view(view: Box | None, generation: Generation | None) -> Box | None:
 
 @contextmanager
 def _screen() -> Iterator[Callable[[str], None]]:
-    """The terminal's second screen, with the last frame left behind. Piped, frame after frame."""
+    """Yield a function that displays a frame.
+
+    A terminal gets its alternate screen, and keeps the last frame. A pipe gets every frame.
+    """
     console = Console()
     if not sys.stdout.isatty() or console.is_dumb_terminal:
         yield lambda frame: print(frame, end="\n\n", flush=True)
