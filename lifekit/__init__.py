@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from lifekit.generation import Generation
 
 __all__ = ["Board", "Generation", "LifekitError"]
-_HOMES = {"Board": "board", "Generation": "generation", "LifekitError": "errors"}
+_MODULES = {"Board": "board", "Generation": "generation", "LifekitError": "errors"}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Loads on first use, so that deploying someone's routines loads no game."""
-        if name in _HOMES:
-            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        """Import a public name on first use, so that deployments do not load the game."""
+        if name in _MODULES:
+            return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""The program's entry. It imports little, so that an early Ctrl-C shows no traceback either."""
+"""The entry point. It imports little, so that Ctrl-C during start-up shows no traceback."""
 
 import gc
 import sys
@@ -8,7 +8,7 @@ from lifekit import signals
 
 
 def main() -> NoReturn:
-    # Start-up makes a great many objects and no garbage, and the end need not collect any.
+    # Imports create many objects but no garbage, so collect rarely, and not at all at exit.
     gc.set_threshold(200_000)
     try:
         with signals.as_interrupts():

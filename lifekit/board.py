@@ -1,4 +1,4 @@
-"""The thin wrapper: MySQL computes, Python calls and reads."""
+"""Board, a thin wrapper that calls the Life procedures in MySQL and reads their results."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -22,14 +22,14 @@ _INSERT_SEED = """
     SELECT x, y, 1
     FROM JSON_TABLE(%s, '$[*]' COLUMNS (x BIGINT PATH '$[0]', y BIGINT PATH '$[1]')) AS seed
 """
-_CANNOT_DIE = (
+_DEATH_NOT_RECORDED = (
     "Not migrated: the colony dies, and this NextGen cannot record that. Run `lifekit upgrade`; "
     "if that finds nothing to do, `lifekit repair`."
 )
 
 
 class Board:
-    """The game in one database: a URL, an SQLAlchemy Engine, or the default target."""
+    """A Life board, in the database of a URL, an SQLAlchemy Engine or the default target."""
 
     def __init__(self, url: Target = None) -> None:
         self._database = Database(url)
@@ -49,7 +49,7 @@ class Board:
                 session.run("INSERT INTO cells (x, y, gen) VALUES (NULL, NULL, 1)")
 
     def step(self, n: SupportsIndex = 1) -> Generation:
-        """Call NextGen n times, committing each generation, and read the last."""
+        """Call NextGen n times, committing each generation, and return the last."""
         steps = whole_number(n, "the number of steps")
         if steps == 0:
             return self.last_gen()
@@ -59,15 +59,16 @@ class Board:
                     _next_gen(session)
             with session.transaction():
                 _next_gen(session)
-                session.call("CALL lk_begin_turn(@lifekit_gen)")  # for an empty one's number
+                # This gives the new generation's number, which LastGen lacks if no cell is alive.
+                session.call("CALL lk_begin_turn(@lifekit_gen)")
                 if not session.value("SELECT @lifekit_gen > @lifekit_before LIMIT 1"):
-                    raise NotMigratedError(_CANNOT_DIE)
+                    raise NotMigratedError(_DEATH_NOT_RECORDED)
                 return _read_last_gen(session, "@lifekit_gen")
 
     def advance(
         self, n: SupportsIndex, *, max_cells: int | None = None, max_blocks: int | None = None
     ) -> Generation:
-        """Call Advance, which stores generation last + n and none between, and read it."""
+        """Jump n generations with Advance, which stores only the last, and return that one."""
         steps = whole_number(n, "the number of steps")
         given = {"max_cells": max_cells, "max_blocks": max_blocks}
         limits = {name: whole_number(x, name) for name, x in given.items() if x is not None}
@@ -76,7 +77,7 @@ class Board:
         return self._write("Advance", steps, **limits)
 
     def place(self, pattern: str, x: SupportsIndex, y: SupportsIndex) -> Generation:
-        """Add RLE or a classic's name to the newest generation, its top left corner at (x, y)."""
+        """Add a pattern (RLE or a name) to the newest generation, with its top left at (x, y)."""
         return self._write("Place", as_text(pattern), *as_cell((x, y)))
 
     def erase(
@@ -90,27 +91,27 @@ class Board:
         return self._write("Rewind", whole_number(number, "the generation", least=BIGINT_MIN))
 
     def forecast(self, n: SupportsIndex, every: SupportsIndex | None = None) -> list[Forecast]:
-        """The population every so many steps up to n, or only at n. Nothing is stored."""
+        """Return the population after each `every` steps up to n, or only at n. Store nothing."""
         steps = whole_number(n, "the number of steps")
         stride = whole_number((steps or 1) if every is None else every, "every", least=1)
-        return [Forecast(row[0], int(row[1])) for row in self._ask("Forecast", steps, stride)]
+        return [Forecast(row[0], int(row[1])) for row in self._query("Forecast", steps, stride)]
 
     def fate(self, max_steps: SupportsIndex = 6000) -> Fate:
-        """What the colony becomes. Nothing is stored."""
-        return Fate(*self._ask("Fate", whole_number(max_steps, "max_steps"))[0])
+        """Return what the colony becomes within `max_steps`. Store nothing."""
+        return Fate(*self._query("Fate", whole_number(max_steps, "max_steps"))[0])
 
     def history(self) -> Iterator[Count]:
-        """The census: population and bounding box of each stored generation, oldest first."""
+        """Yield the population and bounding box of each stored generation, oldest first."""
         with self._database.session() as session, session.transaction():
             yield from census(session)
 
     def last_gen(self) -> Generation:
-        """The newest generation."""
+        """Return the newest generation."""
         with self._database.session() as session, session.transaction():
             return _read_last_gen(session)
 
     def generation(self, number: SupportsIndex) -> Generation:
-        """Any stored generation."""
+        """Return a stored generation, or raise NoSuchGenerationError."""
         number = whole_number(number, "the generation", least=BIGINT_MIN)
         with self._database.session() as session:
             rows = session.rows(f"SELECT x, y FROM cells WHERE gen = %s {NO_LIMIT}", number)
@@ -125,15 +126,18 @@ class Board:
         self._database.close()
 
     def _write(self, procedure: str, *values: object, **limits: int) -> Generation:
-        """The procedure leaves its transaction open, so that what is read is its own result."""
+        """Call a procedure that changes the board, and return the newest generation.
+
+        The procedure leaves its transaction open, so no other client can write before the read.
+        """
         variables = {f"@lifekit_{name}": x for name, x in (limits | {"caller_commits": 1}).items()}
         with self._database.session() as session, session.routine_transaction(variables):
-            session.call(_call(procedure, values), *values)
+            session.call(_call_statement(procedure, values), *values)
             return _read_last_gen(session)
 
-    def _ask(self, procedure: str, *values: object) -> list[Row]:
+    def _query(self, procedure: str, *values: object) -> list[Row]:
         with self._database.session() as session:
-            return session.results(_call(procedure, values), *values)
+            return session.results(_call_statement(procedure, values), *values)
 
     def __enter__(self) -> Self:
         return self
@@ -145,17 +149,18 @@ class Board:
         return f"<Board {self._database}>"
 
 
-def _call(procedure: str, values: Row) -> str:
+def _call_statement(procedure: str, values: Row) -> str:
     return f"CALL {procedure}({', '.join(['%s'] * len(values))})"
 
 
 def _next_gen(session: Session) -> None:
-    session.call("CALL lk_begin_turn(@lifekit_before)")  # to queue, where a bare call would fail
+    # Lock the board first: NextGen alone would fail, not wait, if another client were stepping.
+    session.call("CALL lk_begin_turn(@lifekit_before)")
     session.call("CALL NextGen()")
 
 
 def _read_last_gen(session: Session, if_empty: str = "MAX(gen) FROM cells") -> Generation:
-    """`if_empty` selects the number of an empty generation, which LastGen cannot."""
+    """Return the newest generation. If it has no cells, the SQL `if_empty` gives its number."""
     rows = session.rows(f"SELECT x, y, gen FROM LastGen {NO_LIMIT}")
     number = rows[0][2] if rows else session.value(f"SELECT {if_empty} LIMIT 1")
     if number is None:

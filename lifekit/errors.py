@@ -1,8 +1,8 @@
-"""Everything that lifekit raises on purpose. Each message names a cause and a remedy."""
+"""The exceptions that lifekit raises. Each message names a cause and a remedy."""
 
 
 class LifekitError(Exception):
-    """The base of the family."""
+    """The base class of all lifekit's errors."""
 
 
 class InvalidInputError(LifekitError, ValueError):
@@ -22,7 +22,7 @@ class CannotConnectError(LifekitError):
 
 
 class ConnectionLostError(CannotConnectError):
-    """The connection broke, so the last piece of work may or may not be stored."""
+    """The connection broke, so the last transaction may or may not have committed."""
 
 
 class AccessDeniedError(LifekitError):
@@ -66,4 +66,4 @@ class LocalServerError(LifekitError):
 
 
 class DatabaseError(LifekitError):
-    """The server reported something that has no class of its own here."""
+    """The server reported an error that no other class covers."""

@@ -1,4 +1,4 @@
-"""Write a file so that a failure, or a signal, leaves the old one whole."""
+"""Write a file atomically, so that a failure or a signal leaves the old one intact."""
 
 import os
 import secrets
@@ -12,12 +12,12 @@ from lifekit.errors import InvalidInputError
 
 def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device cannot be swapped
+        if path.exists() and not path.is_file():  # a pipe or device cannot be renamed over
             with path.open("wb") as stream:
                 stream.writelines(chunks)
             return
         with suppress(FileNotFoundError):
-            path.stat()  # reports a loop of links, which resolving does not on every Python
+            path.stat()  # raises for a symlink loop, which resolve() misses on some Pythons
         real = path.resolve()
         draft = real.with_name(f".lifekit-{secrets.token_hex(4)}.part")
         try:

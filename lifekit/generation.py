@@ -25,13 +25,13 @@ class Generation:
     def from_grid(
         cls, grid: Iterable[Iterable[object]], left: int = 0, top: int = 0
     ) -> "Generation":
-        """From rows of truth values, north first, such as a NumPy array. Pass it to `seed`."""
+        """Make a generation from rows of truth values, top row first, such as a NumPy array."""
         try:
             cells = frozenset(
                 as_cell((left + column, top - line))
                 for line, row in enumerate(grid)
                 for column, is_alive in enumerate(row)
-                if _truth(is_alive)
+                if _as_bool(is_alive)
             )
         except CoordinateError:
             raise
@@ -45,7 +45,7 @@ class Generation:
         return len(self.cells)
 
     def __bool__(self) -> bool:
-        return True  # it exists, even with no cell alive
+        return True  # otherwise __len__ would make an empty generation false
 
     def __iter__(self) -> Iterator[Cell]:
         return iter(self.cells)
@@ -58,20 +58,20 @@ class Generation:
         return Box.around(self.cells) if self.cells else None
 
     def to_text(self, box: Box | None = None) -> str:
-        """Rows of O and ., north first, for the bounding box or another."""
-        width, height, places = self._within(box)
+        """Draw `box`, by default the bounding box, as rows of O and ., top row first."""
+        width, height, places = self._grid_positions(box)
         rows = [bytearray(b"." * width) for _ in range(height)]
         for line, column in places:
             rows[line][column] = ord("O")
         return b"\n".join(rows).decode()
 
     def to_numpy(self, box: Box | None = None) -> "NDArray[bool_]":
-        """Indexed by row and column, north first, as pictures are."""
+        """Return `box`, by default the bounding box, as a boolean array, top row first."""
         try:
             import numpy
         except ImportError:
             raise InvalidInputError("A grid needs NumPy: pip install numpy") from None
-        width, height, places = self._within(box)
+        width, height, places = self._grid_positions(box)
         grid = numpy.zeros((height, width), bool)
         for place in places:
             grid[place] = True
@@ -82,13 +82,13 @@ class Generation:
         return f"<Generation {self.number}: {count} cell{'' if count == 1 else 's'}>"
 
     def _repr_png_(self) -> bytes:
-        """Notebooks show this picture."""
+        """Return the picture that notebooks display."""
         from lifekit.render import images
 
         return images.png(self, side=400)
 
-    def _within(self, corners: Box | None) -> tuple[int, int, Iterator[tuple[int, int]]]:
-        """Width, height, and each cell's row and column."""
+    def _grid_positions(self, corners: Box | None) -> tuple[int, int, Iterator[tuple[int, int]]]:
+        """Return the box's width and height, and the row and column of each live cell in it."""
         box = Box.around([corners[:2], corners[2:]]) if corners else self.box
         if box is None:
             return 0, 0, iter(())
@@ -99,7 +99,7 @@ class Generation:
         return width, height, (p for p in places if 0 <= p[0] < height and 0 <= p[1] < width)
 
 
-def _truth(value: object) -> bool:
-    if isinstance(value, str | list | tuple):  # which would all count as alive
+def _as_bool(value: object) -> bool:
+    if isinstance(value, str | list | tuple):  # bool() would take even "0" or [0] for alive
         raise TypeError
     return bool(value)

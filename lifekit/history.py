@@ -10,7 +10,7 @@ from lifekit.generation import Generation
 from lifekit.plane import BIGINT_MAX, BIGINT_MIN, Box, whole_number
 
 _CENSUS_PAGE = 1_000
-_LIVE_Y = "IF(x IS NULL, NULL, y)"  # the marker that NextGen stores has a y, and is no cell
+_LIVE_Y = "IF(x IS NULL, NULL, y)"  # NextGen's marker row has a y but is not a cell
 PRUNE_BATCH_ROWS = 2_000
 _USUAL_VERSION_TABLE, _OWN_VERSION_TABLE = "alembic_version", "lk_board_version"
 _SIGNS_OF_A_BOARD = {"lk_deployed", "lk_turn", "lk_board_objects"}
@@ -30,14 +30,14 @@ class Count(NamedTuple):
 
 
 def version_table(session: Session) -> str:
-    """The board's: Alembic's usual one, unless that belongs to another project."""
+    """Return the board's version table: alembic_version, unless another project uses that."""
     listed = "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE()"
     tables = {name for (name,) in session.rows(listed)}
     if _OWN_VERSION_TABLE in tables:
         return _OWN_VERSION_TABLE
     if _USUAL_VERSION_TABLE not in tables or tables & _SIGNS_OF_A_BOARD:
         return _USUAL_VERSION_TABLE
-    if session.rows(_CELLS_ARE_MIGRATED):  # all that a viewer may see
+    if session.rows(_CELLS_ARE_MIGRATED):  # the only sign that a viewer's privileges show
         return _USUAL_VERSION_TABLE
     others = {name.lower() for name in tables} - {_USUAL_VERSION_TABLE, "cells", "dxdy", "lastgen"}
     is_taken = others or session.rows(f"SELECT 1 FROM {_USUAL_VERSION_TABLE} LIMIT 1")
@@ -45,7 +45,7 @@ def version_table(session: Session) -> str:
 
 
 def revisions(session: Session) -> tuple[str, ...]:
-    """The schema's revision: none before the first upgrade, several if the migrations branch."""
+    """Return the board's revisions: none before the first upgrade, several if they branch."""
     try:
         rows = session.rows(f"SELECT version_num FROM {version_table(session)}")
     except NotMigratedError:
@@ -59,8 +59,8 @@ def last_number(session: Session) -> int | None:
 
 
 def census(session: Session, first: int = BIGINT_MIN, last: int = BIGINT_MAX) -> Iterator[Count]:
-    """Population and bounding box by generation, a page at a time."""
-    # Not through the view, which would count the whole history again for each page.
+    """Yield each generation's population and bounding box, fetching a page at a time."""
+    # The Census view would count the whole history again for each page.
     while page := session.rows(
         f"SELECT gen, COUNT(x), MIN(x), MIN({_LIVE_Y}), MAX(x), MAX({_LIVE_Y}) FROM cells "
         f"WHERE gen BETWEEN %s AND %s GROUP BY gen ORDER BY gen LIMIT {_CENSUS_PAGE}",
@@ -77,7 +77,7 @@ def census(session: Session, first: int = BIGINT_MIN, last: int = BIGINT_MAX) ->
 def generations(
     session: Session, first: int = BIGINT_MIN, last: int = BIGINT_MAX
 ) -> Iterator[Generation]:
-    """The stored generations in order, holding one at a time."""
+    """Yield the stored generations in order, with only one in memory at a time."""
     for number, *_ in census(session, first, last):
         rows = session.rows(
             f"SELECT x, y FROM cells WHERE gen = %s AND x IS NOT NULL {NO_LIMIT}", number
@@ -86,7 +86,7 @@ def generations(
 
 
 def edits(session: Session) -> dict[int, tuple[int, int]]:
-    """The fingerprints before and after Place or Erase, by generation. Revision 0006 adds them."""
+    """Map each edited generation to its fingerprints before and after. Empty before 0006."""
     with suppress(NotMigratedError, AccessDeniedError):
         rows = session.rows("SELECT gen, cells_before, cells_after FROM Edits")
         return {number: (before, after) for number, before, after in rows}
@@ -105,10 +105,10 @@ def prune(session: Session, keep: int) -> Iterator[int]:
     while oldest_kept is not None:
         # READ COMMITTED takes no gap locks, which could hold up a step.
         with session.transaction("READ COMMITTED"):
-            # Locked in the order that seeding locks. Revision 0001 has no turns to take.
+            # Lock the board first, as seeding does, to avoid a deadlock. 0001 has no such lock.
             with suppress(NotMigratedError, AccessDeniedError):
                 session.call("CALL lk_lock_board()")
-            # If the board is seeded anew meanwhile, its low numbers are no longer the old ones.
+            # Stop if the board was reseeded meanwhile: its low generations are then new ones.
             still_there = "SELECT 1 FROM cells WHERE gen = %s LIMIT 1 LOCK IN SHARE MODE"
             oldest = "SELECT gen FROM cells WHERE gen < %s ORDER BY gen LIMIT %s"
             if not session.rows(still_there, oldest_kept):
@@ -116,7 +116,7 @@ def prune(session: Session, keep: int) -> Iterator[int]:
             batch = session.rows(oldest, oldest_kept, PRUNE_BATCH_ROWS)
             if not batch:
                 return
-            # Left to itself the range could become a table scan, and wait on newer rows.
+            # Without FORCE INDEX this could scan the table, and wait for locks on newer rows.
             deleted = session.run(
                 "DELETE cells FROM cells FORCE INDEX (UQ_xy) WHERE gen <= %s", batch[-1][0]
             )

@@ -1,21 +1,21 @@
-"""What Forecast and Fate say of a colony."""
+"""The results of the procedures Forecast and Fate."""
 
 from typing import NamedTuple
 
 
 class Forecast(NamedTuple):
-    """One row of the procedure of that name."""
+    """The population of one future generation."""
 
     generation: int
     population: int
 
 
 class Fate(NamedTuple):
-    """`fate` is dies, still, oscillator, spaceship, settles or unknown."""
+    """What a colony becomes. `fate` is dies, still, oscillator, spaceship, settles or unknown."""
 
     fate: str
     after_steps: int | None
     period: int | None
     dx: int | None
     dy: int | None
-    watched_steps: int | None  # for which the population of one that settles was seen to repeat
+    watched_steps: int | None  # for "settles": how long the population was seen to repeat

@@ -1,4 +1,4 @@
-"""The board's folders: inside an installed package, or at the top of a checkout."""
+"""Locate the board's SQL: inside the installed package, or at the top of a checkout."""
 
 from pathlib import Path
 

@@ -25,7 +25,7 @@ class Box(NamedTuple):
 
     @classmethod
     def around(cls, cells: Collection[Cell]) -> "Box":
-        """The bounding box; for no cells, the origin."""
+        """Return the cells' bounding box, or a box at the origin if there are none."""
         xs = [x for x, _ in cells] or [0]
         ys = [y for _, y in cells] or [0]
         return cls(min(xs), min(ys), max(xs), max(ys))
@@ -47,7 +47,7 @@ class Box(NamedTuple):
 
 
 def as_cell(value: CellLike) -> Cell:
-    """Accept any pair of integers within BIGINT, NumPy's too."""
+    """Convert a pair of integers, NumPy's too, to a cell, or raise CoordinateError."""
     try:
         x, y = map(_integer, value)
     except (TypeError, ValueError):
@@ -63,7 +63,7 @@ def as_cell(value: CellLike) -> Cell:
 
 
 def in_batches(cells: Iterable[CellLike], size: int) -> Iterator[list[Cell]]:
-    """Check cells as they come, holding only `size` at a time."""
+    """Yield validated cells in lists of up to `size`, reading the input lazily."""
     if not isinstance(cells, Iterable) or isinstance(cells, str | bytes):
         raise CoordinateError(
             f"{excerpt(cells)} is not a collection of cells. Pass pairs such as [(0, 0), (1, 0)]."
@@ -74,7 +74,7 @@ def in_batches(cells: Iterable[CellLike], size: int) -> Iterator[list[Cell]]:
 
 
 def whole_number(value: SupportsIndex, what: str, least: int = 0) -> int:
-    """Check an argument that counts something."""
+    """Return an argument as an int from `least` to BIGINT_MAX. `what` names it in the error."""
     try:
         number = _integer(value)
     except TypeError:
@@ -93,6 +93,7 @@ def _integer(value: SupportsIndex) -> int:
 
 
 def as_text(pattern: str) -> str:
+    """Return a pattern argument with a ? for each character that UTF-8 cannot encode."""
     if not isinstance(pattern, str):
         raise InvalidInputError(f"Give the pattern as RLE or a name, not {excerpt(pattern)}.")
     return pattern.encode(errors="replace").decode()

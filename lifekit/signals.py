@@ -7,21 +7,23 @@ from contextlib import contextmanager
 
 
 class Stopped(KeyboardInterrupt):
+    """Raised for SIGTERM or SIGHUP."""
+
     def __init__(self, signal_number: int) -> None:
         self.signal_number = signal_number
 
 
 def exit_status(interruption: KeyboardInterrupt) -> int:
-    """What a shell reports for a program that the signal ended."""
+    """Return the exit status that a shell reports for a program killed by this signal."""
     return 128 + int(getattr(interruption, "signal_number", signal.SIGINT))
 
 
 @contextmanager
 def as_interrupts() -> Iterator[None]:
-    """A signal that is ignored, as under nohup, or that has a handler already, is left alone."""
+    """Raise Stopped on SIGTERM or SIGHUP, unless it is ignored (nohup) or already handled."""
 
     def stop(signal_number: int, _frame: object) -> None:
-        for number in taken:  # a closing terminal sends several, which must not cut the clean-up
+        for number in taken:  # a closing terminal sends several; ignore them during clean-up
             signal.signal(number, lambda *_: None)
         raise Stopped(signal_number)
 
@@ -39,7 +41,7 @@ def as_interrupts() -> Iterator[None]:
 
 @contextmanager
 def deferred() -> Iterator[None]:
-    """Hold back Ctrl-C and its like until a short piece of work is whole."""
+    """Delay SIGINT, SIGTERM and SIGHUP until the block ends."""
     names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [getattr(signal, name) for name in names if is_main]
@@ -60,7 +62,10 @@ def deferred() -> Iterator[None]:
 
 @contextmanager
 def past_the_event_loop() -> Iterator[None]:
-    """asyncio holds Ctrl-C back until the next await, which blocking work never reaches."""
+    """Let Ctrl-C interrupt blocking code that runs inside an asyncio event loop.
+
+    asyncio's own handler waits for the next await, which such code never reaches.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return

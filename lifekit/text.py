@@ -1,4 +1,4 @@
-"""Read other people's text, and make it safe to show."""
+"""Decode text from outside, and make it safe to print."""
 
 import codecs
 import re
@@ -11,8 +11,8 @@ _QUERY_PASSWORD = re.compile(r"(?i)([?&]passw(?:or)?d\d?=)[^&\s]*")
 
 
 def decode(data: bytes) -> tuple[str, str]:
-    """The text and its encoding: by a byte order mark, else UTF-8, else the code page."""
-    from bs4 import UnicodeDammit  # loaded late: playing reads no file
+    """Return the text and its encoding: by byte order mark, else UTF-8, else Windows-1252."""
+    from bs4 import UnicodeDammit  # loaded late: most game commands read no file
 
     if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         return "", "utf-8"  # bs4 takes an empty text for a failure, and logs that
@@ -21,7 +21,7 @@ def decode(data: bytes) -> tuple[str, str]:
 
 
 def printable(text: str) -> str:
-    """Drop what could steer a terminal, and mask any password in a URL."""
+    """Remove terminal control characters, and mask any password in a URL."""
     text = _CONTROLS.sub("", text)
     return _QUERY_PASSWORD.sub(r"\1***", _URL_REST.sub(_without_password, text))
 
@@ -32,14 +32,15 @@ def _without_password(url: re.Match[str]) -> str:
 
 
 def excerpt(value: object, width: int = 40) -> str:
-    """A short, escaped quotation for an error message."""
+    """Return a shortened, printable repr of a value, for an error message."""
     try:
-        shown = printable(repr(value))  # before cutting it, which could hide a URL's @
+        shown = printable(repr(value))  # mask passwords first: shortening may drop a URL's @
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return "a number of thousands of digits"
     return shown if len(shown) <= width else shown[: width - 3] + "..."
 
 
 def some(names: list[str], most: int = 3) -> str:
+    """List the first few names and count the rest, as in "a, b, c and 4 more"."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

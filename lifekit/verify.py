@@ -1,4 +1,4 @@
-"""Judge a stored history by a Life that shares nothing with the SQL."""
+"""Check the stored history against an implementation of Life that is independent of the SQL."""
 
 import hashlib
 from collections import Counter
@@ -23,19 +23,22 @@ class Mismatch:
 class Verdict:
     steps_checked: int = 0
     gap_count: int = 0
-    first_gaps: list[tuple[int, int]] = field(default_factory=list)  # the stored ends of each
+    first_gaps: list[tuple[int, int]] = field(default_factory=list)  # generations around each gap
     mismatch: Mismatch | None = None
     edited: list[int] = field(default_factory=list)  # generations that Place or Erase changed
 
 
 def successor(cells: Set[Cell]) -> set[Cell]:
-    """A cell lives if its 3 by 3 block holds three cells, or four with itself among them."""
+    """Return the next generation's cells.
+
+    A cell lives if its 3 by 3 block holds three live cells, or four including itself.
+    """
     blocks = Counter((x + dx, y + dy) for x, y in cells for dx in (-1, 0, 1) for dy in (-1, 0, 1))
     return {cell for cell, count in blocks.items() if count == 3 or (count == 4 and cell in cells)}
 
 
 def fingerprint(cells: Set[Cell]) -> int:
-    """As the procedure lk_fingerprint computes it."""
+    """Return the same hash of the cells as the procedure lk_fingerprint."""
     combined = 0
     for x, y in cells:
         combined ^= int.from_bytes(hashlib.sha256(f"{x},{y}".encode()).digest()[:8])
@@ -45,7 +48,7 @@ def fingerprint(cells: Set[Cell]) -> int:
 def verify(
     history: Iterable[Generation], edits: Mapping[int, tuple[int, int]] | None = None
 ) -> Verdict:
-    """Stop at the first generation that follows neither from the one before nor by an edit."""
+    """Check each step, up to the first that neither the rule nor a recorded edit explains."""
     verdict = Verdict()
     for before, after in pairwise(history):
         if after.number != before.number + 1:
