@@ -1,7 +1,6 @@
 """One table, view, routine, trigger or event, as a CREATE statement defines it."""
 
 import hashlib
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -35,11 +34,6 @@ class Kind(StrEnum):
 
 KIND_WORDS = tuple(kind.value for kind in Kind if kind is not Kind.GRANT)
 Key: TypeAlias = tuple[Kind, str]
-# How nearly every routine begins, in a file and in SHOW CREATE. Reading it needs no tokens.
-PLAIN_HEAD = re.compile(
-    r"""(?aix) CREATE \s++ (?P<options> DEFINER=`[\w.-]++`@`[\w%.-]++` | ) \s*+
-    (?P<kind> PROCEDURE | FUNCTION ) \s++ (?P<name> \w++ | `\w++` ) (?= \s*+ \( )"""
-)
 
 
 class SessionSettings(NamedTuple):
@@ -205,20 +199,24 @@ def parse(statement: str, fills: tuple[str, ...] = ()) -> Definition:
 
 def parse_qualified(statement: str, context: SessionSettings) -> tuple[str | None, Definition]:
     """The database that the name includes, if any, and the definition without it."""
-    if head := PLAIN_HEAD.match(statement):
-        parts = (head["name"].strip("`"), head["options"], statement[head.end() :])
-        return None, Definition(Kind(head["kind"].upper()), *parts, context=context)
     cursor = Cursor(statement, context.sql_mode)
-    if not cursor.accept("CREATE OR REPLACE", "CREATE"):
-        raise ValueError(f"{excerpt(statement)} creates nothing")
-    start = cursor.start
-    Options.read(cursor)
-    options = statement[start : cursor.start].strip()
-    if not (kind := cursor.accept(*KIND_WORDS)):
-        raise ValueError(f"{excerpt(statement)} creates no routine, view, trigger or event")
+    options, kind = read_head(cursor)
+    if not kind:
+        what = "no routine, view, trigger or event" if cursor.end else "nothing"
+        raise ValueError(f"{excerpt(statement)} creates {what}")
     cursor.accept("IF NOT EXISTS")
     database, name = cursor.name()
     rest = statement[cursor.end :]
     if not (name and cursor.peek()):
         raise ValueError("the statement is cut short")
-    return database, Definition(Kind(kind), name, options, rest, context=context)
+    return database, Definition(kind, name, options, rest, context=context)
+
+
+def read_head(cursor: Cursor) -> tuple[str, Kind | None]:
+    """Read a CREATE up to the name. Return its options as written, and the kind that it creates."""
+    if not cursor.accept("CREATE OR REPLACE", "CREATE"):
+        return "", None
+    start = cursor.start
+    Options.read(cursor)
+    options = cursor.text[start : cursor.start].strip()
+    return options, Kind(word) if (word := cursor.accept(*KIND_WORDS)) else None

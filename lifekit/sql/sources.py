@@ -9,15 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from lifekit.errors import DeployError
-from lifekit.sql.anatomy import Cursor, Options
+from lifekit.sql.anatomy import Cursor
 from lifekit.sql.definition import (
     KIND_WORDS,
-    PLAIN_HEAD,
     Definition,
     Key,
     Kind,
     Place,
     parse_qualified,
+    read_head,
 )
 from lifekit.sql.file_text import MAX_FILE_BYTES as MAX_FILE_BYTES
 from lifekit.sql.file_text import FileText, decoded, read_bytes
@@ -41,7 +41,6 @@ _FRAMES = (
     *("START TRANSACTION", "COMMIT", "LOCK TABLES", "UNLOCK TABLES", "SHOW WARNINGS"),
     *(f"{verb} {noun}" for verb in ("CREATE", "ALTER", "DROP") for noun in ("DATABASE", "SCHEMA")),
 )
-_PREAMBLE = re.compile(r"(?ai)(?:\s++|(?:-- |DELIMITER |SET )[^\n]*+)*+")
 _LIQUIBASE_DELIMITER = re.compile(r"(?im)^-- ?changeset .*?\bendDelimiter:\"?([^\s\"]++)")
 log = logging.getLogger("lifekit.deploy")
 
@@ -85,14 +84,6 @@ def scan_folder(
 
 def _place_of(found: Definition | Path) -> str:
     return str(found.place if isinstance(found, Definition) else found)
-
-
-def key_in(data: bytes) -> Key | None:
-    """What a frozen file creates, if a glance tells for sure."""
-    text = _PREAMBLE.sub("", data.decode("ascii", "replace"), count=1)
-    if data.lower().count(b"create") != 1 or not (head := PLAIN_HEAD.match(text)):
-        return None
-    return Kind(head["kind"].upper()), head["name"].strip("`").lower()
 
 
 def read_definitions(path: Path) -> list[Definition]:
@@ -182,7 +173,7 @@ class _Reader:
             while piece := self._splitter.next_statement(at_semicolons=True):
                 self.line += self._text.count("\n", self._counted_to, piece.start)
                 self._counted_to = piece.start
-                if kind := _created_kind(self._statement(piece)):
+                if kind := self._kind_created_by(piece):
                     piece = self._with_semicolon(
                         self._whole_program(piece) if kind in _PROGRAMS else piece
                     )
@@ -201,11 +192,14 @@ class _Reader:
         """Dumps wrap whole statements in version comments. Those within a body stay."""
         text = self._text[piece.start : piece.end]
         if text.startswith(("/*!", "/*M!")) or (
-            "/*" in text and text[:6].upper() == "CREATE" and not _created_kind(text)
+            "/*" in text and text[:6].upper() == "CREATE" and not read_head(Cursor(text))[1]
         ):
             mode = self._splitter.sql_mode
             return unwrap(text, mode, lambda _, version: version < _NEWER_THAN_ANY_SERVER).strip()
         return text
+
+    def _kind_created_by(self, piece: Piece) -> Kind | None:
+        return read_head(Cursor(self._statement(piece)))[1]
 
     def _whole_program(self, first: Piece) -> Piece:
         """Editors save programs with no DELIMITER. One runs to its last END before the next."""
@@ -234,7 +228,7 @@ class _Reader:
         while piece.ended_by == ";":
             start = splitter.skip_blanks(piece.resume)
             piece = splitter.piece_at(start, at_semicolons=True)
-            if splitter.is_command(start) or _created_kind(self._statement(piece)) in _PROGRAMS:
+            if splitter.is_command(start) or self._kind_created_by(piece) in _PROGRAMS:
                 return
             if piece.end > piece.start:
                 yield piece
@@ -299,17 +293,6 @@ class _Reader:
         if self._database and self._database.lower() != database.lower():
             raise ValueError(f"it names a second database, {excerpt(database)}; a project has one")
         self._database = database
-
-
-def _created_kind(statement: str) -> str:
-    if statement[:6].upper() != "CREATE":
-        return ""
-    if head := PLAIN_HEAD.match(statement):
-        return head["kind"].upper()
-    if not (cursor := Cursor(statement)).accept("CREATE OR REPLACE", "CREATE"):
-        return ""
-    Options.read(cursor)
-    return cursor.accept(*KIND_WORDS)
 
 
 def _without_liquibase_delimiters(text: str) -> str:

@@ -6,10 +6,9 @@ import sys
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lifekit.deploy.revisions import history
 from lifekit.lint.stand_ins import Habits, Shape, StandIns
-from lifekit.sql.definition import PLAIN_HEAD, SessionSettings, parse_qualified
 from lifekit.sql.lexer import scan
-from lifekit.sql.sources import key_in
 from tests.support.relay import recording
 from tests.support.sandbox import as_text
 
@@ -19,30 +18,15 @@ SHAPES = [
     Shape("t", "(c INT)"),
     Shape("u", "(a INT)"),
 ]
-HEAD_PARTS = (
-    ["CREATE ", "create\n", "CREATE OR REPLACE "],
-    ["", "DEFINER=`a`@`%` ", "definer=`A.b`@`10.0.0.1`", "DEFINER = a ", "DEFINER=`a``b`@`c` "],
-    ["PROCEDURE ", "function\t", "AGGREGATE FUNCTION ", "PROCEDURE IF NOT EXISTS "],
-    ["p", "`P_1`", "1e", "if", "`a``b`", "`a b`", "d.p", "p$", "pé", "p\xa0", "p.`q`"],
-    ["(", " (", "\n\t(", "/* ( */("],
-)
 
 
-@given(st.tuples(*map(st.sampled_from, HEAD_PARTS)), st.sampled_from([None, "ANSI_QUOTES"]))
-def test_a_head_reads_the_same_at_a_glance_as_token_by_token(parts, mode):
-    statement, context = "".join(parts) + ") DO 1", SessionSettings(mode)
-    disguised = parts[0] + "/**/" + statement.removeprefix(parts[0])
-    assert not PLAIN_HEAD.match(disguised)
-    database, definition = parse_qualified(disguised, context)
-    assert parse_qualified(statement, context) == (database, definition)
-    assert key_in(f"SET NAMES utf8mb4;\n\n{statement}".encode()) in (None, definition.key)
-
-
-def test_what_lifekit_and_the_server_write_is_read_at_a_glance():
-    frozen = (
-        b"SET sql_mode = '';\n\nDELIMITER $$\nCREATE DEFINER=`a`@`%` FUNCTION `F`() RETURNS INT"
-    )
-    assert key_in(frozen) == ("FUNCTION", "f")
+def test_a_long_history_costs_one_parse_for_each_object(project, monkeypatch):
+    for number in range(5):
+        project.release(p=f"CREATE PROCEDURE p() DO {number}")
+    parsed, parse = [], history.read_definition
+    monkeypatch.setattr(history, "read_definition", lambda *a: parsed.append(a) or parse(*a))
+    project.release(q="CREATE PROCEDURE q() DO 1")
+    assert len([path for path, _ in parsed if path.stem == "p"]) == 1
 
 
 def test_a_name_may_hold_what_mysql_allows():

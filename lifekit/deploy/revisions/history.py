@@ -23,7 +23,7 @@ from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.file_text import read_bytes
 from lifekit.sql.schemas import mapped
 from lifekit.sql.server import Server
-from lifekit.sql.sources import key_in, read_definition, read_folder, read_text
+from lifekit.sql.sources import read_definition, read_folder, read_text
 from lifekit.sql.statement import Statement
 from lifekit.sql.step_file import Reading, StepFile
 
@@ -120,7 +120,6 @@ class RevisionHistory:
     def key_of(self, change: Change) -> Key:
         """A replacement is of the same object, so its older file need not be read."""
         key = self._keys.get(change.after or "") or self._keys.get(change.before or "")
-        key = key or key_in(self.content(change.after or change.before or ""))
         key = key or self.subject(change).key
         for path in (change.before, change.after):
             if path:
