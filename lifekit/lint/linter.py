@@ -20,8 +20,8 @@ from lifekit.lint.stand_ins import StandIns
 from lifekit.lint.usage import Schema
 from lifekit.lint.verdicts import FAULTS, WARNING, Doubt, Verdict
 from lifekit.sql.definition import Key, Kind
+from lifekit.sql.file_text import read_text
 from lifekit.sql.lexer import quote
-from lifekit.sql.sources import read_text
 
 WAIVER = re.compile(r"(?i)(?:--|#|/\*)[ \t]*+lifekit: ?ignore")
 

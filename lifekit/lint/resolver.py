@@ -12,9 +12,7 @@ from lifekit.lint.excuses import culprit_in
 from lifekit.lint.harmless import Harmless
 from lifekit.lint.placeholders import row_references, standalone
 from lifekit.lint.stand_ins import StandIns, query_start, select_list, text_of
-from lifekit.lint.verdicts import FAULTS
-from lifekit.lint.verdicts import Doubt as Doubt
-from lifekit.lint.verdicts import Verdict as Verdict
+from lifekit.lint.verdicts import FAULTS, Doubt, Verdict
 from lifekit.sql.anatomy import Cursor
 from lifekit.sql.blocks import Fragment, outermost, split
 from lifekit.sql.definition import Definition, Kind

@@ -6,7 +6,8 @@ from pathlib import Path
 from lifekit.errors import DeployError
 from lifekit.files import write_whole
 from lifekit.sql.definition import Definition, Key
-from lifekit.sql.sources import definitions_in, read_definitions, read_text, script_for
+from lifekit.sql.file_text import read_text
+from lifekit.sql.sources import definitions_in, read_definitions, script_for
 
 
 def rewrite(file: Path, changes: dict[Key, Definition | None]) -> None:

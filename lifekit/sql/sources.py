@@ -19,9 +19,7 @@ from lifekit.sql.definition import (
     parse_qualified,
     read_head,
 )
-from lifekit.sql.file_text import MAX_FILE_BYTES as MAX_FILE_BYTES
 from lifekit.sql.file_text import FileText, decoded, read_bytes
-from lifekit.sql.file_text import read_text as read_text
 from lifekit.sql.grants import read_grants
 from lifekit.sql.lexer import Piece, Splitter, each_token, for_client, literal, unwrap
 from lifekit.sql.merging import refuse_conflict_marks

@@ -10,7 +10,8 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
-from lifekit.deploy.project import CONFIG, Project, read_config
+from lifekit.deploy.config import CONFIG, read_config
+from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.freezing import mark_as_generated
 from lifekit.errors import DeployError
 from lifekit.packaged import MIGRATIONS

@@ -20,10 +20,10 @@ from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 from lifekit.sql.adapting import adapted
 from lifekit.sql.definition import Definition, Key, Kind
-from lifekit.sql.file_text import read_bytes
+from lifekit.sql.file_text import read_bytes, read_text
 from lifekit.sql.schemas import mapped
 from lifekit.sql.server import Server
-from lifekit.sql.sources import read_definition, read_folder, read_text
+from lifekit.sql.sources import read_definition, read_folder
 from lifekit.sql.statement import Statement
 from lifekit.sql.step_file import Reading, StepFile
 

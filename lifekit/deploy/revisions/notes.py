@@ -10,9 +10,10 @@ from lifekit.errors import DeployError
 from lifekit.files import write_whole
 from lifekit.sql import step_rules
 from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.file_text import read_text
 from lifekit.sql.merging import refuse_conflict_marks
 from lifekit.sql.references import comparable
-from lifekit.sql.sources import file_stem, read_text
+from lifekit.sql.sources import file_stem
 from lifekit.sql.step_file import Reading, StepFile, as_text
 
 BEFORE, AFTER, UNDO = "before", "after", "undo"
