@@ -1,10 +1,8 @@
 """What all kinds have in common."""
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
 from typing import ClassVar, NamedTuple
 
 from lifekit.deploy.database.objects import LiveObject
@@ -17,6 +15,12 @@ COLUMNS = (
     *("name", "definer", "sql_mode", "charset", "collation", "time_zone"),
     *("database_collation", "rendering", "security", "extra"),
 )
+CREATION_CONTEXT = {"charset": "CHARACTER_SET_CLIENT", "collation": "COLLATION_CONNECTION"}
+PROGRAM_CONTEXT = CREATION_CONTEXT | {
+    "sql_mode": "CONCAT(SQL_MODE)",
+    "database_collation": "DATABASE_COLLATION",
+}
+_MARGIN = 3  # unchanged lines on each side of an edit in a diff
 
 
 class Difference(NamedTuple):
@@ -115,26 +119,44 @@ def comment(expected: str, found: str) -> Iterator[Difference]:
 
 
 def text_diff(expected: str, found: str, names: tuple[str, str] = ("expected", "live")) -> str:
-    """A unified diff. difflib's own matching takes seconds on a long routine."""
+    """A unified diff of two texts. difflib would take seconds on a long, repetitive routine."""
     if expected == found:
         return ""
-    from rapidfuzz.distance import Levenshtein  # loaded late: most commands show no difference
-
-    old, new, matcher = expected.splitlines(), found.splitlines(), difflib.SequenceMatcher()
-    vars(matcher)["opcodes"] = Levenshtein.opcodes(old, new).as_list()
+    old, new = expected.splitlines(), found.splitlines()
     lines = []
-    for hunk in matcher.get_grouped_opcodes():
-        (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
-        lines.append(f"@@ -{a + (a < a_end)},{a_end - a} +{b + (b < b_end)},{b_end - b} @@")
-        for is_equal, group in groupby(hunk, lambda opcode: opcode[0] == "equal"):
-            parts = list(group)
-            lines += [" -"[not is_equal] + line for line in old[parts[0][1] : parts[-1][2]]]
-            lines += [f"+{line}" for line in new[parts[0][3] : parts[-1][4]] if not is_equal]
+    for hunk in _hunks(old, new):
+        before = min(_MARGIN, hunk[0].start)
+        start, new_start = hunk[0].start - before, hunk[0].new_start - before
+        body, position = [], start
+        for edit in hunk:
+            body += [f" {line}" for line in old[position : edit.start]]
+            body += [f"-{line}" for line in old[edit.start : edit.end]]
+            body += [f"+{line}" for line in new[edit.new_start : edit.new_end]]
+            position = edit.end
+        body += [f" {line}" for line in old[position : position + _MARGIN]]
+        size, new_size = (sum(line[0] != other for line in body) for other in "+-")
+        heading = f"@@ -{start + bool(size)},{size} +{new_start + bool(new_size)},{new_size} @@"
+        lines += [heading, *body]
     return "\n".join([f"--- {names[0]}", f"+++ {names[1]}", *lines]) if lines else ""
 
 
-CREATION_CONTEXT = {"charset": "CHARACTER_SET_CLIENT", "collation": "COLLATION_CONNECTION"}
-PROGRAM_CONTEXT = CREATION_CONTEXT | {
-    "sql_mode": "CONCAT(SQL_MODE)",
-    "database_collation": "DATABASE_COLLATION",
-}
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+def _hunks(old: list[str], new: list[str]) -> list[list[_Edit]]:
+    """The runs of changed lines, grouped where their lines of context would touch."""
+    from rapidfuzz.distance import Levenshtein  # loaded late: most commands show no difference
+
+    hunks: list[list[_Edit]] = []
+    start = new_start = 0
+    for same in Levenshtein.opcodes(old, new).as_matching_blocks():
+        if (start, new_start) != (same.a, same.b):
+            if not hunks or start - hunks[-1][-1].end > 2 * _MARGIN:
+                hunks.append([])
+            hunks[-1].append(_Edit(start, same.a, new_start, same.b))
+        start, new_start = same.a + same.size, same.b + same.size
+    return hunks
