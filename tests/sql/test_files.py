@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from lifekit.deploy.commands.init import set_option
+from lifekit.deploy.project import find
 from tests.support.sandbox import ROOT
 from tests.support.schemas import described, load
 
@@ -304,3 +306,18 @@ def test_init_keeps_what_is_there_and_other_commands_need_it(folder):
     assert (folder.path / "pyproject.toml").read_text().startswith('[project]\nname = "shop"\n')
     folder.release(p="CREATE PROCEDURE p() DO 1")
     assert "PROCEDURE `p`" in folder.run("upgrade", "--sql").out
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_editing_the_configuration_keeps_its_comments_line_ends_and_encoding(folder, codec, end):
+    file, theirs = folder.path / "pyproject.toml", '# café\n[project]\nname = "shop"  # ours\n'
+    file.write_text(theirs, codec, newline=end)
+    folder.ok("init", "--migrations", "db😀")
+    set_option(find(folder.path), "collation", "utf8mb4_bin")
+    text = file.read_bytes().decode(codec)
+    expected = f'{theirs}\n[tool.lifekit]\ncollation = "utf8mb4_bin"\nmigrations = '
+    assert text.startswith(expected.replace("\n", end))
+    assert file.read_bytes() == text.encode(codec)
+    assert "\n" not in text.replace(end, "")
+    assert find(folder.path).migrations.name == "db😀"

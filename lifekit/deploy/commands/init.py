@@ -3,18 +3,20 @@
 import ast
 import json
 import os
-import re
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
-from lifekit.deploy.config import CONFIG, read_config
+from lifekit.deploy.config import CONFIG, read_config, text_of
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.freezing import mark_as_generated
 from lifekit.errors import DeployError
 from lifekit.packaged import MIGRATIONS
+from lifekit.text import decode
 
 HOOK_LINE = "import lifekit.deploy.hook  # noqa: F401"
 _ENV = "from lifekit.deploy import environment\n\nenvironment.run(__file__)\n"
@@ -34,8 +36,9 @@ def init(root: Path, migrations: str = "migrations") -> list[str]:
         return _join(root, ini, is_configured=options is not None)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise DeployError(f"{folder} is in use. Name another folder with --migrations.")
-    location = json.dumps(f"%(here)s/{migrations.replace('%', '%%')}")
-    tables = f'[tool.lifekit]\nmigrations = {json.dumps(migrations)}\nprocedures = "procedures"\n'
+    tables = _table("tool.lifekit", migrations=migrations, procedures="procedures")
+    location = f"%(here)s/{migrations.replace('%', '%%')}"
+    tables += "\n" + _table("tool.alembic", script_location=location)
     _keep(folder / "versions")
     (folder / "env.py").write_bytes(_ENV.encode())
     (folder / "script.py.mako").write_bytes((MIGRATIONS / "script.py.mako").read_bytes())
@@ -43,17 +46,18 @@ def init(root: Path, migrations: str = "migrations") -> list[str]:
         *_keep(root / "procedures"),
         f"Created {migrations}/",
         *mark_as_generated(root, folder / "sql"),
-        _append(root, f"{tables}\n[tool.alembic]\nscript_location = {location}\n"),
+        _append(root, tables),
     ]
 
 
 def set_option(project: Project, name: str, value: str) -> str:
-    file, line = project.root / CONFIG, f"{name} = {json.dumps(value)}"
-    data = file.read_bytes()
-    heading = re.search(rb"(?m)^\[tool\.lifekit\][^\r\n]*+(\r?\n)", data)
-    if not heading or name in read_config(file)["tool"]["lifekit"]:
+    """Add a key right under [tool.lifekit], and return a line that says so."""
+    file, line = project.root / CONFIG, _pair(name, value)
+    lines = text_of(file).splitlines(keepends=True)
+    at = next((at for at, each in enumerate(lines, 1) if _is_our_heading(each)), None)
+    if not at or name in read_config(file)["tool"]["lifekit"]:
         raise DeployError(f"Set {line} under [tool.lifekit] in {file}, and run this again.")
-    file.write_bytes(data[: heading.end()] + line.encode() + heading[1] + data[heading.end() :])
+    _insert(file, sum(map(len, lines[:at])), f"{line}\n")
     return f"Added {line} to {CONFIG}"
 
 
@@ -90,14 +94,11 @@ def _join(root: Path, ini: Path, *, is_configured: bool) -> list[str]:
         env_file.write_bytes(b"".join(lines))
         changed.append(f"Added line {number + 1} to {relative}/env.py: {HOOK_LINE}")
     if not is_configured:
-        values = {
-            "alembic": ini.relative_to(root).as_posix() if ini.exists() else CONFIG,
-            "migrations": relative,
-        }
-        lines_of_text = (f"{name} = {json.dumps(value)}\n" for name, value in values.items())
-        changed.append(
-            _append(root, f'[tool.lifekit]\n{"".join(lines_of_text)}procedures = "procedures"\n')
+        alembic = ini.relative_to(root).as_posix() if ini.exists() else CONFIG
+        table = _table(
+            "tool.lifekit", alembic=alembic, migrations=relative, procedures="procedures"
         )
+        changed.append(_append(root, table))
     return changed
 
 
@@ -126,8 +127,33 @@ def _keep(folder: Path) -> list[str]:
 
 def _append(root: Path, tables: str) -> str:
     file = root / CONFIG
-    old = file.read_bytes() if file.exists() else b""
-    gap = "" if not old else "\n" if old.endswith(b"\n") else "\n\n"
-    with file.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in old else "\n") as stream:
-        stream.write(gap + tables)
+    file.touch()
+    old = text_of(file)
+    gap = "" if not old else "\n" if old.endswith("\n") else "\n\n"
+    _insert(file, len(old), gap + tables)
     return f"Added [tool.lifekit] to {CONFIG}" if old else f"Created {CONFIG}"
+
+
+def _insert(file: Path, position: int, lines: str) -> None:
+    """Add lines in the file's own encoding and line ends, and change none of its other bytes."""
+    data = file.read_bytes()
+    text, encoding = decode(data)
+    at = len(data) - len(text[position:].encode(encoding))  # from the end, past a byte order mark
+    lines = lines.replace("\n", "\r\n") if "\r\n" in text else lines
+    file.write_bytes(data[:at] + lines.encode(encoding, "backslashreplace") + data[at:])
+
+
+def _is_our_heading(line: str) -> bool:
+    if line.lstrip().startswith("[") and line.endswith("\n"):
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(line) == {"tool": {"lifekit": {}}}
+    return False
+
+
+def _table(heading: str, **values: str) -> str:
+    return f"[{heading}]\n" + "".join(f"{_pair(*each)}\n" for each in values.items())
+
+
+def _pair(name: str, value: str) -> str:
+    """JSON's strings are TOML's too, as long as no emoji is escaped as a surrogate pair."""
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}"
