@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.lint.usage import Schema
-from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import unquote
 from lifekit.sql.lexer import words as words_of
+from lifekit.sql.nesting import closing
 from lifekit.sql.references import table_positions
 
 _Fault = tuple[int, str]
@@ -53,7 +54,7 @@ class Counting:
     def _call(self, kind: Kind, fragment: Fragment, at: int) -> Iterator[_Fault]:
         name = unquote(fragment.tokens[at][0])
         full_name = f"{kind} {self._catalog.database}.{name}"
-        given = len(split(fragment, at + 2, outermost(fragment.words, [], at + 2)))
+        given = len(split(fragment, at + 2, closing(fragment.words, at + 1)))
         expected = self._parameter_counts.get((kind, name.lower()))
         if expected is None:
             yield 1305, f"{full_name} does not exist"
@@ -78,7 +79,7 @@ class Counting:
         table = unquote(fragment.tokens[at][0])
         if words[at + 1] != "(" or words[at + 2] in ("SELECT", "WITH", ")") or is_stand_in(table):
             return
-        listed = {unquote(word) for word in words[at + 2 : outermost(words, [], at + 2)]}
+        listed = {unquote(word) for word in words[at + 2 : closing(words, at + 1)]}
         for column in self._required.get(table, ()):
             if column.upper() not in listed:
                 yield 1364, f"Field '{column}' doesn't have a default value"

@@ -12,7 +12,6 @@ from lifekit.sql.blocks import (
     Node,
     Scope,
     fragments_in,
-    outermost,
     parse,
     split,
     walk,
@@ -20,6 +19,7 @@ from lifekit.sql.blocks import (
 from lifekit.sql.calls import Parameter, signature_of
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.lexer import has_ansi_quotes, scan, value_of
+from lifekit.sql.nesting import outermost
 
 
 class Program:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from lifekit.lint.program import Program
 from lifekit.lint.usage import Schema, uses_in
 from lifekit.lint.verdicts import Doubt, Verdict
-from lifekit.sql.blocks import Fragment, Node, outermost, split
+from lifekit.sql.blocks import Fragment, Node, split
 from lifekit.sql.definition import Key, Kind
+from lifekit.sql.nesting import outermost
 
 _SHOWING = {"SHOW", "EXPLAIN", "DESCRIBE", "DESC", "CHECK", "CHECKSUM", "ANALYZE", "OPTIMIZE"}
 _COMMITTING = {"COMMIT", "ROLLBACK", "START", "TRUNCATE", "CREATE", "ALTER", "DROP", "RENAME"}

@@ -14,9 +14,10 @@ from lifekit.lint.placeholders import row_references, standalone
 from lifekit.lint.stand_ins import StandIns, query_start, select_list, text_of
 from lifekit.lint.verdicts import FAULTS, Doubt, Verdict
 from lifekit.sql.anatomy import Cursor
-from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.lexer import literal, quote, unquote
+from lifekit.sql.nesting import closing, outermost
 from lifekit.sql.references import names_used, table_positions
 
 _NO_SUCH_DATABASE, _NO_SUCH_KEY, _COUNTS_DIFFER, _REOPENED = 1049, 1176, 1222, 1137
@@ -151,7 +152,7 @@ class Resolver:
         words, table = [*insert.words, "", ""], min(table_positions(insert.tokens), default=0)
         start = after = table + 1 + 2 * (words[table + 1] == ".")
         if words[after] == "(" and words[after + 1] not in ("SELECT", "WITH"):
-            start = outermost(words, [], after + 1) + 1
+            start = closing(words, after) + 1
         if words[start] not in ("SELECT", "WITH", "("):
             return
         tail = (at for at in range(start, len(words)) if words[at : at + 2] == ["DUPLICATE", "KEY"])

@@ -9,9 +9,10 @@ from itertools import islice, product
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.lint.placeholders import BEFORE_AN_OPERAND
 from lifekit.sql.anatomy import Cursor
-from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.definition import Key, Kind
 from lifekit.sql.lexer import quote, unquote
+from lifekit.sql.nesting import outermost
 from lifekit.sql.references import table_positions
 
 _MOST_COMBINATIONS = 8

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.lint.placeholders import BEFORE_AN_OPERAND, row_references
-from lifekit.sql.blocks import Fragment, outermost
+from lifekit.sql.blocks import Fragment
 from lifekit.sql.definition import Key, Kind
+from lifekit.sql.nesting import outermost
 from lifekit.sql.references import NO_ALIAS, table_positions
 from lifekit.sql.statement import Statement
 

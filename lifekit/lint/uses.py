@@ -17,9 +17,10 @@ from lifekit.lint.reading import finding_at, live_programs
 from lifekit.lint.report import Finding, Report
 from lifekit.lint.usage import Schema, uses_in
 from lifekit.sql.anatomy import Cursor
-from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import scan, unquote
+from lifekit.sql.nesting import outermost
 
 _Subject = tuple[Kind, str, str | None]  # a view counts as a table; the last is a column
 _COLUMN = "its column "

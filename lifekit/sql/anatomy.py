@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from lifekit.sql.lexer import Token, each_token, unquote, unwrap, value_of
+from lifekit.sql.nesting import with_depth
 
 CURRENT_USER = "CURRENT_USER"
 _ACCESS = ("CONTAINS SQL", "NO SQL", "READS SQL DATA", "MODIFIES SQL DATA")
@@ -65,9 +66,10 @@ class Cursor:
 
     def skip_to(self, ends: Collection[str]) -> str:
         """Takes, and returns as written, all before one of the words outside parentheses."""
-        start, depth = self.start, 0
-        while (word := self.peek()) and (depth > 0 or word not in ends):
-            depth += {"(": 1, ")": -1}.get(word, 0)
+        start = self.start
+        for word, depth in with_depth(iter(self.peek, "")):
+            if depth <= 0 and word in ends:
+                break
             self.take()
         return self.text[start : self.end]
 

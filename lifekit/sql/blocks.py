@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lifekit.sql.lexer import Token, unquote, value_of
+from lifekit.sql.nesting import with_depth
 
 _CLOSERS = ("", "END", "ELSE", "ELSEIF", "WHEN", "UNTIL")
 STATEMENT, DECLARE, HANDLER = "STATEMENT", "DECLARE", "HANDLER"
@@ -93,24 +94,12 @@ def fragments(tokens: list[Token], parameters: Collection[str]) -> list[Fragment
 
 def split(fragment: Fragment, start: int = 0, end: int | None = None) -> list[Fragment]:
     """At the commas outside parentheses."""
-    parts, depth = [], 0
-    for at, token in enumerate(fragment.tokens[start:end], start):
-        depth += {"(": 1, ")": -1}.get(token[0], 0)
-        if token[0] == "," and not depth:
+    parts = []
+    for at, (word, depth) in enumerate(with_depth(fragment.words[start:end]), start):
+        if word == "," and not depth:
             parts.append(fragment.part(start, at))
             start = at + 1
     return [part for part in (*parts, fragment.part(start, end)) if part.tokens]
-
-
-def outermost(words: list[str], wanted: Collection[str], start: int = 0) -> int:
-    """Where the first such word stands outside parentheses, or where the enclosing ones end."""
-    depth = 0
-    for at in range(start, len(words)):
-        if not depth and words[at] in wanted and (not at or words[at - 1] not in ".@"):
-            return at
-        if (depth := depth + {"(": 1, ")": -1}.get(words[at], 0)) < 0:
-            return at
-    return len(words)
 
 
 class _Walker:
@@ -238,13 +227,14 @@ class _Walker:
 
     def _until(self, scope: Scope, *ends: str) -> Fragment:
         """An expression, which may hold a CASE with words like those that end it."""
-        start, depth, cases = self._at, 0, 0
-        while (word := self.peek()) and word != ";":
+        start, cases = self._at, 0
+        for word, depth in with_depth(iter(self.peek, "")):
+            if word == ";":
+                break
             if self._at == start or self._words[self._at - 1] not in ".@":
                 if word in ends and not (depth or cases):
                     break
                 cases = max(0, cases + {"CASE": 1, "END": -1}.get(word, 0))
-            depth += {"(": 1, ")": -1}.get(word, 0)
             self._at += 1
         return Fragment(self._tokens[start : self._at], scope, is_expression=True)
 

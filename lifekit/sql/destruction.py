@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from lifekit.sql.anatomy import Cursor, data_type
-from lifekit.sql.blocks import outermost
 from lifekit.sql.definition import Kind
 from lifekit.sql.lexer import scan
+from lifekit.sql.nesting import outermost
 from lifekit.sql.references import table_positions
 from lifekit.sql.statement import UNKNOWN, Effect, Statement
 

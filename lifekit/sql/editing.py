@@ -7,6 +7,7 @@ from lifekit.errors import DeployError
 from lifekit.files import write_whole
 from lifekit.sql.definition import Definition, Key
 from lifekit.sql.file_text import read_text
+from lifekit.sql.lexer import spliced
 from lifekit.sql.sources import definitions_in, read_definitions, script_for
 
 
@@ -17,7 +18,7 @@ def rewrite(file: Path, changes: dict[Key, Definition | None]) -> None:
     if not new:
         file.unlink()
         return
-    text = _spliced(file, old, changes)
+    text = _edited(file, old, changes)
     with suppress(DeployError):
         if definitions_in(text, file) == new:
             write_whole(file, [text.encode()])
@@ -27,10 +28,7 @@ def rewrite(file: Path, changes: dict[Key, Definition | None]) -> None:
     write_whole(file, [f"\n{reset}".join(map(script_for, new)).encode()])
 
 
-def _spliced(file: Path, old: list[Definition], changes: dict[Key, Definition | None]) -> str:
-    text = read_text(file)
+def _edited(file: Path, old: list[Definition], changes: dict[Key, Definition | None]) -> str:
     places = {each.place: changes[each.key] for each in old if each.place and each.key in changes}
-    for place in sorted(places, reverse=True):
-        new = places[place]
-        text = text[: place.start] + (new.statement() if new else "") + text[place.end :]
-    return text
+    edits = ((at.start, at.end, new.statement() if new else "") for at, new in places.items())
+    return spliced(read_text(file), edits)

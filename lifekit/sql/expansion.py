@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from lifekit.sql import blocks
-from lifekit.sql.blocks import Fragment, Node, Scope, outermost, split
+from lifekit.sql.blocks import Fragment, Node, Scope, split
 from lifekit.sql.calls import signature_of
 from lifekit.sql.definition import Definition, Kind, SessionSettings, parse_qualified
 from lifekit.sql.destruction import renamed_tables
 from lifekit.sql.lexer import scan
+from lifekit.sql.nesting import outermost
 from lifekit.sql.statement import UNKNOWN, Effect, Name, Statement
 from lifekit.sql.variables import (
     ANYTHING,

@@ -4,11 +4,12 @@ A quote or comment that is never closed runs to the end of the text, which keeps
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple, TypeAlias
 
 Token: TypeAlias = re.Match[str]
+Edit: TypeAlias = tuple[int, int, str]  # a span of a text, and what takes its place
 
 _FLAGS = re.VERBOSE | re.DOTALL
 _LINE_COMMENT = r"\#[^\n]*+ | --(?=\s|\Z)[^\n]*+"
@@ -169,6 +170,15 @@ def with_strings_as(
     atoms = _atoms(sql_mode, _has_dollar_quotes(text))
     pattern = rf"""(?=['"`/\#-]) (?: (?P<skip>{_COMMENT}) | {atoms} )"""
     return re.sub(pattern, replaced, text, flags=_FLAGS)
+
+
+def spliced(text: str, edits: Iterable[Edit]) -> str:
+    """The text with the edits made. They must not overlap; insertions at one place keep order."""
+    pieces, position = [], 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [text[position:start], new]
+        position = end
+    return "".join([*pieces, text[position:]])
 
 
 def comments_in(text: str, start: int, end: int) -> Iterator[Token]:

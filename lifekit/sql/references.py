@@ -3,7 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lifekit.sql.lexer import Token, has_ansi_quotes, quote, scan, unquote, with_escaped_returns
+from lifekit.sql.lexer import (
+    Edit,
+    Token,
+    has_ansi_quotes,
+    quote,
+    scan,
+    spliced,
+    unquote,
+    with_escaped_returns,
+)
+from lifekit.sql.nesting import closing, outermost
 
 _OPEN_A_LIST = {"from", "join", "straight_join", "update", "tables", "table"}
 _BEFORE_A_TABLE = {"into", "insert", "replace", "truncate"}
@@ -106,11 +116,7 @@ def unqualified(text: str, database: str, sql_mode: str | None = None) -> str:
     edits = [(start, end, "") for start, end in qualifiers(text, database, sql_mode)]
     if edits and (hidden := hidden_tables(text, database, sql_mode)):
         edits += _renaming_ctes(scan(text, sql_mode), hidden)
-    kept, position = [], 0
-    for start, end, new in sorted(edits):
-        kept += [text[position:start], new]
-        position = end
-    return "".join([*kept, text[position:]])
+    return spliced(text, edits)
 
 
 def hidden_tables(text: str, database: str, sql_mode: str | None = None) -> set[str]:
@@ -128,32 +134,24 @@ def hidden_tables(text: str, database: str, sql_mode: str | None = None) -> set[
 def _cte_scopes(tokens: Sequence[Token]) -> dict[int, range]:
     """Where each common table expression is named, and the tokens that can refer to it."""
     spelled = [*(token[0].lower() for token in tokens), "", "", ""]
-    closers: dict[int, int] = {}
-    opened, enclosing = [-1], []
-    for at, word in enumerate(spelled):
-        enclosing.append(opened[-1])
-        if word == "(":
-            opened.append(at)
-        elif word == ")" and len(opened) > 1:
-            closers[opened.pop()] = at
     scopes = {}
     for start in (at for at, word in enumerate(spelled) if word == "with"):
         is_recursive = spelled[start + 1] == "recursive"
         name = start + 1 + is_recursive
         while True:
-            after_columns = closers.get(name + 1, name) + 1
-            if spelled[after_columns] != "as" or after_columns + 1 not in closers:
+            end = closing(spelled, name + 1) if spelled[name + 1] == "(" else name
+            if spelled[end + 1 : end + 3] != ["as", "("]:
                 break
-            end = closers[after_columns + 1]
-            last = closers.get(enclosing[start], len(tokens))
-            scopes[name] = range(name if is_recursive else end, last)
+            if (end := closing(spelled, end + 2)) > len(tokens):
+                break
+            scopes[name] = range(name if is_recursive else end, outermost(spelled, [";"], start))
             if spelled[end + 1] != ",":
                 break
             name = end + 2
     return scopes
 
 
-def _renaming_ctes(tokens: Sequence[Token], hidden: set[str]) -> Iterator[tuple[int, int, str]]:
+def _renaming_ctes(tokens: Sequence[Token], hidden: set[str]) -> Iterator[Edit]:
     """Its old name stays as its alias, so no column needs a change."""
     spelled = [*(token[0].lower() for token in tokens), ""]
     names, tables = [unquote(word) for word in spelled[:-1]], table_positions(tokens)

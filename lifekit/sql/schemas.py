@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from lifekit.sql.lexer import Token, quote, scan, unquote, unwrap
+from lifekit.sql.lexer import Edit, Token, quote, scan, spliced, unquote, unwrap
 from lifekit.sql.references import table_positions, unqualified
 
 OWN = "DATABASE()"  # in a map: whichever database the project is deployed to
@@ -51,11 +51,7 @@ def mapped(
             shift, within = token.start() + 1, scan(token[0][1:-1], sql_mode)
             found = _edits(within, due, must_be_sure=True)
             edits += [(start + shift, end + shift, new) for start, end, new in found]
-    pieces, position = [], 0
-    for start, end, new in sorted(edits):
-        pieces += [text[position:start], new]
-        position = end
-    return "".join([*pieces, text[position:]])
+    return spliced(text, edits)
 
 
 def databases_named(text: str, sql_mode: str | None = None) -> set[str]:
@@ -69,7 +65,7 @@ def databases_named(text: str, sql_mode: str | None = None) -> set[str]:
 
 def _edits(
     tokens: Sequence[Token], due: Mapping[str, str], *, must_be_sure: bool
-) -> Iterator[tuple[int, int, str]]:
+) -> Iterator[Edit]:
     for at, is_sure in _qualifiers(tokens):
         if (new := due.get(unquote(tokens[at][0]).lower())) and is_sure >= must_be_sure:
             is_qualifier = _spelled(tokens, at + 1) == "."

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise, product
 
-from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.lexer import quote, value_of
+from lifekit.sql.nesting import closing, outermost
 from lifekit.sql.statement import UNKNOWN
 
 Texts = frozenset[str]  # empty for NULL
@@ -76,7 +77,7 @@ def texts_of(expression: Fragment, known: Mapping[str, Texts], sql_mode: str | N
         results = (expression.part(s, outermost(words, ("WHEN", "ELSE", "END"), s)) for s in starts)
         return Texts().union(*map(of, results))
     opening = int(words[0] != "(")
-    if words[opening] != "(" or outermost(words, (), opening + 1) != len(words) - 1:
+    if words[opening] != "(" or closing(words, opening) != len(words) - 1:
         return ANYTHING
     if not opening:
         return of(expression.part(1, -1))

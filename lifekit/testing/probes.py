@@ -8,6 +8,7 @@ from typing import Any
 from lifekit.lint.program import Program
 from lifekit.sql.blocks import DECLARE, HANDLER, STATEMENT, Node
 from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.lexer import spliced
 from lifekit.testing.coverage import Point
 
 # Unlike a SET, it leaves ROW_COUNT() and FOUND_ROWS() alone. A user variable outlives a rollback.
@@ -34,11 +35,8 @@ class Probes:
             return definition
         self._program, self._insertions = program, list[tuple[int, str]]()
         self._alone(program.nodes[0])
-        text, pieces, position = program.definition.rest, [], 0
-        for at, insertion in sorted(self._insertions, key=lambda each: each[0]):
-            pieces += [text[position:at], insertion]
-            position = at
-        return replace(definition, rest="".join([*pieces, text[position:]]))
+        edits = ((at, at, text) for at, text in self._insertions)
+        return replace(definition, rest=spliced(program.definition.rest, edits))
 
     def read(self, connection: Any) -> None:
         if self._unreached:

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lifekit.deploy.database.kinds.base import text_diff
+from lifekit.sql.references import unqualified
 
 
 @given(st.sets(st.integers(0, 39)))
@@ -23,3 +24,10 @@ def test_a_hotfix_in_a_long_repetitive_routine_is_shown_at_once():
     start = time.process_time()
     assert "\n-DO 0;\n+DO 'hotfix';\n" in text_diff("\n".join(old), "\n".join(new))
     assert time.process_time() - start < 1
+
+
+def test_a_common_table_expression_ends_with_its_statement():
+    text = "WITH t AS (SELECT * FROM shop.t) SELECT * FROM t; SELECT * FROM t"
+    assert unqualified(text, "shop") == (
+        "WITH `t_cte` AS (SELECT * FROM t) SELECT * FROM `t_cte` t; SELECT * FROM t"
+    )

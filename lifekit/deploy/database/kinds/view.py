@@ -14,7 +14,8 @@ from lifekit.deploy.database.kinds.base import (
 )
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.sql.definition import Definition, Kind
-from lifekit.sql.lexer import each_token
+from lifekit.sql.lexer import scan
+from lifekit.sql.nesting import with_depth
 from lifekit.sql.references import hidden_tables, unqualified
 from lifekit.sql.server import Server
 
@@ -77,16 +78,15 @@ class View(ObjectKind):
 
 def in_lines(query: str) -> str:
     """The server's one long line, broken at its clauses and after each outermost column."""
-    pieces, position, depth, previous = [], 0, 0, ""
-    for token in each_token(query):
-        word, gap = token[0], query[position : token.start()]
+    tokens, pieces, position, previous = scan(query), [], 0, ""
+    for token, (word, depth) in zip(tokens, with_depth(each[0] for each in tokens), strict=True):
+        gap = query[position : token.start()]
         if previous and "\n" not in gap:
             is_join = word in ("left", "right", "join") and previous[-1] in "`)"
             if depth == 0 and word in _STARTS_A_LINE and gap == " ":
                 gap = "\n"
             elif (depth == 0 and previous == ",") or (is_join and gap == " "):
                 gap = "\n    "
-        depth += {"(": 1, ")": -1}.get(word, 0)
         pieces += [gap, word]
         position, previous = token.end(), word
     return "".join(pieces)
