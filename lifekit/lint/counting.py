@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.lint.usage import Schema
-from lifekit.sql.blocks import Fragment, split
+from lifekit.sql.blocks import Fragment
+from lifekit.sql.calls import arguments_of, key_of
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import unquote
 from lifekit.sql.lexer import words as words_of
 from lifekit.sql.nesting import closing
-from lifekit.sql.references import table_positions
+from lifekit.sql.references import Call, calls, table_positions
 
 _Fault = tuple[int, str]
 _REQUIRED_COLUMNS = """
@@ -22,8 +22,7 @@ _REQUIRED_COLUMNS = """
 
 class Counting:
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._schema = catalog, Schema(catalog)
-        self._rows = catalog.session.rows
+        self._catalog, self._rows = catalog, catalog.session.rows
         # Read now, while the session still has lifekit's own sql_mode.
         self._required = self._required_columns()
         self._parameter_counts = self._count_parameters() if catalog.is_mariadb else {}
@@ -35,27 +34,25 @@ class Counting:
     def faults(
         self, fragment: Fragment, program: Definition, is_stand_in: Callable[[str], bool]
     ) -> Iterator[_Fault]:
-        words = fragment.words
         if not fragment.is_expression and "STRICT" in (program.context.sql_mode or ""):
             yield from self._omitted_columns(fragment, is_stand_in)
         if not self._catalog.is_mariadb:
             return
-        for (kind, name), is_qualified, at in self._schema.calls_in(fragment):
-            if is_qualified and unquote(fragment.tokens[at - 2][0]) != self._catalog.database:
-                continue  # a database's name may differ only in its case
-            if kind is Kind.PROCEDURE:
-                is_call = (words[0], at) == ("CALL", 3 if is_qualified else 1)
+        for call in calls(fragment.tokens):
+            if call.database not in (None, self._catalog.database):  # letter case counts here
+                continue
+            if call.is_procedure:
+                is_stored = (fragment.words[0], call.first) == ("CALL", 1)
             else:
-                is_stored = (kind, name) in self._parameter_counts
-                is_call = is_stored and (is_qualified or name not in self.built_in)
-            if is_call:
-                yield from self._call(kind, fragment, at)
+                is_built_in = not call.database and call.name.lower() in self.built_in
+                is_stored = key_of(call) in self._parameter_counts and not is_built_in
+            if is_stored:
+                yield from self._of_call(call, len(arguments_of(call, fragment)))
 
-    def _call(self, kind: Kind, fragment: Fragment, at: int) -> Iterator[_Fault]:
-        name = unquote(fragment.tokens[at][0])
+    def _of_call(self, call: Call, given: int) -> Iterator[_Fault]:
+        kind, name = key_of(call)[0], call.name
         full_name = f"{kind} {self._catalog.database}.{name}"
-        given = len(split(fragment, at + 2, closing(fragment.words, at + 1)))
-        expected = self._parameter_counts.get((kind, name.lower()))
+        expected = self._parameter_counts.get(key_of(call))
         if expected is None:
             yield 1305, f"{full_name} does not exist"
         elif given > expected or (given < expected and not self._has_defaults(kind, name)):

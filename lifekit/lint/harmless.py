@@ -7,8 +7,8 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.errors import AccessDeniedError, LifekitError
 from lifekit.lint.placeholders import TARGET
 from lifekit.sql.definition import Kind
-from lifekit.sql.lexer import scan, unquote
-from lifekit.sql.references import names_used, table_positions
+from lifekit.sql.lexer import Edit, scan, spliced
+from lifekit.sql.references import calls, names_used
 
 _CALLABLE = """
     SELECT LOWER(ROUTINE_SCHEMA), LOWER(ROUTINE_NAME), ROUTINE_TYPE = 'FUNCTION'
@@ -52,21 +52,17 @@ class Harmless:
         if not self._catalog.is_mariadb:
             return text
         self.allow_writes(not names_used(text, sql_mode)[0] & self._calling_views)
-        for start, end, is_bare in reversed(list(self._calls(text, sql_mode))):
-            text = f"{text[:start]}FIELD({TARGET}, 0{'' if is_bare else ', '}{text[end:]}"
-        return text
+        return spliced(text, self._replacements(text, sql_mode))
 
-    def _calls(self, text: str, sql_mode: str | None) -> Iterator[tuple[int, int, bool]]:
-        """From each name to its parenthesis, and whether no argument follows."""
+    def _replacements(self, text: str, sql_mode: str | None) -> Iterator[Edit]:
+        """For each call of a stored function, FIELD( in place of its name and parenthesis."""
         tokens, own = scan(text, sql_mode), self._catalog.database.lower()
-        names = [*(unquote(token[0]).lower() for token in tokens), "", "", ""]
-        tables = table_positions(tokens)
-        for at in (at for at in range(len(tokens)) if names[at + 1] == "("):
-            first = at - 2 if names[at - 1] == "." else at
-            home = own if first == at else names[first]
-            is_stored = (home, names[at]) in self._functions or home in self._packages - {own}
-            if is_stored and first not in tables and names[first - 1] != "call":
-                yield tokens[first].start(), tokens[at + 1].end(), names[at + 2] == ")"
+        for call in (each for each in calls(tokens) if not each.is_procedure):
+            home = (call.database or own).lower()
+            if (home, call.name.lower()) in self._functions or home in self._packages - {own}:
+                is_bare = [token[0] for token in tokens[call.at + 2 : call.at + 3]] == [")"]
+                new = f"FIELD({TARGET}, 0{'' if is_bare else ', '}"
+                yield tokens[call.first].start(), tokens[call.at + 1].end(), new
 
     def _find_functions(self) -> None:
         rows = self._catalog.session.rows

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from lifekit.lint.program import Program
 from lifekit.lint.usage import Schema, uses_in
 from lifekit.lint.verdicts import Doubt, Verdict
-from lifekit.sql.blocks import Fragment, Node, split
+from lifekit.sql.blocks import Fragment, Node
+from lifekit.sql.calls import arguments_of, key_of
 from lifekit.sql.definition import Key, Kind
 from lifekit.sql.nesting import outermost
 
@@ -107,26 +108,26 @@ class Reach:
         return {use.table for use in uses_in(fragment, self._schema) if use.writes}
 
     def _called_in(self, fragment: Fragment) -> Iterator[Key]:
-        for key, is_qualified, _ in self._schema.calls_in(fragment):
-            if key in self._programs and (
-                is_qualified or key[0] is Kind.PROCEDURE or self._is_stored(key[1])
+        for call in self._schema.calls_in(fragment):
+            if (key := key_of(call)) in self._programs and (
+                call.database or call.is_procedure or self._is_stored(key[1])
             ):
                 yield key
 
-    def _out_arguments(self, call: Fragment) -> Iterator[Verdict]:
-        if call.words[0] != "CALL" or "(" not in call.words:
+    def _out_arguments(self, statement: Fragment) -> Iterator[Verdict]:
+        call = (
+            next(self._schema.calls_in(statement), None) if statement.words[0] == "CALL" else None
+        )
+        if not (call and call.is_procedure and (callee := self._programs.get(key_of(call)))):
             return
-        key = next((key for key, *_ in self._schema.calls_in(call)), None)
-        if not (key and key[0] is Kind.PROCEDURE and key in self._programs):
-            return
-        arguments, callee = split(call, call.words.index("(") + 1, -1), self._programs[key]
+        arguments = arguments_of(call, statement)
         for parameter, argument in zip(callee.parameters, arguments, strict=False):
             if parameter.mode != "IN" and not _is_assignable(argument):
                 message = (
                     f"The {parameter.mode} parameter '{parameter.name}' of "
                     f"{callee.definition.name} needs a variable"
                 )
-                yield Verdict(call, message, 1414)
+                yield Verdict(statement, message, 1414)
 
 
 def _deed_of(statement: Fragment) -> _Deed | None:

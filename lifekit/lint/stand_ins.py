@@ -10,10 +10,11 @@ from lifekit.db.diagnosis import REFUSALS
 from lifekit.lint.placeholders import BEFORE_AN_OPERAND
 from lifekit.sql.anatomy import Cursor
 from lifekit.sql.blocks import Fragment, split
-from lifekit.sql.definition import Key, Kind
+from lifekit.sql.calls import key_of
+from lifekit.sql.definition import Key
 from lifekit.sql.lexer import quote, unquote
 from lifekit.sql.nesting import outermost
-from lifekit.sql.references import table_positions
+from lifekit.sql.references import calls, table_positions
 
 _MOST_COMBINATIONS = 8
 _LONGEST_NAME = 64
@@ -75,8 +76,8 @@ def habits_of(fragments: list[Fragment], sql_mode: str | None) -> Habits:
         if fragment.is_expression or not words:
             continue
         cursor = Cursor(text_of(fragment), sql_mode)
-        if cursor.accept("CALL"):
-            habits.calls.add((Kind.PROCEDURE, cursor.name()[1].lower()))
+        if words[0] == "CALL":
+            habits.calls |= {key_of(each) for each in calls(fragment.tokens) if each.first == 1}
         elif cursor.accept("CREATE OR REPLACE", "CREATE"):
             cursor.skip_to(["TABLE", "VIEW", "INDEX"])
             kind = cursor.accept("TABLE", "VIEW", "INDEX")

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.lint.placeholders import BEFORE_AN_OPERAND, row_references
 from lifekit.sql.blocks import Fragment
-from lifekit.sql.definition import Key, Kind
 from lifekit.sql.nesting import outermost
-from lifekit.sql.references import NO_ALIAS, table_positions
+from lifekit.sql.references import NO_ALIAS, Call, calls, table_positions
 from lifekit.sql.statement import Statement
 
 _AS = ["as", "("]  # after the name of a common table expression
@@ -48,17 +47,10 @@ class Schema:
             found[table].add(column)
         return {name: found[name] for name in self.relations}
 
-    def calls_in(self, fragment: Fragment) -> Iterator[tuple[Key, bool, int]]:
-        """The routines that it may call here, whether each name is qualified, and its token."""
-        names, tables = [*fragment.names, "", "", ""], table_positions(fragment.tokens)
-        for at, name in enumerate(fragment.names):
-            first = at - 2 if names[at - 1] == "." else at
-            if names[at + 1] == "." or (first < at and names[first] != self.database):
-                continue
-            if names[first - 1] == "call":
-                yield (Kind.PROCEDURE, name), first < at, at
-            elif names[at + 1] == "(" and first not in tables:
-                yield (Kind.FUNCTION, name), first < at, at
+    def calls_in(self, fragment: Fragment) -> Iterator[Call]:
+        """The fragment's calls that name no other database."""
+        found = calls(fragment.tokens)
+        return (c for c in found if (c.database or self.database).lower() == self.database)
 
 
 class Use(NamedTuple):

@@ -18,6 +18,7 @@ from lifekit.lint.report import Finding, Report
 from lifekit.lint.usage import Schema, uses_in
 from lifekit.sql.anatomy import Cursor
 from lifekit.sql.blocks import Fragment, split
+from lifekit.sql.calls import key_of
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import scan, unquote
 from lifekit.sql.nesting import outermost
@@ -175,8 +176,8 @@ def _hits_in(program: Program, schema: Schema) -> Iterator[tuple[_Subject, Hit]]
                     (Kind.TABLE, use.table, use.column),
                     hit(statement.position(use.at), access, use.how),
                 )
-        for (kind, name), _, at in schema.calls_in(statement):
-            yield (kind, name, None), hit(statement.position(at), "calls")
+        for call in schema.calls_in(statement):
+            yield (*key_of(call), None), hit(statement.position(call.at), "calls")
 
 
 def _anchors(definition: Definition, schema: Schema) -> Iterator[tuple[int, str, str | None]]:

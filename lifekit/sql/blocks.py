@@ -23,7 +23,7 @@ class Scope:
 @dataclass(frozen=True)
 class Fragment:
     tokens: list[Token]
-    scope: Scope
+    scope: Scope = field(default_factory=Scope)
     is_expression: bool = False
     offset: int = 0  # of the string that it stands in, if it is dynamic SQL
 

@@ -1,19 +1,13 @@
 """The routines that a text calls, and the signature that a caller relies on."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from lifekit.sql.anatomy import Cursor
+from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.definition import Definition, Key, Kind
-from lifekit.sql.lexer import scan, unquote
-from lifekit.sql.references import table_positions
-
-
-class Call(NamedTuple):
-    key: Key
-    database: str | None
-    arguments: int
-    position: int  # in the definition's `rest`
+from lifekit.sql.lexer import scan
+from lifekit.sql.nesting import closing
+from lifekit.sql.references import Call, calls
 
 
 class Parameter(NamedTuple):
@@ -57,25 +51,19 @@ def keeps_signature(old: Definition, new: Definition) -> bool:
     return is_same or signature_of(old).fits(signature_of(new))
 
 
-def calls_in(definition: Definition) -> Iterator[Call]:
-    """Any name before a parenthesis counts as a function, so built-in ones do too."""
-    tokens = scan(definition.rest, definition.context.sql_mode)
-    words, tables = [*(token[0].lower() for token in tokens), "", "", ""], table_positions(tokens)
-    for at in (at for at in range(len(tokens)) if words[at + 1] != "."):
-        first = at - 2 if words[at - 1] == "." else at
-        is_procedure = words[first - 1] == "call"
-        if is_procedure or (words[at + 1] == "(" and first not in tables and words[at][0] != "'"):
-            key = (Kind.PROCEDURE if is_procedure else Kind.FUNCTION, unquote(words[at]))
-            database = unquote(tokens[first][0]) if first < at else None
-            yield Call(key, database, _count_arguments(words, at + 1), tokens[at].start())
+def key_of(call: Call) -> Key:
+    return Kind.PROCEDURE if call.is_procedure else Kind.FUNCTION, call.name.lower()
 
 
-def _count_arguments(words: list[str], start: int) -> int:
-    if words[start] != "(" or words[start + 1] == ")":
-        return 0
-    depth, count = 0, 1
-    for at in range(start, len(words)):
-        if not (depth := depth + {"(": 1, ")": -1}.get(words[at], 0)):
-            break
-        count += depth == 1 and words[at] == ","
-    return count
+def arguments_of(call: Call, fragment: Fragment) -> list[Fragment]:
+    """The arguments of a call that was found in the fragment's tokens."""
+    opening = call.at + 1
+    if fragment.words[opening : opening + 1] != ["("]:
+        return []
+    return split(fragment, opening + 1, closing(fragment.words, opening))
+
+
+def argument_counts(caller: Definition, routine: Key) -> list[int]:
+    """How many arguments the caller passes, for each of its calls of the routine."""
+    text = Fragment(scan(caller.rest, caller.context.sql_mode))
+    return [len(arguments_of(each, text)) for each in calls(text.tokens) if key_of(each) == routine]

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 
 from lifekit.sql import blocks
 from lifekit.sql.blocks import Fragment, Node, Scope, split
-from lifekit.sql.calls import signature_of
+from lifekit.sql.calls import arguments_of, signature_of
 from lifekit.sql.definition import Definition, Kind, SessionSettings, parse_qualified
 from lifekit.sql.destruction import renamed_tables
 from lifekit.sql.lexer import scan
 from lifekit.sql.nesting import outermost
+from lifekit.sql.references import calls
 from lifekit.sql.statement import UNKNOWN, Effect, Name, Statement
 from lifekit.sql.variables import (
     ANYTHING,
@@ -35,7 +36,8 @@ _READ_BY = {
     WARNINGS: r"\b(?:warning_count|error_count|diagnostics)\b",
     NAMED_LOCKS: r"\b(?:release_lock|release_all_locks|is_used_lock|is_free_lock)\b",
 }
-_CALLED = re.compile(r"(?:([\w$]++|`[^`]++`)\s*+\.\s*+)?(?<![\w$])([\w$]++|`[^`]++`)\s*+\(")
+# A further row of VALUES that has no parenthesis inside, and so no call.
+_PLAIN_ROW = re.compile(r""",\s*+\([^()"`]*+\)""")
 _MOST_STATEMENTS = 20_000
 
 
@@ -214,24 +216,24 @@ class Expander:
             self._result.defines = set(sure) if len(texts) > 1 else self._result.defines
 
     def _follow_call(self, statement: Statement, fragment: Fragment) -> None:
-        (cursor := statement.cursor()).take()
-        if not (routine := self._routine(Name(Kind.PROCEDURE, *cursor.name()), statement)):
+        call = next((each for each in calls(fragment.tokens) if each.is_procedure), None)
+        routine = call and self._routine(Name(Kind.PROCEDURE, call.database, call.name), statement)
+        if not (call and routine):
             self._result.is_complete = False
             return
-        opening = [*fragment.words, "("].index("(")
-        pairs = list(
-            zip(signature_of(routine).parameters, split(fragment, opening + 1, -1), strict=False)
-        )
+        parameters = signature_of(routine).parameters
+        pairs = list(zip(parameters, arguments_of(call, fragment), strict=False))
         given = {p.name: texts_of(value, self.texts, statement.sql_mode) for p, value in pairs}
         self._follow_program(statement, routine, given)
         for name in (name_of(value) for parameter, value in pairs if parameter.mode != "IN"):
             self._assign(name or "", ANYTHING, False)
 
     def _follow_functions(self, statement: Statement) -> None:
-        for database, name in dict.fromkeys(_CALLED.findall(statement.code)):
-            found = Name(Kind.FUNCTION, database.strip("`") or None, name.strip("`"))
-            is_procedure = statement.verb == "CALL" and found.name in statement.code.split("(")[0]
-            if not is_procedure and (function := self._routine(found, statement)):
+        # A dump's INSERT would take long to scan whole.
+        found = calls(scan(_PLAIN_ROW.sub("", statement.code), statement.sql_mode))
+        names = (Name(Kind.FUNCTION, c.database, c.name) for c in found if not c.is_procedure)
+        for name in dict.fromkeys(names):
+            if function := self._routine(name, statement):
                 self._follow_program(statement, function, {})
 
     def _routine(self, name: Name, caller: Statement) -> Definition | None:

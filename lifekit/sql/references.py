@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from string import punctuation
+from typing import NamedTuple
 
 from lifekit.sql.lexer import (
     Edit,
@@ -32,6 +34,8 @@ _CLOSE_A_LIST |= {"into", "for", "values", "with", "except", "intersect", "retur
 NO_ALIAS = {"", ",", ")", "on", "using", "inner", "left", "right", "cross", "natural"}
 NO_ALIAS |= _OPEN_A_LIST | _CLOSE_A_LIST
 _TAKE_FROM = {"extract", "trim", "substring", "substr", "mid"}
+_BEFORE_A_TABLE_AND_ITS_COLUMNS = {"into", "insert", "replace", "table"}
+_STARTS_NO_NAME = set(punctuation) - set('_$`"')
 
 
 @dataclass
@@ -78,21 +82,51 @@ def _following(tokens: Sequence[Token], at: int) -> str:
     return "".join(token[0].lower() for token in tokens[at + 1 : at + 2])
 
 
+class Call(NamedTuple):
+    """A place where a routine may be called. Names are as written, without their quotes."""
+
+    is_procedure: bool
+    database: str | None
+    name: str
+    at: int  # the index of the name's token
+
+    @property
+    def first(self) -> int:
+        """The index of the first token, which is the database's if one is named."""
+        return self.at if self.database is None else self.at - 2
+
+
+def calls(tokens: Sequence[Token]) -> Iterator[Call]:
+    """Each name after CALL, and each name before a parenthesis unless it is surely a table's.
+
+    So built-in functions and keywords such as IN count too. Look the names up among the routines.
+    """
+    words = [*(token[0].lower() for token in tokens), "", "", ""]
+    for at, token in enumerate(tokens):
+        first = at - 2 if at > 1 and words[at - 1] == "." else at
+        is_procedure = words[first - 1] == "call" and words[at + 1] != "."
+        is_function = words[at + 1] == "(" and not _is_table_before_columns(words, first)
+        if (is_procedure or is_function) and token[0][0] not in _STARTS_NO_NAME:
+            database = unquote(tokens[first][0]) if first < at else None
+            yield Call(is_procedure, database, unquote(token[0]), at)
+
+
+def _is_table_before_columns(words: list[str], at: int) -> bool:
+    """Stricter than `table_positions`, since a call that is overlooked would go unguarded."""
+    while words[at - 1] in _MODIFIERS:
+        at -= 1
+    return words[at - 1] in _BEFORE_A_TABLE_AND_ITS_COLUMNS and words[at - 2] not in ("@", ".")
+
+
 def names_used(text: str, sql_mode: str | None) -> tuple[set[str], set[str]]:
-    """The tables that a text reads or writes, and what it may call, in lower case."""
+    """The tables that a text reads or writes, and the routines that it may call, in lower case."""
     tokens = scan(text, sql_mode)
     names = [*(unquote(token[0]).lower() for token in tokens), "", ""]
-
-    def last_part(at: int) -> str:
-        return names[at + 2] if names[at + 1] == "." else names[at]
-
-    tables = {last_part(at) for at in table_positions(tokens)}
+    tables = {names[at + 2 * (names[at + 1] == ".")] for at in table_positions(tokens)}
     places = range(len(tokens))
     common_tables = {names[at] for at in places if names[at + 1 : at + 3] == ["as", "("]}
-    called = {names[at] for at in places if names[at + 1] == "("}
-    called |= {last_part(at + 1) for at in places[:-1] if names[at] == "call"}
-    qualified = {last_part(at) for at in places if names[at + 1] == "."}
-    return tables - (common_tables - qualified), called
+    qualified = {names[at + 2] for at in places if names[at + 1] == "."}
+    return tables - (common_tables - qualified), {call.name.lower() for call in calls(tokens)}
 
 
 def qualifiers(text: str, database: str, sql_mode: str | None = None) -> list[tuple[int, int]]:

@@ -193,6 +193,7 @@ def test_no_stored_function_runs_wherever_it_stands(project, empty):
         CREATE PROCEDURE p() BEGIN
             SELECT ROUND(1.234, f()), SUBSTRING('abc', f()), SHA2('a', f()), STR_TO_DATE('1', f());
             SELECT 1 FROM w WHERE n LIKE 'a' ESCAPE f();
+            SELECT ROUND(@from, f()), SUBSTRING(@table, f());
             UPDATE w SET n = ROUND(1.234, DB.f());
             INSERT INTO w SELECT r FROM through;
             SELECT ROUND(gone, f()) FROM w;

@@ -3,11 +3,14 @@
 import time
 from difflib import unified_diff
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lifekit.deploy.database.kinds.base import text_diff
+from lifekit.sql.expansion import Expander
 from lifekit.sql.references import unqualified
+from lifekit.sql.statement import Effect, Statement
 
 
 @given(st.sets(st.integers(0, 39)))
@@ -31,3 +34,40 @@ def test_a_common_table_expression_ends_with_its_statement():
     assert unqualified(text, "shop") == (
         "WITH `t_cte` AS (SELECT * FROM t) SELECT * FROM `t_cte` t; SELECT * FROM t"
     )
+
+
+class NoPrograms:
+    def routine(self, name):
+        return None
+
+    def implicit(self):
+        return ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CALL wipe_log(wipe())",
+        "SELECT HIGH_PRIORITY wipe()",
+        "DO CONCAT(@table, wipe())",
+        "INSERT INTO t VALUES (1), (\")\"), ('('), (wipe()), (2)",
+    ],
+)
+def test_a_step_is_followed_into_each_function_that_it_calls(text):
+    expander = Expander(NoPrograms())
+    expander.expand(
+        Statement(b"CREATE FUNCTION wipe() RETURNS INT BEGIN DELETE FROM t; RETURN 1; END")
+    )
+    assert "DELETE" in [each.verb for each in expander.expand(Statement(text.encode())).statements]
+
+
+@pytest.mark.parametrize(
+    ("text", "effect"),
+    [
+        ("SET PERSIST validate_password.length = 9", Effect.COMMITS),
+        ("SET @a = 1, @@global.max_connections := 9", Effect.COMMITS),
+        ("SET @global = @@global.max_connections", Effect.READS),
+    ],
+)
+def test_a_setting_for_the_whole_server_outlives_the_connection(text, effect):
+    assert Statement(text.encode()).effect is effect

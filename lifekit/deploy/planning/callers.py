@@ -9,7 +9,7 @@ from lifekit.deploy.planning.state import Findings, State
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import flag
 from lifekit.errors import DeployError
-from lifekit.sql.calls import calls_in, keeps_signature, signature_of
+from lifekit.sql.calls import argument_counts, keeps_signature, signature_of
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.text import some
 
@@ -68,7 +68,7 @@ def _is_broken(
     """An edited caller was written for the new signature, unless it has the wrong count."""
     if old.key[1] not in caller.rest.lower():
         return False
-    counts = [call.arguments for call in calls_in(caller) if call.key == old.key]
+    counts = argument_counts(caller, old.key)
     if not (new and is_edited):
         return bool(counts)
     return any(count != len(signature_of(new).parameters) for count in counts)
