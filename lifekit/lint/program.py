@@ -13,13 +13,13 @@ from lifekit.sql.blocks import (
     Scope,
     fragments_in,
     parse,
-    split,
     walk,
 )
 from lifekit.sql.calls import Parameter, signature_of
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.lexer import has_ansi_quotes, scan, value_of
 from lifekit.sql.nesting import outermost
+from lifekit.sql.set_list import Assignment, set_list
 
 
 class Program:
@@ -105,11 +105,9 @@ def dynamic_source(statement: Fragment) -> Fragment | None:
     return statement.part(3) if statement.words[0] == "PREPARE" else None
 
 
-def assignments(statement: Fragment) -> Iterator[tuple[Fragment, Fragment]]:
-    """Each variable of a SET, with its value."""
-    for each in split(statement, 1) if statement.words[0] == "SET" else ():
-        at = outermost(each.words, ["="])
-        yield each.part(0, at - (each.words[at - 1] == ":")), each.part(at + 1)
+def assignments(statement: Fragment) -> list[Assignment]:
+    """The assignments of a SET statement. Any other statement has none."""
+    return set_list(statement) if statement.words[0] == "SET" else []
 
 
 def line_of(definition: Definition, position: int) -> int:

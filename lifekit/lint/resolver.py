@@ -11,7 +11,7 @@ from lifekit.lint.counting import Counting
 from lifekit.lint.excuses import culprit_in
 from lifekit.lint.harmless import Harmless
 from lifekit.lint.placeholders import row_references, standalone
-from lifekit.lint.stand_ins import StandIns, query_start, select_list, text_of
+from lifekit.lint.stand_ins import StandIns, query_start, select_list
 from lifekit.lint.verdicts import FAULTS, Doubt, Verdict
 from lifekit.sql.anatomy import Cursor
 from lifekit.sql.blocks import Fragment, split
@@ -19,6 +19,7 @@ from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.lexer import literal, quote, unquote
 from lifekit.sql.nesting import closing, outermost
 from lifekit.sql.references import names_used, table_positions
+from lifekit.sql.set_list import set_list
 
 _NO_SUCH_DATABASE, _NO_SUCH_KEY, _COUNTS_DIFFER, _REOPENED = 1049, 1176, 1222, 1137
 _READ_ONLY, _SYNTAX, _ARGUMENTS_DIFFER = 1792, 1064, 1318
@@ -62,7 +63,7 @@ class Resolver:
 
     def syntax(self, dynamic: Fragment, sql_mode: str | None) -> Iterator[Verdict]:
         """Nobody has parsed a string yet."""
-        if (error := self._refusal(text_of(dynamic), sql_mode)) and error_number(error) == _SYNTAX:
+        if (error := self._refusal(dynamic.text, sql_mode)) and error_number(error) == _SYNTAX:
             near = server_message(error.__cause__ or error).partition(" near ")[2]
             message = f"Its dynamic SQL has a syntax error near {near}"
             yield Verdict(dynamic, message, _SYNTAX, "dynamic-syntax", "syntax").unless_expected()
@@ -157,8 +158,8 @@ class Resolver:
             return
         tail = (at for at in range(start, len(words)) if words[at : at + 2] == ["DUPLICATE", "KEY"])
         end = min(next(tail, len(words)) - 1, outermost(words, ["RETURNING"], start))
-        columns = text_of(insert.part(after + 1, start - 1)) or "*"
-        target = f"SELECT {columns} FROM {text_of(insert.part(table, after))}"
+        columns = insert.part(after + 1, start - 1).text or "*"
+        target = f"SELECT {columns} FROM {insert.part(table, after).text}"
         query = insert.part(start, end)
         faults = [*self._resolve(insert, program, target), *self._resolve(query, program)]
         yield from (replace(each, fragment=insert) for each in faults)
@@ -206,11 +207,11 @@ class Resolver:
             yield from self._resolve(fragment.part(start), program)
         elif "LIKE" in words[-5:]:
             source = fragment.part(words.index("LIKE") + 1, -1 if words[-1] == ")" else None)
-            yield from self._resolve(source, program, f"SELECT 1 FROM {text_of(source)}")
+            yield from self._resolve(source, program, f"SELECT 1 FROM {source.text}")
 
     def _table_exists(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
         """PREPARE passes these statements whatever they name."""
-        cursor = Cursor(text_of(fragment), program.context.sql_mode)
+        cursor = Cursor(fragment.text, program.context.sql_mode)
         forms = ("TRUNCATE TABLE", "TRUNCATE", "ALTER TABLE", "DROP TABLE", "DROP TEMPORARY TABLE")
         if cursor.accept(*forms) and not cursor.accept("IF EXISTS"):
             start, _ = cursor.start, cursor.name()
@@ -219,9 +220,8 @@ class Resolver:
 
 
 def _assigned_values(fragment: Fragment, start: int) -> Iterator[Fragment]:
-    for assignment in split(fragment, start):
-        words = assignment.words
-        value = assignment.part(outermost(words, ["="]) + 1, is_expression=True)
+    for target, value in set_list(fragment, start):
+        words = target.words
         is_local = unquote(words[0]).lower() in fragment.scope.variables or words[0] == "NEW"
         is_users = words[0] == "@" and words[1:2] != ["@"]
         is_setting = not (is_local or is_users or words[0] == "MESSAGE_TEXT")

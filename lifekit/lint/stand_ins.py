@@ -44,11 +44,6 @@ class Habits:
     indexes: set[str] = field(default_factory=set)
 
 
-def text_of(fragment: Fragment) -> str:
-    tokens = fragment.tokens
-    return tokens[0].string[tokens[0].start() : tokens[-1].end()] if tokens else ""
-
-
 def query_start(words: list[str]) -> int:
     """Of the query that fills a new table or view, or else the end."""
     for at, word in enumerate(words[3:], 3):
@@ -75,7 +70,7 @@ def habits_of(fragments: list[Fragment], sql_mode: str | None) -> Habits:
         habits.creates_dynamically |= any(w[0] in "'\"" and _CREATES.search(w) for w in words)
         if fragment.is_expression or not words:
             continue
-        cursor = Cursor(text_of(fragment), sql_mode)
+        cursor = Cursor(fragment.text, sql_mode)
         if words[0] == "CALL":
             habits.calls |= {key_of(each) for each in calls(fragment.tokens) if each.first == 1}
         elif cursor.accept("CREATE OR REPLACE", "CREATE"):
@@ -122,7 +117,7 @@ def _column_name(item: Fragment) -> str:
     *_, before, last = ["", *item.words]
     is_expression = last in (")", "END", "NULL") or before in {"@", "IS", *BEFORE_AN_OPERAND}
     is_expression |= last.isdecimal()
-    name = text_of(item) if is_expression else unquote(item.tokens[-1][0].strip("'") or "``")
+    name = item.text if is_expression else unquote(item.tokens[-1][0].strip("'") or "``")
     return name if len(name) <= _LONGEST_NAME else ""
 
 

@@ -35,6 +35,12 @@ class Fragment:
     def names(self) -> list[str]:
         return [unquote(token[0]).lower() for token in self.tokens]
 
+    @property
+    def text(self) -> str:
+        """As it is written, from its first token to its last."""
+        tokens = self.tokens
+        return tokens[0].string[tokens[0].start() : tokens[-1].end()] if tokens else ""
+
     def position(self, at: int = 0) -> int:
         """Of a token, in the definition's `rest`."""
         return self.offset + self.tokens[at].start()

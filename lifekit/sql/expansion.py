@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from lifekit.sql import blocks
-from lifekit.sql.blocks import Fragment, Node, Scope, split
+from lifekit.sql.blocks import Fragment, Node, Scope
 from lifekit.sql.calls import arguments_of, signature_of
 from lifekit.sql.definition import Definition, Kind, SessionSettings, parse_qualified
 from lifekit.sql.destruction import renamed_tables
 from lifekit.sql.lexer import scan
 from lifekit.sql.nesting import outermost
 from lifekit.sql.references import calls
+from lifekit.sql.set_list import set_list
 from lifekit.sql.statement import UNKNOWN, Effect, Name, Statement
 from lifekit.sql.variables import (
     ANYTHING,
@@ -155,9 +156,7 @@ class Expander:
     def _note_needs(self, statement: Statement, fragment: Fragment) -> None:
         code = statement.code
         if statement.verb == "SET":  # what stands before an = is not read
-            values = (part.part(outermost(part.words, ["="])) for part in split(fragment, 1))
-            spans = ((each.position(), each.tokens[-1].end()) for each in values if each.tokens)
-            code = statement.running(" ".join(statement.text[a:b] for a, b in spans)).code
+            code = statement.running(" ".join(value.text for _, value in set_list(fragment))).code
         elif statement.verb in ("SELECT", "FETCH", "GET"):
             code = re.sub(r"\binto(\s*+,?\s*+@[\w$.]++)++|@[\w$.]++\s*+:=", " ", code)
             code = re.sub(r"@[\w$.]++\s*+=", " ", code) if statement.verb == "GET" else code
@@ -278,12 +277,12 @@ class Expander:
             self._give_up(caller)
         else:
             for node in nodes:
-                self._follow_node(caller, body, node)
+                self._follow_node(caller, node)
 
-    def _follow_node(self, caller: Statement, body: str, node: Node) -> None:
+    def _follow_node(self, caller: Statement, node: Node) -> None:
         for fragment in (each for each in node.own if each.tokens):
-            text = body[fragment.position() : fragment.tokens[-1].end()]
-            self._follow(caller.running("DO " * fragment.is_expression + text), fragment.scope)
+            text = "DO " * fragment.is_expression + fragment.text
+            self._follow(caller.running(text), fragment.scope)
         for variable in node.variables:
             default = texts_of(node.own[0], self.texts, caller.sql_mode) if node.own else Texts()
             self.texts[variable[0].strip("`").lower()] = default
@@ -294,7 +293,7 @@ class Expander:
             for arm in node.arms:
                 self.texts, self._result.defines = dict(start), set(sure)
                 for inner in arm:
-                    self._follow_node(caller, body, inner)
+                    self._follow_node(caller, inner)
             if node.arms and (node.kind != "BEGIN" or node.label):  # any part may be left out
                 self.texts, self._result.defines = dict(before), set(sure)
                 for name, texts in self._assigned[since:]:

@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lifekit.sql.anatomy import Cursor, Options
+from lifekit.sql.blocks import Fragment
 from lifekit.sql.definition import KIND_WORDS, Kind
-from lifekit.sql.lexer import unwrap, with_strings_as
+from lifekit.sql.lexer import scan, unwrap, with_strings_as
 from lifekit.sql.server import Server
+from lifekit.sql.set_list import is_server_wide, set_list
 
 # Stands for text that is put together at run time. A byte that is not UTF-8 reads as this too.
 UNKNOWN = "\ufffd"
@@ -111,7 +113,8 @@ class Statement:
         if self.temporary_table or cursor.accept("DROP TEMPORARY", "LOAD DATA", "LOAD XML"):
             return Effect.ROWS
         if verb == "SET":
-            if re.search(r"\b(global|persist|persist_only)\b\.?\s*+[\w`]++\s*+:?=", self.code):
+            assignments = set_list(Fragment(scan(self.text, self.sql_mode)))
+            if any(is_server_wide(target) for target, value in assignments if value.tokens):
                 return Effect.COMMITS
             if cursor.peek(1) in ("PASSWORD", "DEFAULT", "STATEMENT", "GLOBAL"):
                 return Effect.COMMITS

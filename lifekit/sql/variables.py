@@ -7,6 +7,7 @@ from itertools import islice, pairwise, product
 from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.lexer import quote, value_of
 from lifekit.sql.nesting import closing, outermost
+from lifekit.sql.set_list import is_server_wide, set_list
 from lifekit.sql.statement import UNKNOWN
 
 Texts = frozenset[str]  # empty for NULL
@@ -104,16 +105,15 @@ def _result_of(function: str, arguments: list[Texts]) -> Texts:
 
 
 def _of_set(statement: Fragment) -> Iterator[tuple[str, Fragment | None]]:
-    for part in split(statement, 1):
-        equals = outermost(part.words, ["="])
-        target = part.part(0, equals - (part.words[equals - 1] == ":"))
-        if part.words[0] in ("NAMES", "CHARACTER", "CHARSET"):
+    for each in set_list(statement):
+        target, value = each
+        if each.sets_character_set:
             yield from ((SETTING + name, None) for name in _OF_NAMES)
-        elif equals == len(part.words) or not target.words:
+        elif not value.tokens:
             continue
         elif name := name_of(target):
-            yield name, part.part(equals + 1)
-        elif {"GLOBAL", "PERSIST", "PERSIST_ONLY", "NEW"}.isdisjoint(target.words):
+            yield name, value
+        elif not is_server_wide(target) and target.words[0] != "NEW":
             yield SETTING + target.names[-1], None
 
 
