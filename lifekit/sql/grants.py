@@ -1,5 +1,7 @@
 """A GRANT on a routine or view, as one definition for each privilege and account."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lifekit.sql.anatomy import CURRENT_USER, Cursor
@@ -74,3 +76,27 @@ def read_grants(statement: str) -> tuple[str | None, list[Grant]]:
         raise ValueError(f"a GRANT on a {kind.lower()} may give only {', '.join(allowed)}")
     pairs = dict.fromkeys((each, account) for account in accounts for each in privileges)
     return database, [Grant(each, kind, name, account) for each, account in pairs]
+
+
+def grants_in(rows: Iterable[Sequence[str]]) -> list[Grant]:
+    """The grants in rows of the server's tables: kind, name, user, host and list of privileges."""
+    return [
+        Grant(privilege, Kind(kind), name, f"{user}@{host}")
+        for kind, name, user, host, listed in rows
+        for privilege in listed.upper().replace("GRANT", "GRANT OPTION").split(",")
+        if privilege
+    ]
+
+
+def grant_statements(grants: Iterable[Grant], on: str, *, revoke: bool = False) -> list[str]:
+    """The fewest statements that give these privileges on the object that `on` names.
+
+    Callers are denied until the last one has run.
+    """
+    privileges, accounts = defaultdict(list), defaultdict(list)
+    for account, privilege in dict.fromkeys((each.account, each.privilege) for each in grants):
+        privileges[account].append(privilege)
+    for account, held in privileges.items():
+        accounts[",".join(held)].append(quote_account(account))
+    verb, to = ("REVOKE", "FROM") if revoke else ("GRANT", "TO")
+    return [f"{verb} {held} {on} {to} {', '.join(who)}" for held, who in accounts.items()]

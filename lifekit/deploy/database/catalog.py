@@ -23,6 +23,7 @@ from lifekit.sql.definition import (
     parse_qualified,
     with_host,
 )
+from lifekit.sql.grants import Grant, grants_in
 from lifekit.sql.lexer import as_valid_text, literal, quote
 from lifekit.sql.server import Server
 
@@ -243,20 +244,20 @@ class Catalog:
             or self.privileges.holds("SELECT", *(["mysql", "proc"] if self.is_mariadb else []))
         )
 
-    def all_routine_grants(self) -> dict[Key, list[tuple[str, str, str]]] | None:
-        grants: dict[Key, list[tuple[str, str, str]]] = {}
+    def all_routine_grants(self) -> dict[Key, list[Grant]] | None:
+        grants: dict[Key, list[Grant]] = {}
         try:
             rows = self.session.rows(_ROUTINE_GRANTS)
         except AccessDeniedError:
             return None
-        for kind, name, user, host, held in rows:
-            grants.setdefault((Kind(kind), name.lower()), []).append((user, host, held))
+        for grant in grants_in(rows):
+            grants.setdefault((grant.kind, grant.name.lower()), []).append(grant)
         return grants
 
-    def grants_on(self, kind: Kind, name: str) -> list[tuple[str, str, str]]:
-        """User, host and privileges of each grant on a routine. The account must see them."""
+    def grants_on(self, kind: Kind, name: str) -> list[Grant]:
+        """What is granted on a routine. The account must see them."""
         query = f"{_ROUTINE_GRANTS} AND Routine_type = '{kind}' HAVING name = {literal(name)}"
-        return [row[2:] for row in self.session.probe(query)]
+        return grants_in(self.session.probe(query))
 
     def account_exists(self, account: str) -> bool | None:
         """None if this account may not tell."""

@@ -1,8 +1,6 @@
 """Make sure, before a routine is replaced, that this account may do it and can keep its grants."""
 
-from collections import defaultdict
 from functools import cached_property
-from typing import TypeAlias
 
 from lifekit.db.diagnosis import error_number
 from lifekit.deploy.database.accounts import Account, database_grant
@@ -11,11 +9,11 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.errors import AccessDeniedError, DeployError
-from lifekit.sql.definition import Definition, Key, Kind, quote_account
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.grants import Grant, grant_statements
 from lifekit.sql.lexer import literal, quote
 from lifekit.text import some
 
-Grant: TypeAlias = tuple[str, str, str]  # user, host and privileges
 _SPECIFIC_ACCESS_DENIED = 1227
 
 
@@ -43,7 +41,7 @@ class GrantSafety:
         if self._all is None:
             return None
         keys = (routine.key, (Kind.PROCEDURE, grant_holder(routine)))
-        return list(dict.fromkeys(grant for key in keys for grant in self._all.get(key, ())))
+        return [grant for key in keys for grant in self._all.get(key, ())]
 
     def risk(self, routine: Definition) -> str | None:
         """Why this account would lose the routine's grants, and the SQL that avoids or mends it."""
@@ -77,7 +75,9 @@ class GrantSafety:
         granted = {str(each): grants for each in routines if (grants := self.held(each))}
         if not (granted and self.drop_erases_grants):
             return None
-        accounts = {str(Account(*who)) for grants in granted.values() for *who, _ in grants}
+        accounts = {
+            str(Account(*each.account.rsplit("@", 1))) for held in granted.values() for each in held
+        }
         return (
             f"While {some(list(granted))} is replaced, {some(sorted(accounts))} may be denied "
             "for a moment, because MySQL erases routine-level grants on DROP. To avoid that, "
@@ -108,13 +108,3 @@ class GrantSafety:
             except AccessDeniedError as error:
                 self._shielded[live.definer] = error_number(error) == _SPECIFIC_ACCESS_DENIED
         return self._shielded[live.definer]
-
-
-def grant_statements(grants: list[Grant], on: str, *, revoke: bool = False) -> list[str]:
-    """As few as can be, since callers are denied until the last has run."""
-    accounts = defaultdict(list)
-    for user, host, held in grants:
-        privileges = held.upper().replace("GRANT", "GRANT OPTION")
-        accounts[privileges].append(quote_account(f"{user}@{host}"))
-    verb, to = ("REVOKE", "FROM") if revoke else ("GRANT", "TO")
-    return [f"{verb} {held} {on} {to} {', '.join(who)}" for held, who in accounts.items()]

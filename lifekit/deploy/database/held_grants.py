@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
-from lifekit.db.connection import Row
 from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.database.accounts import Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.errors import AccessDeniedError
 from lifekit.sql.definition import Kind, quote_account
-from lifekit.sql.grants import NO_NEW_ACCOUNT, Grant
+from lifekit.sql.grants import NO_NEW_ACCOUNT, Grant, grants_in
 
 _NO_SUCH_ACCOUNT = (1133, 1410)
 
@@ -65,8 +65,7 @@ class HeldGrants:
     @cached_property
     def _on_routines(self) -> dict[Grant, Grant] | None:
         found = self._catalog.all_routine_grants()
-        rows = ((*key, *row) for key, listed in (found or {}).items() for row in listed)
-        return None if found is None else _each_privilege(rows)
+        return None if found is None else _indexed(chain(*found.values()))
 
     @cached_property
     def _on_views(self) -> dict[Grant, Grant] | None:
@@ -75,18 +74,12 @@ class HeldGrants:
                 "SELECT 'VIEW', Table_name, User, Host, CONCAT(Table_priv) "
                 "FROM mysql.tables_priv WHERE Db = DATABASE()"
             )
-            return _each_privilege(rows)
+            return _indexed(grants_in(rows))
         return None
 
 
-def _each_privilege(rows: Iterable[Row]) -> dict[Grant, Grant]:
-    found = (
-        Grant(privilege, Kind(kind), name, f"{user}@{host}")
-        for kind, name, user, host, listed in rows
-        for privilege in listed.upper().replace("GRANT", "GRANT OPTION").split(",")
-        if privilege
-    )
-    return {_folded(each): each for each in found}
+def _indexed(grants: Iterable[Grant]) -> dict[Grant, Grant]:
+    return {_folded(each): each for each in grants}
 
 
 def _folded(grant: Grant) -> Grant:

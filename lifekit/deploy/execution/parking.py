@@ -6,10 +6,10 @@ There they outlive a crash, and a REVOKE ALL or DROP USER reaches them too.
 import hashlib
 
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.grant_safety import Grant, grant_statements
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import drop, grant_holder
 from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.grants import Grant, grant_statements
 from lifekit.sql.lexer import quote
 
 
