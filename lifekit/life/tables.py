@@ -1,5 +1,6 @@
 """The shape of the board's tables, and how to take over those that were built by hand."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -7,7 +8,7 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds.base import Difference, text_diff
 from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Kind
-from lifekit.sql.lexer import quote
+from lifekit.sql.lexer import as_valid_text, quote
 
 NEIGHBOURS = frozenset((x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y)
 
@@ -18,7 +19,7 @@ _NOT_A_NEIGHBOUR = "(x IN (-1, 0, 1) AND y IN (-1, 0, 1) AND (x <> 0 OR y <> 0))
 
 @dataclass(frozen=True)
 class Shape:
-    """`lines` are as Catalog.table_shape spells them."""
+    """What one of the board's tables has to look like, in lines as `_live_lines` gives them."""
 
     lines: list[str]
     hand_built: list[str] = field(default_factory=list)  # the published, keyless form
@@ -91,7 +92,7 @@ def adoption(catalog: Catalog, name: str) -> str | None:
     shape = SHAPES.get(name)
     if shape is None:
         return None
-    live = catalog.table_shape(name) if catalog.relation_kind(name) is Kind.TABLE else []
+    live = _live_lines(catalog, name) if catalog.relation_kind(name) is Kind.TABLE else []
     if sorted(live) == sorted(shape.lines):
         return None
     free_to_differ = (_ID, "PRIMARY KEY (id)", "ENGINE=")
@@ -116,7 +117,7 @@ def differences(catalog: Catalog, name: str, *, has_markers: bool) -> Iterator[D
     """`has_markers` tells whether the revision that allows them in `cells` is applied."""
     if name not in SHAPES:
         return
-    lines, live = list(SHAPES[name].lines), catalog.table_shape(name)
+    lines, live = list(SHAPES[name].lines), _live_lines(catalog, name)
     if has_markers and name == "cells":
         lines[-2:-1] = _CHECKS_OF_MARKERS
     # Servers list constraints in different orders.
@@ -130,6 +131,25 @@ def differences(catalog: Catalog, name: str, *, has_markers: bool) -> Iterator[D
             yield Difference("its rows are not the eight neighbours", diff)
 
 
+def _live_lines(catalog: Catalog, name: str) -> list[str]:
+    """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""
+    created = as_valid_text(catalog.session.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1])
+    shape = []
+    for line in created.splitlines()[1:]:
+        line = re.sub(r"/\*!\d+ | \*/|`|,$", "", line.strip())
+        line = re.sub(r"(?<=int)\(\d+\)| DEFAULT NULL| (CHARACTER SET|COLLATE) \w+", "", line)
+        if engine := re.match(r"\).*?(ENGINE=\w+)", line):
+            shape.append(engine[1])
+        elif check := re.fullmatch(r"CONSTRAINT \S+ CHECK (.*)", line):
+            shape.append("CHECK " + re.sub(r"[()]", "", check[1]))
+        elif not line.startswith("KEY "):  # a DBA's extra index changes no result
+            shape.append(line.replace("INVISIBLE AUTO_INCREMENT", "AUTO_INCREMENT INVISIBLE"))
+    # A key that the server generated serves as well as ours, though it stands first.
+    if shape[0].startswith("my_row_id ") and "PRIMARY KEY (my_row_id)" in shape:
+        shape.insert(shape.index("PRIMARY KEY (my_row_id)") - 1, shape.pop(0))
+    return [line.replace("my_row_id", "id") for line in shape]
+
+
 def _columns(lines: list[str]) -> list[str]:
     return [line for line in lines if not line.startswith("CHECK ")]
 
@@ -139,8 +159,7 @@ def repair(catalog: Catalog, table: Definition) -> list[str] | None:
     found = catalog.relation_kind(table.name)
     if not found and table.name in SHAPES and table.name != "cells":
         return [table.statement(), *table.fills]
-    if (found, table.name) == (Kind.TABLE, "dxdy") and catalog.table_shape("dxdy") == SHAPES[
-        "dxdy"
-    ].lines:
+    is_dxdy = (found, table.name) == (Kind.TABLE, "dxdy")
+    if is_dxdy and _live_lines(catalog, "dxdy") == SHAPES["dxdy"].lines:
         return ["START TRANSACTION", DELETE_STRAY_NEIGHBOURS, *table.fills, "COMMIT"]
     return None

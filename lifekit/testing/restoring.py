@@ -8,13 +8,13 @@ from enum import IntEnum
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.exact_tables import exactly
 from lifekit.deploy.database.kinds import KINDS, STORED
-from lifekit.deploy.database.kinds.table import without_counter
 from lifekit.deploy.database.kinds.trigger import live_order, placed
 from lifekit.deploy.database.ledger import batches
 from lifekit.deploy.database.statements import PINNED
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import as_valid_text, quote
 from lifekit.sql.ordering import used_first
+from lifekit.sql.table_text import without_counter
 
 _LENIENT = PINNED._replace(sql_mode="NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES")
 _COLUMNS = """

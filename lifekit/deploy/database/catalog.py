@@ -1,6 +1,5 @@
 """Read-only questions about the live server."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -288,24 +287,6 @@ class Catalog:
             if any(name in (view.rendering or name).lower() for _, name in plain)
         ]
         return {*plain, *views}
-
-    def table_shape(self, name: str) -> list[str]:
-        """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""
-        created = as_valid_text(self.session.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1])
-        shape = []
-        for line in created.splitlines()[1:]:
-            line = re.sub(r"/\*!\d+ | \*/|`|,$", "", line.strip())
-            line = re.sub(r"(?<=int)\(\d+\)| DEFAULT NULL| (CHARACTER SET|COLLATE) \w+", "", line)
-            if engine := re.match(r"\).*?(ENGINE=\w+)", line):
-                shape.append(engine[1])
-            elif check := re.fullmatch(r"CONSTRAINT \S+ CHECK (.*)", line):
-                shape.append("CHECK " + re.sub(r"[()]", "", check[1]))
-            elif not line.startswith("KEY "):  # a DBA's extra index changes no result
-                shape.append(line.replace("INVISIBLE AUTO_INCREMENT", "AUTO_INCREMENT INVISIBLE"))
-        # A key that the server generated serves as well as ours, though it stands first.
-        if shape[0].startswith("my_row_id ") and "PRIMARY KEY (my_row_id)" in shape:
-            shape.insert(shape.index("PRIMARY KEY (my_row_id)") - 1, shape.pop(0))
-        return [line.replace("my_row_id", "id") for line in shape]
 
     def read_ahead(self, lives: Iterable[LiveObject | None]) -> None:
         """Fetch many objects' texts together. What fails is left to be read, and to fail, alone."""

@@ -11,10 +11,10 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.statements import TRIAL
 from lifekit.sql.definition import Definition, parse
 from lifekit.sql.lexer import as_valid_text, literal, quote
+from lifekit.sql.table_text import STRING
 
 _COPY = f"{TRIAL}_column"
 EMOJI = re.compile("[^\0-\uffff]")  # and all else that utf8mb3 lacks
-STRING = r"'(?:[^'\\]|''|\\.)*+'"
 _COLUMN = re.compile(
     rf"(?m)^(?P<start>  (?P<name>`(?:[^`]|``)++`) )"
     rf"(?:(?P<list>enum|set)\((?P<members>(?:{STRING},?)++)\))?"

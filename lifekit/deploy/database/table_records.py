@@ -8,12 +8,13 @@ from functools import partial
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import create_table
-from lifekit.deploy.database.table_shapes import Part, exact_shape, shape_of, without_drift
+from lifekit.deploy.database.table_shapes import exact_shape, shape_of
 from lifekit.errors import AccessDeniedError
 from lifekit.sql.definition import Kind
 from lifekit.sql.destruction import renamed_tables
 from lifekit.sql.lexer import quote
 from lifekit.sql.statement import Effect, Statement
+from lifekit.sql.table_text import Part, without_drift
 
 _Rows = dict[str, tuple[str | None, str | None]]  # each table's record, and its drift
 _ABSENT = ""

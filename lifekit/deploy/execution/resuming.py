@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.database.kinds.table import without_counter
 from lifekit.deploy.database.statements import TRIAL
 from lifekit.deploy.database.table_shapes import tried_on_a_copy
 from lifekit.sql.definition import Kind, parse
 from lifekit.sql.destruction import Exchange, Loss, Renaming, events_of, tables_in
 from lifekit.sql.lexer import as_valid_text, quote, scan, unquote
 from lifekit.sql.statement import Effect, Statement
+from lifekit.sql.table_text import anonymous, without_counter
 
 Shapes = list[str | None]  # SHOW CREATE of each of a statement's objects, or None if it is missing
 
@@ -106,9 +106,7 @@ def _tried_on_a_copy(catalog: Catalog, statement: Statement, before: str | None)
 
 
 def _bare(shapes: Shapes) -> list[str | None]:
-    """Without their own names, and without what the server spells in more than one way."""
-    unsteady = r"^CREATE TABLE `.*?` \(|CONSTRAINT `.*?`|CHARACTER SET \w+ (?=COLLATE)|_\w+(?=')"
-    return [each and re.sub(unsteady, "", each) for each in shapes]
+    return [each and anonymous(each) for each in shapes]
 
 
 def _is_made_by(catalog: Catalog, statement: Statement, shown: str | None) -> bool:

@@ -8,6 +8,7 @@ from lifekit.deploy.database.kinds.base import ObjectKind
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.lexer import quote
 from lifekit.sql.server import Server
+from lifekit.sql.table_text import without_counter
 
 
 class Table(ObjectKind):
@@ -22,7 +23,3 @@ class Table(ObjectKind):
         rest = without_counter(shown.rest)
         own_sequence = rf"\b((?:next|last|set)val\(){re.escape(quote(server.database))}\."
         return replace(shown, rest=re.sub(own_sequence, r"\1", rest))
-
-
-def without_counter(shown: str) -> str:
-    return re.sub(r"(?m)^(\).*? ENGINE=\w+.*?) AUTO_INCREMENT=\d+", r"\1", shown)
