@@ -197,7 +197,8 @@ class _Reader:
         return text
 
     def _kind_created_by(self, piece: Piece) -> Kind | None:
-        return read_head(Cursor(self._statement(piece)))[1]
+        statement = self._statement(piece)  # most are a body's, and are not worth scanning
+        return read_head(Cursor(statement))[1] if statement[:6].upper() == "CREATE" else None
 
     def _whole_program(self, first: Piece) -> Piece:
         """Editors save programs with no DELIMITER. One runs to its last END before the next."""
