@@ -15,7 +15,7 @@ with atheris.instrument_imports(include=["lifekit"]):
     from lifekit import patterns
     from lifekit.deploy.database.kinds import KINDS
     from lifekit.errors import LifekitError
-    from lifekit.lint import placeholders, stand_ins
+    from lifekit.lint import mock_tables, placeholders
     from lifekit.sql import blocks, ordering, sources
     from lifekit.sql.lexer import scan
     from lifekit.sql.references import comparable, unqualified
@@ -40,7 +40,7 @@ def read_sql(data):
                 fragments = blocks.fragments(scan(body), ["n"])
             except (ValueError, RecursionError):
                 continue  # lint counts such a program as unchecked
-            stand_ins.habits_of(fragments, None)
+            mock_tables.table_effects_of(fragments, None)
             for fragment in fragments:
                 placeholders.standalone(fragment, in_trigger=True)
 

@@ -3,16 +3,16 @@
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.lint.harmless import Harmless
 from lifekit.lint.linter import Linter
 from lifekit.lint.reading import live_programs
 from lifekit.lint.report import Report, apply_baseline
+from lifekit.lint.write_guard import WriteGuard
 
 
 def lint(catalog: Catalog, history: RevisionHistory, settings: Settings) -> Report:
-    report, harmless = Report(), Harmless(catalog)
-    with harmless.session():
+    report, guard = Report(), WriteGuard(catalog)
+    with guard.session():
         programs = live_programs(catalog, history, settings, report)
-        Linter(catalog, harmless, programs, report).run(programs)
+        Linter(catalog, guard, programs, report).run(programs)
     apply_baseline(report, history.project)
     return report

@@ -8,17 +8,17 @@ from functools import cache
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.execution.progress import progress
-from lifekit.lint import flow, hazards
-from lifekit.lint.excuses import Excuses, culprit_in
-from lifekit.lint.harmless import Harmless
+from lifekit.lint import flow, pitfalls
+from lifekit.lint.call_graph import CallGraph
+from lifekit.lint.column_uses import Schema
+from lifekit.lint.false_alarms import FalseAlarms, name_in_error
+from lifekit.lint.mock_tables import MockTables
 from lifekit.lint.program import Program
-from lifekit.lint.reach import Reach
 from lifekit.lint.reading import finding_at
 from lifekit.lint.report import Report
 from lifekit.lint.resolver import CALLS_A_WRITER, Resolver
-from lifekit.lint.stand_ins import StandIns
-from lifekit.lint.usage import Schema
 from lifekit.lint.verdicts import FAULTS, WARNING, Doubt, Verdict
+from lifekit.lint.write_guard import WriteGuard
 from lifekit.sql.definition import Key, Kind
 from lifekit.sql.file_text import read_text
 from lifekit.sql.lexer import quote
@@ -27,55 +27,55 @@ WAIVER = re.compile(r"(?i)(?:--|#|/\*)[ \t]*+lifekit: ?ignore")
 
 
 def lint_some(catalog: Catalog, programs: Mapping[Key, Program], keys: Collection[Key]) -> Report:
-    report, harmless = Report(len(keys)), Harmless(catalog)
-    with harmless.session():
-        Linter(catalog, harmless, programs, report).run(keys)
+    report, guard = Report(len(keys)), WriteGuard(catalog)
+    with guard.session():
+        Linter(catalog, guard, programs, report).run(keys)
     return report
 
 
 class Linter:
     def __init__(
-        self, catalog: Catalog, harmless: Harmless, programs: Mapping[Key, Program], report: Report
+        self, catalog: Catalog, guard: WriteGuard, programs: Mapping[Key, Program], report: Report
     ) -> None:
-        self._catalog, self._harmless = catalog, harmless
+        self._catalog, self._guard = catalog, guard
         self._programs, self._report, self._schema = programs, report, Schema(catalog)
-        self._stand_ins = StandIns(
-            {key: each.habits for key, each in programs.items()},
+        self._mock_tables = MockTables(
+            {key: each.table_effects for key, each in programs.items()},
             self._schema.relations,
-            self._change_tables if harmless.may_create_tables else None,
+            self._change_tables if guard.may_create_tables else None,
         )
-        self._resolver = Resolver(catalog, self._stand_ins, harmless)
-        self._reach = Reach(programs, self._schema, cache(self._resolver.is_stored))
+        self._resolver = Resolver(catalog, self._mock_tables, guard)
+        self._call_graph = CallGraph(programs, self._schema, cache(self._resolver.is_stored))
         self._read = cache(lambda path: read_text(path).split("\n"))
 
     def run(self, keys: Collection[Key]) -> None:
         with progress("Linting", len(keys)) as advance:
             for program in map(self._programs.__getitem__, keys):
-                self._stand_ins.enter(program.definition.key)
+                self._mock_tables.enter(program.definition.key)
                 self._report.statements += len(program.fragments)
                 for verdict in sorted(self._verdicts(program), key=lambda v: v.fragment.position()):
-                    self._file(program, verdict)
+                    self._record(program, verdict)
                 advance()
-        self._stand_ins.clear()
+        self._mock_tables.clear()
         self._catalog.sender.enter()
 
     def _change_tables(self, statement: str, mode: str | None) -> None:
-        self._harmless.allow_writes(True)
+        self._guard.allow_writes(True)
         self._catalog.sender.run(statement, PINNED._replace(sql_mode=mode or PINNED.sql_mode))
 
     def _verdicts(self, program: Program) -> Iterator[Verdict]:
         if program.definition.kind is Kind.VIEW:
             yield from self._of_view(program)
             return
-        excuses = Excuses(program)
+        false_alarms = FalseAlarms(program)
         for verdict in self._of_statements(program):
-            if excuse := excuses.of(verdict):
-                yield Verdict(verdict.fragment, f"{verdict.message}, but {excuse}", Doubt.UNCHECKED)
+            if reason := false_alarms.reason_to_doubt(verdict):
+                yield Verdict(verdict.fragment, f"{verdict.message}, but {reason}", Doubt.UNCHECKED)
             else:
                 yield verdict
-        ours = (*flow.verdicts(program), *self._reach.verdicts(program))
+        ours = (*flow.verdicts(program), *self._call_graph.verdicts(program))
         yield from (verdict.unless_expected() for verdict in ours)
-        yield from hazards.verdicts(program, self._schema)
+        yield from pitfalls.verdicts(program, self._schema)
 
     def _of_statements(self, program: Program) -> Iterator[Verdict]:
         definition, resolver = program.definition, self._resolver
@@ -100,19 +100,19 @@ class Linter:
             return verdicts
         return closer or [Verdict(view.fragments[0], fault[1], fault[0])]
 
-    def _file(self, program: Program, verdict: Verdict) -> None:
+    def _record(self, program: Program, verdict: Verdict) -> None:
         report, fragment, outcome = self._report, verdict.fragment, verdict.outcome
         if isinstance(outcome, Doubt):
             doubts = report.cannot_see if outcome is Doubt.DENIED else report.unchecked
             doubts.append(finding_at(program.definition, fragment.position(), verdict.message))
             return
-        culprit = verdict.subject or culprit_in(verdict.message).rpartition(".")[2]
-        at = fragment.names.index(culprit) if culprit in fragment.names else 0
+        name = verdict.subject or name_in_error(verdict.message).rpartition(".")[2]
+        at = fragment.names.index(name) if name in fragment.names else 0
         finding = replace(
             finding_at(program.definition, fragment.position(at), verdict.message),
             error=outcome or None,
             rule=verdict.rule or FAULTS[outcome],
-            subject=culprit or " ".join(fragment.names[:4]),
+            subject=name or " ".join(fragment.names[:4]),
         )
         listed = report.warnings if outcome == WARNING else report.findings
         (report.waived if self._is_waived(program, verdict) else listed).append(finding)

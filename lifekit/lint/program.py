@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.lint.stand_ins import Habits, habits_of
+from lifekit.lint.mock_tables import TableEffects, table_effects_of
 from lifekit.sql.blocks import (
     STATEMENT,
     Fragment,
@@ -68,8 +68,8 @@ class Program:
         return [*self.fragments, *filter(None, self.dynamic.values())]
 
     @cached_property
-    def habits(self) -> Habits:
-        return habits_of(self.fragments, self.sql_mode)
+    def table_effects(self) -> TableEffects:
+        return table_effects_of(self.fragments, self.sql_mode)
 
     def line(self, position: int) -> int:
         return line_of(self.definition, position)

@@ -27,7 +27,7 @@ def live_programs(
     if not catalog.sees_all_procedures():
         hidden = Finding(Kind.PROCEDURE, "*", None, 1, "this account may not see every routine")
         report.cannot_see.append(hidden)
-    texts, programs = _Texts(catalog, history, settings), {}
+    texts, programs = _BestTexts(catalog, history, settings), {}
     for live in lives:
         try:
             definition = texts.best(live)
@@ -52,7 +52,7 @@ def finding_at(definition: Definition, position: int, message: str) -> Finding:
     return Finding(definition.kind, definition.name, file, line_of(definition, position), message)
 
 
-class _Texts:
+class _BestTexts:
     """The files' text has the lines and comments that the author knows."""
 
     def __init__(self, catalog: Catalog, history: RevisionHistory, settings: Settings) -> None:

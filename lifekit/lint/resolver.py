@@ -7,12 +7,12 @@ from lifekit.db.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number, server_m
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import PINNED, TRIAL
 from lifekit.errors import AccessDeniedError
-from lifekit.lint.counting import Counting
-from lifekit.lint.excuses import culprit_in
-from lifekit.lint.harmless import Harmless
+from lifekit.lint.extra_checks import ExtraChecks
+from lifekit.lint.false_alarms import name_in_error
+from lifekit.lint.mock_tables import MockTables, query_start, select_list
 from lifekit.lint.placeholders import row_references, standalone
-from lifekit.lint.stand_ins import StandIns, query_start, select_list
 from lifekit.lint.verdicts import FAULTS, Doubt, Verdict
+from lifekit.lint.write_guard import WriteGuard
 from lifekit.sql.anatomy import Cursor
 from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.definition import Definition, Kind
@@ -41,9 +41,9 @@ _NAMES_NOTHING |= {"SAVEPOINT", "RELEASE", "DEALLOCATE", "PREPARE", "EXECUTE", "
 
 
 class Resolver:
-    def __init__(self, catalog: Catalog, stand_ins: StandIns, harmless: Harmless) -> None:
-        self._sender, self._stand_ins, self._harmless = catalog.sender, stand_ins, harmless
-        self._counting, self._is_mariadb = Counting(catalog), catalog.is_mariadb
+    def __init__(self, catalog: Catalog, mock_tables: MockTables, guard: WriteGuard) -> None:
+        self._sender, self._mock_tables, self._guard = catalog.sender, mock_tables, guard
+        self._extra_checks, self._is_mariadb = ExtraChecks(catalog), catalog.is_mariadb
         self._databases = {name.lower() for (name,) in catalog.session.rows("SHOW DATABASES")}
 
     def verdicts(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
@@ -71,13 +71,13 @@ class Resolver:
     def is_stored(self, function: str) -> bool:
         """Whether no built-in function takes the calls of that name."""
         if self._is_mariadb:
-            return function not in self._counting.built_in
+            return function not in self._extra_checks.built_in
         error = self._refusal(f"DO {quote(function)}({', '.join(['0'] * 200)})", None)
         return error is not None and error_number(error) == _ARGUMENTS_DIFFER
 
     def _refusal(self, text: str, sql_mode: str | None) -> Exception | None:
         context = PINNED if sql_mode is None else PINNED._replace(sql_mode=sql_mode)
-        text = self._harmless.to_prepare(text, context.sql_mode)
+        text = self._guard.to_prepare(text, context.sql_mode)
         try:
             self._sender.run(f"PREPARE {TRIAL} FROM {literal(text, context.sql_mode)}", context)
         except REFUSALS as error:
@@ -91,7 +91,7 @@ class Resolver:
         first = words[0]
         if fragment.is_expression or first in _PREPARABLE:
             verdicts = list(self._resolve(fragment, program))
-            yield from verdicts or self._count(fragment, program)
+            yield from verdicts or self._check_further(fragment, program)
         elif first == "RETURN":
             yield from self._examine(fragment.part(1, is_expression=True), program)
         elif first in ("SET", "SIGNAL", "RESIGNAL"):
@@ -115,7 +115,7 @@ class Resolver:
             return  # only numbers and placeholders
         mode = program.context.sql_mode
         faults: list[tuple[int | Doubt, str]] = []
-        for is_in_place in self._stand_ins.settings(tables := names_used(text, mode)[0]):
+        for is_in_place in self._mock_tables.each_combination(tables := names_used(text, mode)[0]):
             if not is_in_place:
                 faults.append((Doubt.UNCHECKED, "only running would tell a table's columns"))
             elif fault := self.prepare(text, mode):
@@ -123,32 +123,34 @@ class Resolver:
             else:
                 return
         outcome, message = next((f for f in faults if isinstance(f[0], Doubt)), faults[0])
-        if excuse := self._excuse(tables, outcome, message):
-            outcome, message = Doubt.UNCHECKED, f"{message}, but {excuse}"
+        if reason := self._reason_to_doubt(tables, outcome, message):
+            outcome, message = Doubt.UNCHECKED, f"{message}, but {reason}"
         yield Verdict(fragment, message, outcome)
 
-    def _excuse(self, tables: set[str], outcome: int | Doubt, message: str) -> str | None:
-        named = culprit_in(message)
+    def _reason_to_doubt(self, tables: set[str], outcome: int | Doubt, message: str) -> str | None:
+        named = name_in_error(message)
         is_about_a_table = outcome in (NO_SUCH_TABLE, _NO_SUCH_DATABASE)
         if is_about_a_table and named.partition(".")[0] not in self._databases:
             return "that database may be on another server"
-        if outcome == NO_SUCH_TABLE and self._stand_ins.may_be_created_dynamically:
+        if outcome == NO_SUCH_TABLE and self._mock_tables.may_be_created_dynamically:
             return "dynamic SQL may create it"
-        if outcome == _NO_SUCH_KEY and self._stand_ins.creates_index(named):
+        if outcome == _NO_SUCH_KEY and self._mock_tables.creates_index(named):
             return "a program creates that key"
-        if outcome == _REOPENED and not self._stand_ins.are_temporary(tables):
-            return "only its stand-in is temporary"
+        if outcome == _REOPENED and not self._mock_tables.are_temporary(tables):
+            return "only lint's mock of it is temporary"
         return None
 
-    def _count(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
-        for number, message in self._counting.faults(fragment, program, self._stand_ins.covers):
+    def _check_further(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        for number, message in self._extra_checks.faults(
+            fragment, program, self._mock_tables.covers
+        ):
             yield Verdict(fragment, message, number)
         if self._is_mariadb and fragment.words[0] in ("INSERT", "REPLACE"):
-            yield from self._filling(fragment, program)
+            yield from self._insert_select(fragment, program)
         elif self._is_mariadb and fragment.words[0] in ("SELECT", "WITH"):
-            yield from self._into(fragment, program)
+            yield from self._select_into(fragment, program)
 
-    def _filling(self, insert: Fragment, program: Definition) -> Iterator[Verdict]:
+    def _insert_select(self, insert: Fragment, program: Definition) -> Iterator[Verdict]:
         """MariaDB's PREPARE looks into neither half of an INSERT ... SELECT."""
         words, table = [*insert.words, "", ""], min(table_positions(insert.tokens), default=0)
         start = after = table + 1 + 2 * (words[table + 1] == ".")
@@ -163,10 +165,10 @@ class Resolver:
         query = insert.part(start, end)
         faults = [*self._resolve(insert, program, target), *self._resolve(query, program)]
         yield from (replace(each, fragment=insert) for each in faults)
-        if not faults and self._differ(target, query, program):
+        if not faults and self._widths_differ(target, query, program):
             yield Verdict(insert, "Column count doesn't match value count", 1136)
 
-    def _into(self, select: Fragment, program: Definition) -> Iterator[Verdict]:
+    def _select_into(self, select: Fragment, program: Definition) -> Iterator[Verdict]:
         words = select.words
         into = outermost(words, ["INTO"])
         if into == len(words) or words[into + 1] in ("OUTFILE", "DUMPFILE"):
@@ -180,9 +182,9 @@ class Resolver:
     def _has_other_width(self, query: Fragment, count: int, program: Definition) -> bool:
         if items := select_list(query):
             return len(items) != count
-        return self._differ(f"SELECT {', '.join(['NULL'] * count)}", query, program)
+        return self._widths_differ(f"SELECT {', '.join(['NULL'] * count)}", query, program)
 
-    def _differ(self, first: str, query: Fragment, program: Definition) -> bool:
+    def _widths_differ(self, first: str, query: Fragment, program: Definition) -> bool:
         """In their numbers of columns, which both servers check of a UNION."""
         second = standalone(query, in_trigger=program.kind is Kind.TRIGGER)
         verdicts = self._resolve(query, program, f"{first} UNION ALL ({second})")

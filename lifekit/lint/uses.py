@@ -12,10 +12,10 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.errors import InvalidInputError
+from lifekit.lint.column_uses import Schema, uses_in
 from lifekit.lint.program import Program
 from lifekit.lint.reading import finding_at, live_programs
 from lifekit.lint.report import Finding, Report
-from lifekit.lint.usage import Schema, uses_in
 from lifekit.sql.anatomy import Cursor
 from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.calls import key_of

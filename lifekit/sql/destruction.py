@@ -12,14 +12,14 @@ from lifekit.sql.references import table_positions
 from lifekit.sql.statement import UNKNOWN, Effect, Statement
 
 WHOLE_DATABASE, NOT_NULL, NUMBERED = "*", "NOT NULL", "AUTO_INCREMENT"
-_HARMLESS = (
+_KEEPING_DATA = (
     *("CREATE", "ALTER", "RENAME", "GRANT", "REVOKE", "SET", "FLUSH", "OPTIMIZE", "CHECK"),
     *("SELECT", "TABLE", "INSTALL", "CACHE", "LOAD INDEX"),
     *(f"ANALYZE {word}" for word in ("TABLE", "TABLES", "LOCAL", "NO_WRITE_TO_BINLOG")),
     *(f"DROP {what}" for what in ("VIEW", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT", "INDEX")),
     *(f"DROP {what}" for what in ("USER", "ROLE", "PACKAGE", "LIBRARY")),
 )
-_HARMLESS_CLAUSES = (
+_CLAUSES_KEEPING_DATA = (
     *("ALTER", "ALGORITHM", "LOCK", "FORCE", "ENABLE KEYS", "DISABLE KEYS"),
     *(f"DROP {what}" for what in ("INDEX", "KEY", "PRIMARY", "FOREIGN", "CHECK", "CONSTRAINT")),
     *("DROP PERIOD FOR", "RENAME INDEX", "RENAME KEY", "WITH VALIDATION", "WITHOUT VALIDATION"),
@@ -114,7 +114,7 @@ def events_of(statement: Statement) -> Iterator[Event]:
         yield from (Renaming([pair]) for pair in zip(tables[::2], tables[1::2], strict=False))
     elif tables and statement.verb == "ALTER" and cursor.peek(1) != "SEQUENCE":
         yield from _of_alteration(cursor, tables[0])
-    elif UNKNOWN in cursor.peek(1) or not cursor.accept(*_HARMLESS):
+    elif UNKNOWN in cursor.peek(1) or not cursor.accept(*_KEEPING_DATA):
         said = "" if UNKNOWN in statement.verb else f"{statement.verb} {cursor.peek(1)}".strip()
         yield Loss(Store(None, UNKNOWN), clause=said.replace(UNKNOWN, "?"))
 
@@ -184,7 +184,7 @@ def _of_clause(cursor: Cursor, table: Store) -> Iterator[Event]:
             yield from (Loss(table._replace(column=name), new_type=NOT_NULL) for name in names)
     elif cursor.accept("ORDER BY", "PARTITION BY"):
         cursor.skip_to([])
-    elif cursor.accept(*_HARMLESS_CLAUSES):
+    elif cursor.accept(*_CLAUSES_KEEPING_DATA):
         return
     elif verb := cursor.accept("DROP PARTITION", "TRUNCATE PARTITION"):
         cursor.accept("IF EXISTS")

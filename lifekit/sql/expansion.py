@@ -96,9 +96,9 @@ class Expander:
             self.texts[name] = Texts([] if digits is None else [bytes.fromhex(digits).decode()])
         return self.expand(statement)
 
-    def expand(self, statement: Statement, told: Mapping[str, Texts] | None = None) -> Expansion:
-        """`told` are values that the server has just given."""
-        self.texts |= told or {}
+    def expand(self, statement: Statement, values: Mapping[str, Texts] | None = None) -> Expansion:
+        """`values` are values that the server has just given."""
+        self.texts |= values or {}
         self._result, self._assigned = Expansion(), []
         self._follow(statement, Scope())
         result = self._result

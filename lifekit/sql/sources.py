@@ -35,7 +35,7 @@ _REMEDY = (
 )
 _FOR_A_DUMP = "To start from a whole dump, load it into a database and `lifekit pull` that."
 # What tools write round the definitions. None of it is run.
-_FRAMES = (
+_IGNORED = (
     *("START TRANSACTION", "COMMIT", "LOCK TABLES", "UNLOCK TABLES", "SHOW WARNINGS"),
     *(f"{verb} {noun}" for verb in ("CREATE", "ALTER", "DROP") for noun in ("DATABASE", "SCHEMA")),
 )
@@ -234,7 +234,7 @@ class _Reader:
 
     def _obey(self, statement: str, piece: Piece) -> None:
         cursor = Cursor(statement, self._splitter.sql_mode)
-        if cursor.accept(*_FRAMES) or statement.upper() == "BEGIN":
+        if cursor.accept(*_IGNORED) or statement.upper() == "BEGIN":
             return
         if cursor.peek() == "CREATE":
             self._create(statement, piece)

@@ -25,7 +25,7 @@ from lifekit.testing.coverage import Point
 from lifekit.testing.judging import complaint
 from lifekit.testing.notation import Statement
 from lifekit.testing.probes import Probes
-from lifekit.testing.restoring import Restorer, Suspicion
+from lifekit.testing.restoring import ChangeLevel, Restorer
 from lifekit.testing.watchdog import Watchdog
 from lifekit.workspace.benches import Bench, for_tests
 from lifekit.workspace.building import MARKER
@@ -69,7 +69,7 @@ class Databases:
 
     def __init__(self, server: str | URL | None, *, has_probes: bool) -> None:
         self._server, self._has_probes, self._stack = server, has_probes, ExitStack()
-        self._lenders: dict[Path, Lender] = {}
+        self._by_root: dict[Path, ProjectDatabase] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -80,19 +80,19 @@ class Databases:
 
     @property
     def points(self) -> list[Point]:
-        return [point for lender in self._lenders.values() for point in lender.probes.points()]
+        return [point for each in self._by_root.values() for point in each.probes.points()]
 
-    def of(self, root: Path) -> "Lender":
-        if root not in self._lenders:
+    def of(self, root: Path) -> "ProjectDatabase":
+        if root not in self._by_root:
             bench = self._stack.enter_context(for_tests(at_folder(root), self._server))
             probes = Probes(bench.syncer.program_of)
             if errors := bench.syncer.sync(probes.put_into if self._has_probes else None).errors:
                 raise DeployError("\n".join(errors))
-            self._lenders[root] = Lender(bench, probes, self._stack)
-        return self._lenders[root]
+            self._by_root[root] = ProjectDatabase(bench, probes, self._stack)
+        return self._by_root[root]
 
 
-class Lender:
+class ProjectDatabase:
     def __init__(self, bench: Bench, probes: Probes, stack: ExitStack) -> None:
         self._bench, self._database, self.probes = bench, bench.database, probes
         ours = {*bench.database.project.bookkeeping, MARKER}
@@ -104,49 +104,49 @@ class Lender:
             )
         self._restorers = [Restorer(catalog, ours) for catalog in self._catalogs]
         self._connection: Any = None
-        self._is_whole = True
+        self._is_restored = True
         bench.set_in_use(True)
-        stack.callback(lambda: bench.set_in_use(not self._is_whole))
+        stack.callback(lambda: bench.set_in_use(not self._is_restored))
         stack.callback(self._disconnect)
 
     @contextmanager
-    def lent(self, seconds: int, *, is_for_sql: bool) -> Iterator[TestDatabase]:
-        if not self._is_whole:
-            self._restore(Suspicion.OBJECTS)
+    def for_one_test(self, seconds: int, *, is_for_sql: bool) -> Iterator[TestDatabase]:
+        if not self._is_restored:
+            self._restore(ChangeLevel.OBJECTS)
         if not self._connection:
             arguments = target.connect_arguments(self._database.url) | {"autocommit": True}
             self._connection = driver.connect(arguments)
         self._connection.cmd_query(f"USE {quote(self._database.name)}")
-        self._is_whole, suspicion = False, Suspicion.OBJECTS
+        self._is_restored, level = False, ChangeLevel.OBJECTS
         with Watchdog(seconds, partial(self._end_other_connections, only_busy=True)) as watchdog:
             yield TestDatabase(self._connection, self._database.url, self._database, watchdog)
         try:
             self._connection.consume_results()
             self.probes.read(self._connection)
-            suspicion = self._by_the_counters() if is_for_sql else suspicion
+            level = self._change_level() if is_for_sql else level
             self._connection.cmd_reset_connection()
         except DriverError:
             self._disconnect()
         # Python may have changed the driver's settings, and MariaDB's session keeps a collation.
-        if suspicion is Suspicion.OBJECTS:
+        if level is ChangeLevel.OBJECTS:
             self._disconnect()
-        self._restore(suspicion)
+        self._restore(level)
 
-    def _by_the_counters(self) -> Suspicion:
+    def _change_level(self) -> ChangeLevel:
         """A reset sets them to zero."""
         with self._connection.cursor() as cursor:
             cursor.execute(_DDL_COUNTS, [_DDL])
             counted = {name for name, _ in cursor.fetchall() if "temporary" not in name}
         if counted - _PERHAPS_TEMPORARY:
-            return Suspicion.OBJECTS
-        return Suspicion.TABLES if counted else Suspicion.ROWS
+            return ChangeLevel.OBJECTS
+        return ChangeLevel.TABLES if counted else ChangeLevel.ROWS
 
-    def _restore(self, suspicion: Suspicion) -> None:
+    def _restore(self, level: ChangeLevel) -> None:
         if not self._connection:
             self._end_other_connections()
         for restorer in self._restorers:
-            restorer.restore(suspicion)
-        self._is_whole = True
+            restorer.restore(level)
+        self._is_restored = True
 
     def _end_other_connections(self, *, only_busy: bool = False) -> bool:
         """One that a test left open may hold locks, or rows that it has not committed."""

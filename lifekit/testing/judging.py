@@ -52,7 +52,9 @@ def complaint(connection: Any, statement: Statement) -> str | None:
         return None
     pairs = list(zip_longest(statement.gives, results))
     expected = [line for written, _ in pairs if written for line in _listed(written.rows)]
-    got_lines = [line for written, rows in pairs if rows for line in _listed(_as(written, rows))]
+    got_lines = [
+        line for written, rows in pairs if rows for line in _listed(_as_lines(written, rows))
+    ]
     if got_lines == expected:
         return None
     lines = unified_diff(expected, got_lines, "expected", "got", lineterm="")
@@ -93,7 +95,7 @@ def _is_broken_code(error: DriverError) -> bool:
     return error.errno == _AMBIGUOUS_NAME or (error.errno in _SERVERS_NUMBERS and not is_refusal)
 
 
-def _as(written: ResultSet | None, rows: list[Row]) -> list[str]:
+def _as_lines(written: ResultSet | None, rows: list[Row]) -> list[str]:
     """The rows as lines: those that match as they are written, so that only a difference shows."""
     lines = written.rows if written else []
     if written and written.is_in_any_order:

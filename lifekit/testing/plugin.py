@@ -78,12 +78,14 @@ def lifekit_db(request: pytest.FixtureRequest, _lifekit_databases: Any) -> Itera
     if not (root := _root_of(request.path)):
         pytest.fail("lifekit_db needs a project. Run `lifekit init`.", pytrace=False)
     try:
-        lender = _lifekit_databases.of(root)
+        project_database = _lifekit_databases.of(root)
     except LifekitError as error:
         request.session.shouldstop = "the test database could not be made"
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     seconds = max(1, request.config.option.lifekit_time_limit)
-    with lender.lent(seconds, is_for_sql=request.path.suffix != ".py") as database:
+    with project_database.for_one_test(
+        seconds, is_for_sql=request.path.suffix != ".py"
+    ) as database:
         yield database
 
 

@@ -34,7 +34,7 @@ class Probes:
         if not (program and program.nodes):
             return definition
         self._program, self._insertions = program, list[tuple[int, str]]()
-        self._alone(program.nodes[0])
+        self._probe_body(program.nodes[0])
         edits = ((at, at, text) for at, text in self._insertions)
         return replace(definition, rest=spliced(program.definition.rest, edits))
 
@@ -45,46 +45,54 @@ class Probes:
                 cursor.execute(f"SELECT CONCAT_WS(' ', {variables}) LIMIT 1")
                 self._unreached -= set(map(int, bytes(cursor.fetchall()[0][0]).split()))
 
-    def _alone(self, node: Node) -> None:
+    def _probe_body(self, node: Node) -> None:
         """A body or a handler is one statement, so a probe needs a block round both."""
         if node.kind == "BEGIN":
-            self._arm(node.arms[0])
+            self._probe_arm(node.arms[0])
             return
         self._insertions.append((node.first.start(), "BEGIN "))
-        self._arm([node])
+        self._probe_arm([node])
         self._insertions.append((node.last.end(), "; END"))
 
-    def _arm(self, nodes: list[Node], entry: int | None = None) -> int | None:
+    def _probe_arm(self, nodes: list[Node], entry: int | None = None) -> int | None:
         """`entry` is a probe that tells of its start. Gives the first one that does."""
-        probes = [self._statement(node, None if at else entry) for at, node in enumerate(nodes)]
+        probes = [
+            self._probe_statement(node, None if at else entry) for at, node in enumerate(nodes)
+        ]
         return entry or next(filter(None, probes), None)
 
-    def _statement(self, node: Node, probe: int | None) -> int | None:
+    def _probe_statement(self, node: Node, probe: int | None) -> int | None:
         """On MySQL a probe clears the diagnostics, so it goes only where the next step does too."""
         if node.kind == HANDLER:
-            self._alone(node.arms[0][0])
+            self._probe_body(node.arms[0][0])
         if node.kind in (HANDLER, DECLARE):
             return None
         if node.kind in _BLOCKS:
-            probe = self._arm(node.arms[0], probe)
+            probe = self._probe_arm(node.arms[0], probe)
         else:
             is_jump = node.kind == STATEMENT and node.own[0].words[:1] in (["LEAVE"], ["ITERATE"])
             if not (probe or is_jump or _reads_diagnostics(node)):
-                self._insertions.append((node.first.start(), _PROBE.format(probe := self._new())))
-            entries = self._into_conditions(node) if node.kind in ("IF", "CASE") else []
-            firsts = [self._arm(arm or [], entry) for arm, entry in zip_longest(node.arms, entries)]
+                self._insertions.append(
+                    (node.first.start(), _PROBE.format(probe := self._new_probe()))
+                )
+            entries = self._probe_conditions(node) if node.kind in ("IF", "CASE") else []
+            firsts = [
+                self._probe_arm(arm or [], entry) for arm, entry in zip_longest(node.arms, entries)
+            ]
             for number, first in enumerate(firsts if node.kind in ("IF", "CASE") else ()):
                 if first:
-                    self._point(first, node, number)
+                    self._add_point(first, node, number)
         if probe and node.kind != "BEGIN":
-            self._point(probe, node, None)
+            self._add_point(probe, node, None)
         return probe
 
-    def _into_conditions(self, node: Node) -> list[int]:
+    def _probe_conditions(self, node: Node) -> list[int]:
         """A probe for each way out, which is no statement. A CASE that compares can have none."""
         if len(node.own) > len(node.arms) - node.has_else:
             return []
-        probes = [self._new() for _ in range(len(node.own) + (node.has_else or node.kind == "IF"))]
+        probes = [
+            self._new_probe() for _ in range(len(node.own) + (node.has_else or node.kind == "IF"))
+        ]
         for at, condition in enumerate(node.own):
             is_last = len(probes) == at + 2 > len(node.own)
             otherwise = f"NOT (@lk_c{probes[-1]} := {probes[-1]})" if is_last else "0"
@@ -95,12 +103,12 @@ class Probes:
             ]
         return probes
 
-    def _new(self) -> int:
+    def _new_probe(self) -> int:
         self._count += 1
         self._unreached.add(self._count)
         return self._count
 
-    def _point(self, probe: int, node: Node, branch: int | None) -> None:
+    def _add_point(self, probe: int, node: Node, branch: int | None) -> None:
         definition, position = self._program.definition, node.first.start()
         file = str(definition.place.path) if definition.place else ""
         point = Point(file, str(definition), self._program.line(position), position, branch, False)

@@ -29,7 +29,7 @@ _VERSIONED = re.compile(r"(?m)^\).* WITH SYSTEM VERSIONING")
 _PERIOD = re.compile(r"PERIOD FOR SYSTEM_TIME \((`.+?`), (`.+?`)\)")
 
 
-class Suspicion(IntEnum):
+class ChangeLevel(IntEnum):
     """What may have changed. Each includes those before it."""
 
     ROWS = 1
@@ -61,10 +61,10 @@ class Restorer:
         views = (each for each in self._objects.values() if each.kind is Kind.VIEW)
         self._under_views = {name for view in views for name in view.uses[0]}
 
-    def restore(self, suspicion: Suspicion) -> None:
-        if suspicion >= Suspicion.OBJECTS and self._read_options() != self._options:
+    def restore(self, level: ChangeLevel) -> None:
+        if level >= ChangeLevel.OBJECTS and self._read_options() != self._options:
             self._restore_options()
-        remade = self._altered_tables() if suspicion >= Suspicion.TABLES else set()
+        remade = self._altered_tables() if level >= ChangeLevel.TABLES else set()
         kept = self._shapes.keys() - remade
         digests = self._read_digests(self._digests.keys() & kept, kept - self._digests.keys())
         changed = {name for name in kept if digests.get(name) != self._digests.get(name)}
@@ -74,7 +74,7 @@ class Restorer:
             if counter != (wanted := self._counters.get(name, counter)):
                 self._run(f"ALTER TABLE {quote(name)} AUTO_INCREMENT = {wanted:d}")
         self._catalog.sender.enter()
-        if suspicion >= Suspicion.OBJECTS or remade:
+        if level >= ChangeLevel.OBJECTS or remade:
             self._restore_objects()
 
     def _altered_tables(self) -> set[str]:

@@ -18,44 +18,46 @@ class Watchdog:
     def __init__(self, seconds: int, end_statements: Callable[[], bool]) -> None:
         """`end_statements` tells whether there was one."""
         self._seconds, self._end_statements = seconds, end_statements
-        self._has_struck, self._interruptions = False, list[Stopped]()
-        self._striking = threading.Lock()
+        self._has_stopped_one, self._interruptions = False, list[Stopped]()
+        self._lock = threading.Lock()
         self._is_main = threading.current_thread() is threading.main_thread()
 
     def __enter__(self) -> Self:
-        self._bell, ear = socket.socketpair()
-        self._bell.setblocking(False)
-        self._earlier = signal.set_wakeup_fd(self._bell.fileno()) if self._is_main else -1
-        self._thread = threading.Thread(target=self._watch, args=[ear], daemon=True)
+        self._sender, receiver = socket.socketpair()
+        self._sender.setblocking(False)
+        self._old_wakeup_fd = signal.set_wakeup_fd(self._sender.fileno()) if self._is_main else -1
+        self._thread = threading.Thread(target=self._watch, args=[receiver], daemon=True)
         self._thread.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
         if self._is_main:
-            signal.set_wakeup_fd(self._earlier)
-        self._bell.send(b"\0")
+            signal.set_wakeup_fd(self._old_wakeup_fd)
+        self._sender.send(b"\0")
         self._thread.join()
-        self._bell.close()
+        self._sender.close()
 
     def verdict(self) -> str | None:
         """The driver's error may have taken the place of an interruption, which is raised again."""
-        with self._striking:
+        with self._lock:
             if self._interruptions:
                 raise self._interruptions[0]
-            if not self._has_struck:
+            if not self._has_stopped_one:
                 return None
         return (
             f"It still ran after {self._seconds} s, and was stopped. Look for an endless loop, or "
             "allow more with --time-limit (pytest: --lifekit-time-limit)."
         )
 
-    def _watch(self, ear: socket.socket) -> None:
-        heard, patience = b"", self._seconds
-        with ear:
-            while 0 not in heard:
-                heard = ear.recv(64) if select.select([ear], [], [], patience)[0] else b""
-                self._interruptions += [Stopped(number) for number in heard if number in _STOPS]
-                if not heard or self._interruptions:
-                    patience = 1
-                    with self._striking:
-                        self._has_struck |= self._end_statements()
+    def _watch(self, receiver: socket.socket) -> None:
+        received, timeout = b"", self._seconds
+        with receiver:
+            while 0 not in received:
+                received = (
+                    receiver.recv(64) if select.select([receiver], [], [], timeout)[0] else b""
+                )
+                self._interruptions += [Stopped(number) for number in received if number in _STOPS]
+                if not received or self._interruptions:
+                    timeout = 1
+                    with self._lock:
+                        self._has_stopped_one |= self._end_statements()

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lifekit.deploy.revisions import history
-from lifekit.lint.stand_ins import Habits, Shape, StandIns
+from lifekit.lint.mock_tables import MockTables, Shape, TableEffects
 from lifekit.sql.lexer import scan
 from tests.support.relay import recording
 from tests.support.sandbox import as_text
@@ -65,24 +65,26 @@ def test_a_wrong_password_is_tried_once(project, empty):
     st.sets(st.sampled_from("tu")),
 )
 def test_lint_gives_a_program_the_tables_of_all_that_it_calls(programs, permanent):
-    habits = {n: Habits(shapes, calls, flag) for n, (calls, shapes, flag) in enumerate(programs)}
+    effects = {
+        n: TableEffects(shapes, calls, flag) for n, (calls, shapes, flag) in enumerate(programs)
+    }
     sent = []
-    stand_ins = StandIns(habits, permanent, lambda statement, _: sent.append(statement))
-    for program in habits:
+    mock_tables = MockTables(effects, permanent, lambda statement, _: sent.append(statement))
+    for program in effects:
         reached = {program}
-        for _ in habits:
-            reached |= {n for each in reached for n in habits[each].calls if n in habits}
-        stand_ins.enter(program)
-        is_dynamic = any(habits[n].creates_dynamically for n in reached)
-        assert stand_ins.may_be_created_dynamically == is_dynamic
+        for _ in effects:
+            reached |= {n for each in reached for n in effects[each].calls if n in effects}
+        mock_tables.enter(program)
+        is_dynamic = any(effects[n].creates_dynamically for n in reached)
+        assert mock_tables.may_be_created_dynamically == is_dynamic
         for name in "tu":
             own, near, anyones = (
-                {f"`{name}` {s.body}" for n in among for s in habits[n].shapes if s.name == name}
-                for among in ([program], reached, () if name in permanent else habits)
+                {f"`{name}` {s.body}" for n in among for s in effects[n].shapes if s.name == name}
+                for among in ([program], reached, () if name in permanent else effects)
             )
-            stand_ins.clear()
+            mock_tables.clear()
             sent.clear()
-            assert all(stand_ins.settings({name}))
+            assert all(mock_tables.each_combination({name}))
             made = [each.split(" TABLE ")[1] for each in sent if each.startswith("CREATE")]
             assert sorted(made) == sorted(near or anyones)
             assert set(made[: len(own)]) == own

@@ -116,7 +116,7 @@ class _Pull:
             file = files.get(key)
             if merged := self._merged(key, lives.get(key), file, pulled.get(key)):
                 pulled[key] = merged
-            elif not self._takes(key, lives.get(key), file, pulled.get(key)):
+            elif not self._should_write(key, lives.get(key), file, pulled.get(key)):
                 continue
             if key in self._deployed and key in lives and (hotfix := lives[key].definition):
                 hotfixes.append(hotfix)
@@ -138,7 +138,7 @@ class _Pull:
             key
             for key in (each.key for each in hotfixes)
             if newest.get(key) != self._deployed[key]
-            and not self._is_as(self._history[self._deployed[key]], lives[key])
+            and not self._matches(self._history[self._deployed[key]], lives[key])
         )
         notes.note_pulled(self._history.folder, hotfixes, blocking)
         self._write_grants(grants)
@@ -160,7 +160,7 @@ class _Pull:
             return None
         base, edited = self._history[self._deployed.get(key, newest)], self._history[newest]
         is_frozen = edited != base and inheriting(file, edited) == edited
-        if not is_frozen or self._is_as(base, live) or self._is_as(edited, live):
+        if not is_frozen or self._matches(base, live) or self._matches(edited, live):
             return None
         if self._history.settles(newest, live.definition):
             return None
@@ -249,25 +249,25 @@ class _Pull:
             if not KINDS[each.kind].may_vanish(each, None, "9999")
         ]
 
-    def _takes(
+    def _should_write(
         self, key: Key, live: LiveObject | None, file: Definition | None, pulled: Definition | None
     ) -> bool:
         base = self._history[self._deployed[key]] if key in self._deployed else None
         is_edited = (inheriting(file, base) if file and base else file) != base
         if file == pulled:
             return False
-        if base and live and self._is_as(base, live):
+        if base and live and self._matches(base, live):
             return is_edited and self._settings.overwrite
         if not is_edited or self._settings.overwrite:
             return True
         newest = self._history.paths_at("heads").get(key)
         is_settled = live and self._history.settles(newest, live.definition)
-        if not (is_settled or (file and live and self._is_as(file, live))):
+        if not (is_settled or (file and live and self._matches(file, live))):
             where = self._shown(file.place.path) if file and file.place else "a deleted file"
             self._result.kept.append(f"the {live or base} in {where}")
         return False
 
-    def _is_as(self, definition: Definition, live: LiveObject) -> bool:
+    def _matches(self, definition: Definition, live: LiveObject) -> bool:
         differences = self._comparer.differences(self._adapted(definition), live)
         return not (differences or self._is_misplaced(definition))
 

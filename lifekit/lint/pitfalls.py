@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from lifekit.lint.column_uses import Schema, uses_in
 from lifekit.lint.program import Program, assignments, dynamic_source
-from lifekit.lint.usage import Schema, uses_in
 from lifekit.lint.verdicts import WARNING, Verdict
 from lifekit.sql.blocks import Fragment
 

@@ -20,7 +20,7 @@ _IS_A_REPLICA = """
 """
 
 
-class Harmless:
+class WriteGuard:
     """On MariaDB the session is read-only, but for statements that can reach no function."""
 
     def __init__(self, catalog: Catalog) -> None:

@@ -20,7 +20,7 @@ _REQUIRED_COLUMNS = """
 """
 
 
-class Counting:
+class ExtraChecks:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._rows = catalog, catalog.session.rows
         # Read now, while the session still has lifekit's own sql_mode.
@@ -32,10 +32,10 @@ class Counting:
             self.built_in = {name for (name,) in listed}
 
     def faults(
-        self, fragment: Fragment, program: Definition, is_stand_in: Callable[[str], bool]
+        self, fragment: Fragment, program: Definition, is_mocked: Callable[[str], bool]
     ) -> Iterator[_Fault]:
         if not fragment.is_expression and "STRICT" in (program.context.sql_mode or ""):
-            yield from self._omitted_columns(fragment, is_stand_in)
+            yield from self._omitted_columns(fragment, is_mocked)
         if not self._catalog.is_mariadb:
             return
         for call in calls(fragment.tokens):
@@ -67,14 +67,14 @@ class Counting:
         return not {"default", ":"}.isdisjoint(words_of(parameters))
 
     def _omitted_columns(
-        self, fragment: Fragment, is_stand_in: Callable[[str], bool]
+        self, fragment: Fragment, is_mocked: Callable[[str], bool]
     ) -> Iterator[_Fault]:
         words = [*fragment.words, "", ""]
         if words[0] not in ("INSERT", "REPLACE") or "IGNORE" in words[:4]:
             return
         at = min(table_positions(fragment.tokens), default=0)
         table = unquote(fragment.tokens[at][0])
-        if words[at + 1] != "(" or words[at + 2] in ("SELECT", "WITH", ")") or is_stand_in(table):
+        if words[at + 1] != "(" or words[at + 2] in ("SELECT", "WITH", ")") or is_mocked(table):
             return
         listed = {unquote(word) for word in words[at + 2 : closing(words, at + 1)]}
         for column in self._required.get(table, ()):

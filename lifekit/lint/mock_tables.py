@@ -35,7 +35,7 @@ class Shape:
 
 
 @dataclass
-class Habits:
+class TableEffects:
     """What one program does that bears on the tables that it and others may find."""
 
     shapes: list[Shape] = field(default_factory=list)
@@ -63,32 +63,32 @@ def select_list(query: Fragment) -> list[Fragment] | None:
     return items if items and all(item.words[-1] != "*" for item in items) else None
 
 
-def habits_of(fragments: list[Fragment], sql_mode: str | None) -> Habits:
-    habits = Habits()
+def table_effects_of(fragments: list[Fragment], sql_mode: str | None) -> TableEffects:
+    effects = TableEffects()
     for fragment in fragments:
         words = fragment.words
-        habits.creates_dynamically |= any(w[0] in "'\"" and _CREATES.search(w) for w in words)
+        effects.creates_dynamically |= any(w[0] in "'\"" and _CREATES.search(w) for w in words)
         if fragment.is_expression or not words:
             continue
         cursor = Cursor(fragment.text, sql_mode)
         if words[0] == "CALL":
-            habits.calls |= {key_of(each) for each in calls(fragment.tokens) if each.first == 1}
+            effects.calls |= {key_of(each) for each in calls(fragment.tokens) if each.first == 1}
         elif cursor.accept("CREATE OR REPLACE", "CREATE"):
             cursor.skip_to(["TABLE", "VIEW", "INDEX"])
             kind = cursor.accept("TABLE", "VIEW", "INDEX")
             cursor.accept("IF NOT EXISTS")
             name = cursor.name()[1]
             if kind == "INDEX":
-                habits.indexes.add(name.lower())
+                effects.indexes.add(name.lower())
             elif kind:
                 shape = (kind == "TABLE" and _shape(name, cursor, fragment)) or Shape(name, None)
-                habits.shapes.append(replace(shape, is_temporary="TEMPORARY" in words[:4]))
+                effects.shapes.append(replace(shape, is_temporary="TEMPORARY" in words[:4]))
         elif words[0] in ("ALTER", "RENAME") and {"COLUMN", "ADD", "CHANGE", "TO"} & set(words):
             named = table_positions(fragment.tokens) | {
                 n + 1 for n, w in enumerate(words[:-1]) if w == "TO"
             }
-            habits.shapes += [Shape(unquote(fragment.tokens[at][0]), None) for at in sorted(named)]
-    return habits
+            effects.shapes += [Shape(unquote(fragment.tokens[at][0]), None) for at in sorted(named)]
+    return effects
 
 
 def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
@@ -121,26 +121,26 @@ def _column_name(item: Fragment) -> str:
     return name if len(name) <= _LONGEST_NAME else ""
 
 
-class StandIns:
+class MockTables:
     """A program sees its own tables and those of what it calls; failing that, anyone's."""
 
     def __init__(
         self,
-        habits: Mapping[Key, Habits],
+        effects: Mapping[Key, TableEffects],
         permanent: set[str],
         run: Callable[[str, str | None], None] | None,
     ) -> None:
         """With no `run`, no table is made."""
-        self._habits, self._permanent, self._run = habits, permanent, run
+        self._effects, self._permanent, self._run = effects, permanent, run
         self._callers: dict[Key, list[Key]] = defaultdict(list)
         self._makers: dict[str, dict[Shape, list[Key]]] = defaultdict(lambda: defaultdict(list))
-        for key, each in habits.items():
+        for key, each in effects.items():
             for called in each.calls:
                 self._callers[called].append(key)
             for shape in each.shapes:
                 self._makers[shape.name.lower()][shape].append(key)
         self._dynamic = self._leading_to(
-            k for k, each in habits.items() if each.creates_dynamically
+            k for k, each in effects.items() if each.creates_dynamically
         )
         self._visible: dict[str, dict[Key | None, dict[Shape, int]]] = {}
         self._installed: dict[str, Shape] = {}
@@ -153,7 +153,7 @@ class StandIns:
     def may_be_created_dynamically(self) -> bool:
         return self._program in self._dynamic
 
-    def settings(self, tables: set[str]) -> Iterator[bool]:
+    def each_combination(self, tables: set[str]) -> Iterator[bool]:
         """Puts each combination of shapes in place in turn. False for one that cannot be made."""
         for name in tables & self._installed.keys():
             if not self._choices(name):
@@ -173,7 +173,7 @@ class StandIns:
         return all(shape.is_temporary for name in tables for shape in self._choices(name))
 
     def creates_index(self, name: str) -> bool:
-        return any(name in each.indexes for each in self._habits.values())
+        return any(name in each.indexes for each in self._effects.values())
 
     def clear(self) -> None:
         for name in list(self._installed):

@@ -11,20 +11,20 @@ _BY_THE_MODE = (1055, 1140, 1364, 3065)
 _LOOKS_FOR_A_NAME = re.compile(r"(?i)information_schema|\w*exist\w*|show|has_\w+")
 
 
-def culprit_in(message: str) -> str:
+def name_in_error(message: str) -> str:
     """The first name that a message quotes, in lower case."""
     named = re.search(r"(?<!\w)'([^']*+)'|(?:PROCEDURE|FUNCTION) ([^ ;]++)", message)
     return (named[1] or named[2] or "").lower() if named else ""
 
 
-class Excuses:
+class FalseAlarms:
     def __init__(self, program: Program) -> None:
         self._program = program
 
-    def of(self, verdict: Verdict) -> str | None:
+    def reason_to_doubt(self, verdict: Verdict) -> str | None:
         fragment, number = verdict.fragment, verdict.outcome
         rule = FAULTS.get(number, "") if isinstance(number, int) else ""
-        name = culprit_in(verdict.message).rpartition(".")[2]
+        name = name_in_error(verdict.message).rpartition(".")[2]
         if rule.startswith("unknown") and name in self._tested_names:
             return "the program looks whether it exists"
         if number in _BY_THE_MODE and self._sets_its_mode:
@@ -36,7 +36,7 @@ class Excuses:
         if rule == "wrong-count" and not fragment.scope.rows.isdisjoint(_whole_names(fragment)):
             return "a variable may be a whole row"
         sets_columns = fragment.words[0] in ("INSERT", "REPLACE", "UPDATE")
-        if number == 1054 and culprit_in(verdict.message) in fragment.scope.variables:
+        if number == 1054 and name_in_error(verdict.message) in fragment.scope.variables:
             return None if sets_columns else "it may be the variable"
         return None
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from lifekit.lint.column_uses import Schema, uses_in
 from lifekit.lint.program import Program
-from lifekit.lint.usage import Schema, uses_in
 from lifekit.lint.verdicts import Doubt, Verdict
 from lifekit.sql.blocks import Fragment, Node
 from lifekit.sql.calls import arguments_of, key_of
@@ -17,24 +17,24 @@ _COMMITTING = {"COMMIT", "ROLLBACK", "START", "TRUNCATE", "CREATE", "ALTER", "DR
 _COMMITTING |= {"GRANT", "REVOKE"}
 
 
-class _Deed(NamedTuple):
+class _Offence(NamedTuple):
     rule: str
     error: int
     what: str
 
 
-_RESULT_SET = _Deed("reaches-result-set", 1415, "returns a result set")
-_COMMIT = _Deed("reaches-commit", 1422, "commits or rolls back")
-_DYNAMIC = _Deed("reaches-dynamic-sql", 1336, "runs dynamic SQL")
+_RESULT_SET = _Offence("reaches-result-set", 1415, "returns a result set")
+_COMMIT = _Offence("reaches-commit", 1422, "commits or rolls back")
+_DYNAMIC = _Offence("reaches-dynamic-sql", 1336, "runs dynamic SQL")
 
 
-class Reach:
+class CallGraph:
     def __init__(
         self, programs: Mapping[Key, Program], schema: Schema, is_stored: Callable[[str], bool]
     ) -> None:
         """`is_stored` tells that no built-in function takes the calls of that name."""
         self._programs, self._schema, self._is_stored = programs, schema, is_stored
-        self._deeds = cache(self._deeds_of)
+        self._offences = cache(self._offences_of)
         self._callees = cache(self._callees_of)
 
     def verdicts(self, program: Program) -> Iterator[Verdict]:
@@ -48,21 +48,26 @@ class Reach:
             if table and table in self._written(fragment):
                 yield Verdict(fragment, f"It writes its own table '{table}'", 1442, "own-table")
             for callee in self._called_in(fragment):
-                yield from self._through(fragment, callee, definition.key, table)
+                yield from self._of_callees(fragment, callee, definition.key, table)
 
-    def _through(
+    def _of_callees(
         self, fragment: Fragment, first: Key, own: Key, table: str | None
     ) -> Iterator[Verdict]:
         said: set[str] = set()
         for key, is_sure in self._reached(first).items():
             via = f"It calls '{self._programs[first].definition.name}'"
             via += f", and so {self._programs[key].definition.name}" * (key != first)
-            deeds, writes = self._deeds(key)
+            offences, writes = self._offences(key)
             if key == own:
-                deeds = {_Deed("recursion", 1424, "is this very function")}
+                offences = {_Offence("recursion", 1424, "is this very function")}
             elif table in writes:
-                deeds = {*deeds, _Deed("own-table", 1442, f"writes this trigger's table {table}")}
-            for rule, error, what in sorted(deed for deed in deeds if deed.rule not in said):
+                offences = {
+                    *offences,
+                    _Offence("own-table", 1442, f"writes this trigger's table {table}"),
+                }
+            for rule, error, what in sorted(
+                offence for offence in offences if offence.rule not in said
+            ):
                 said.add(rule)
                 if is_sure and (rule != "own-table" or writes[table or ""]):
                     yield Verdict(fragment, f"{via}, which {what}", error, rule)
@@ -84,23 +89,23 @@ class Reach:
     def _callees_of(self, key: Key) -> dict[Key, bool]:
         found = (
             (callee, is_sure)
-            for fragment, is_sure in _unless_guarded(self._programs[key])
+            for fragment, is_sure in _fragments_with_certainty(self._programs[key])
             for callee in self._called_in(fragment)
         )
         return dict(sorted(found))
 
-    def _deeds_of(self, key: Key) -> tuple[set[_Deed], dict[str, bool]]:
+    def _offences_of(self, key: Key) -> tuple[set[_Offence], dict[str, bool]]:
         """The server refuses a procedure for what it holds, even in a branch that is not taken."""
         program = self._programs[key]
         cursors = {id(each) for f in program.fragments for each in f.scope.cursors.values()}
         plain = (f for f in program.fragments if not f.is_expression and id(f) not in cursors)
-        deeds = set(filter(None, map(_deed_of, plain))) if key[0] is Kind.PROCEDURE else set()
+        offences = set(filter(None, map(_offence_of, plain))) if key[0] is Kind.PROCEDURE else set()
         writes = (
             (table, is_sure)
-            for fragment, is_sure in _unless_guarded(program)
+            for fragment, is_sure in _fragments_with_certainty(program)
             for table in self._written(fragment)
         )
-        return deeds, dict(sorted(writes))
+        return offences, dict(sorted(writes))
 
     def _written(self, fragment: Fragment) -> set[str]:
         if fragment.words[0] not in ("INSERT", "REPLACE", "UPDATE", "DELETE"):
@@ -130,7 +135,7 @@ class Reach:
                 yield Verdict(statement, message, 1414)
 
 
-def _deed_of(statement: Fragment) -> _Deed | None:
+def _offence_of(statement: Fragment) -> _Offence | None:
     words = statement.words
     if words[0] in ("PREPARE", "EXECUTE", "DEALLOCATE") or words[:2] == ["DROP", "PREPARE"]:
         return _DYNAMIC
@@ -143,7 +148,7 @@ def _deed_of(statement: Fragment) -> _Deed | None:
     return _RESULT_SET if words[0] in _SHOWING or (is_query and "INTO" not in words) else None
 
 
-def _unless_guarded(program: Program) -> Iterator[tuple[Fragment, bool]]:
+def _fragments_with_certainty(program: Program) -> Iterator[tuple[Fragment, bool]]:
     """Each fragment, and whether it stands outside any branch that a parameter chooses."""
     parameters = {each.name for each in program.parameters}
 
