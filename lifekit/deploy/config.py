@@ -1,4 +1,4 @@
-"""Read [tool.lifekit], and refuse what it cannot mean."""
+"""Read and validate [tool.lifekit] in pyproject.toml."""
 
 import tomllib
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ _OF_AN_ENVIRONMENT = ("targets", "events", "schemas", "definers", "accounts")
 
 @dataclass(frozen=True)
 class Site:
-    """Where an environment is, and how its objects differ from the files."""
+    """An environment's targets, and how its objects differ from the files."""
 
     targets: tuple[str, ...] = ()
     schemas: Mapping[str, str] = field(default_factory=dict)
@@ -42,6 +42,7 @@ def text_of(file: Path) -> str:
 
 
 def project_fields(root: Path, options: Any) -> dict[str, Any]:
+    """The arguments for a `Project`, from the table [tool.lifekit]."""
     top = _Table(root / CONFIG, _TOP, options, (*_TEXTS, "ignore_tables", *_TABLES))
     values: dict[str, Any] = {"migrations": "migrations", "procedures": "procedures"}
     values |= {name: top.text(options[name], name) for name in _TEXTS if name in options}
@@ -60,6 +61,8 @@ def project_fields(root: Path, options: Any) -> dict[str, Any]:
 
 
 class _Table:
+    """One TOML table. Its methods return a key's value, and refuse one of the wrong type."""
+
     def __init__(self, file: Path, heading: str, values: Any, known: tuple[str, ...] = ()) -> None:
         self._file, self._heading = file, heading
         if not isinstance(values, dict):

@@ -88,7 +88,7 @@ DELETE_STRAY_NEIGHBOURS = f"DELETE FROM dxdy WHERE {_NOT_A_NEIGHBOUR}"
 
 
 def adoption(catalog: Catalog, name: str) -> str | None:
-    """The one ALTER that gives an existing table its shape, or None if it has it."""
+    """The ALTER that gives a hand-built table the board's shape, or None if it needs none."""
     shape = SHAPES.get(name)
     if shape is None:
         return None
@@ -114,7 +114,10 @@ def adoption(catalog: Catalog, name: str) -> str | None:
 
 
 def differences(catalog: Catalog, name: str, *, has_markers: bool) -> Iterator[Difference]:
-    """`has_markers` tells whether the revision that allows them in `cells` is applied."""
+    """How a board's table differs from its shape.
+
+    `has_markers` tells whether the revision that allows markers in `cells` is applied.
+    """
     if name not in SHAPES:
         return
     lines, live = list(SHAPES[name].lines), _live_lines(catalog, name)
@@ -132,7 +135,7 @@ def differences(catalog: Catalog, name: str, *, has_markers: bool) -> Iterator[D
 
 
 def _live_lines(catalog: Catalog, name: str) -> list[str]:
-    """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""
+    """A table's columns, unique keys, checks and engine, spelled alike on MySQL and MariaDB."""
     created = as_valid_text(catalog.session.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1])
     shape = []
     for line in created.splitlines()[1:]:
@@ -155,7 +158,10 @@ def _columns(lines: list[str]) -> list[str]:
 
 
 def repair(catalog: Catalog, table: Definition) -> list[str] | None:
-    """A table that has been altered may hold someone's data, and lost cells cannot be made up."""
+    """The statements that restore a missing table or the rows of dxdy, or None if that is unsafe.
+
+    A table that was altered may hold someone's data, and lost cells cannot be made up.
+    """
     found = catalog.relation_kind(table.name)
     if not found and table.name in SHAPES and table.name != "cells":
         return [table.statement(), *table.fills]

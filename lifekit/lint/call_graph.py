@@ -1,4 +1,4 @@
-"""What a program does wrong through the routines that it calls."""
+"""Find the faults that a program commits through the routines that it calls."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
@@ -18,6 +18,8 @@ _COMMITTING |= {"GRANT", "REVOKE"}
 
 
 class _Offence(NamedTuple):
+    """Something that a function or trigger may not do, even through a procedure."""
+
     rule: str
     error: int
     what: str
@@ -32,7 +34,7 @@ class CallGraph:
     def __init__(
         self, programs: Mapping[Key, Program], schema: Schema, is_stored: Callable[[str], bool]
     ) -> None:
-        """`is_stored` tells that no built-in function takes the calls of that name."""
+        """`is_stored` tells whether a name means a stored function, and no built-in one."""
         self._programs, self._schema, self._is_stored = programs, schema, is_stored
         self._offences = cache(self._offences_of)
         self._callees = cache(self._callees_of)
@@ -76,7 +78,7 @@ class CallGraph:
                     yield Verdict(fragment, doubt, Doubt.UNCHECKED)
 
     def _reached(self, first: Key) -> dict[Key, bool]:
-        """And for each, whether no parameter decides if it is called."""
+        """The routines that a call leads to, and for each whether it does so for any arguments."""
         reached, pending = {first: True}, [first]
         while pending:
             caller = pending.pop()
@@ -95,7 +97,10 @@ class CallGraph:
         return dict(sorted(found))
 
     def _offences_of(self, key: Key) -> tuple[set[_Offence], dict[str, bool]]:
-        """The server refuses a procedure for what it holds, even in a branch that is not taken."""
+        """A routine's offences, and the tables that it writes, with whether it always does.
+
+        The server refuses a procedure for an offence even in a branch that is not taken.
+        """
         program = self._programs[key]
         cursors = {id(each) for f in program.fragments for each in f.scope.cursors.values()}
         plain = (f for f in program.fragments if not f.is_expression and id(f) not in cursors)
@@ -120,6 +125,7 @@ class CallGraph:
                 yield key
 
     def _out_arguments(self, statement: Fragment) -> Iterator[Verdict]:
+        """A fault for each OUT or INOUT argument of a CALL that is not a variable."""
         call = (
             next(self._schema.calls_in(statement), None) if statement.words[0] == "CALL" else None
         )

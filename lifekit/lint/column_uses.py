@@ -29,7 +29,7 @@ _COLUMNS = """
 
 
 class Schema:
-    """Names are in lower case."""
+    """The names of a database's tables, views and columns, in lower case."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self.database = catalog, catalog.database.lower()
@@ -41,7 +41,7 @@ class Schema:
 
     @cached_property
     def columns(self) -> dict[str, set[str]]:
-        """Of each table and view."""
+        """The columns of each table and view."""
         found = defaultdict(set)
         for table, column in self._catalog.session.probe(self._catalog.harmlessly(_COLUMNS)):
             found[table].add(column)
@@ -54,6 +54,8 @@ class Schema:
 
 
 class Use(NamedTuple):
+    """One read or write of a table, or of one of its columns."""
+
     table: str
     column: str | None
     at: int  # the token
@@ -72,6 +74,8 @@ class _Block:
 
 
 class _Place(NamedTuple):
+    """Where a token stands within its statement."""
+
     block: _Block
     clause: str
     depth: int  # of parentheses, within the block
@@ -132,7 +136,7 @@ class _Statement:
         yield from columns
 
     def _copied(self) -> Iterator[Use]:
-        """As by CREATE TABLE a LIKE b."""
+        """The uses of b in CREATE TABLE a LIKE b."""
         words, names = self._words, self._names
         if "LIKE" in words[:12] and "SELECT" not in words[: (at := words.index("LIKE") + 1)]:
             at += 2 * (names[at : at + 2] == [self._schema.database, "."])
@@ -187,6 +191,7 @@ class _Statement:
             self._named[at] = table, alias
 
     def _is_target(self, at: int, alias: str, first: int) -> bool:
+        """Whether the table at this token is inserted into, deleted from or altered."""
         if self._verb != "DELETE":
             return self._verb in _ALTERING or (self._verb in _INSERTING and at == first)
         start = outermost(self._words, ["DELETE"]) + 1
@@ -227,6 +232,7 @@ class _Statement:
                     yield Use(table, names[at], at, is_hidden=is_hidden)
 
     def _aliased(self, block: _Block | None, at: int) -> list[str]:
+        """The table that the alias at this token means, as a list of one or none."""
         if self._words[at - 1] == "." and self._names[at - 2] != self._schema.database:
             return []
         while block and self._names[at] not in block.tables:
@@ -234,6 +240,7 @@ class _Statement:
         return [table] if block and (table := block.tables[self._names[at]]) else []
 
     def _having(self, block: _Block | None, column: str) -> list[str]:
+        """The tables with this column, in the innermost block that has any."""
         while block:
             tables = dict.fromkeys(filter(None, block.tables.values()))
             found = [table for table in tables if column in self._schema.columns[table]]
@@ -246,6 +253,7 @@ class _Statement:
         return (Use(table, name, at, writes, "*") for name in sorted(self._schema.columns[table]))
 
     def _shared(self, block: _Block, at: int) -> Iterator[Use]:
+        """The columns that a NATURAL JOIN compares."""
         tables = list(filter(None, block.tables.values()))
         counts = Counter(name for table in tables for name in self._schema.columns[table])
         for table in tables:

@@ -1,4 +1,4 @@
-"""Faults that a server's PREPARE lets pass, found by counting, and told in the server's words."""
+"""Find the faults that PREPARE lets pass: omitted columns, and on MariaDB wrong calls."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ class ExtraChecks:
         # Read now, while the session still has lifekit's own sql_mode.
         self._required = self._required_columns()
         self._parameter_counts = self._count_parameters() if catalog.is_mariadb else {}
-        self.built_in: set[str] = set()  # such a function takes the calls of its name
+        self.built_in: set[str] = set()  # these win over a stored function of the same name
         if catalog.is_mariadb:
             listed = self._rows("SELECT LOWER(`FUNCTION`) FROM information_schema.SQL_FUNCTIONS")
             self.built_in = {name for (name,) in listed}
@@ -34,6 +34,7 @@ class ExtraChecks:
     def faults(
         self, fragment: Fragment, program: Definition, is_mocked: Callable[[str], bool]
     ) -> Iterator[_Fault]:
+        """The error number and message that the server would give for each fault at run time."""
         if not fragment.is_expression and "STRICT" in (program.context.sql_mode or ""):
             yield from self._omitted_columns(fragment, is_mocked)
         if not self._catalog.is_mariadb:
@@ -69,6 +70,7 @@ class ExtraChecks:
     def _omitted_columns(
         self, fragment: Fragment, is_mocked: Callable[[str], bool]
     ) -> Iterator[_Fault]:
+        """A fault for each column that has no default and that an INSERT leaves out."""
         words = [*fragment.words, "", ""]
         if words[0] not in ("INSERT", "REPLACE") or "IGNORE" in words[:4]:
             return
@@ -82,7 +84,7 @@ class ExtraChecks:
                 yield 1364, f"Field '{column}' doesn't have a default value"
 
     def _required_columns(self) -> dict[str, list[str]]:
-        """A trigger may fill any column of its table."""
+        """Each table's columns that an INSERT must fill. A BEFORE INSERT trigger may fill any."""
         catalog = self._catalog
         if not catalog.privileges.holds("TRIGGER", catalog.database):
             return {}

@@ -1,4 +1,4 @@
-"""Why an error that the server gives for a statement alone may not come when its program runs."""
+"""Recognise errors that a statement gets when prepared alone, but may not get in its program."""
 
 import re
 from functools import cached_property
@@ -22,6 +22,7 @@ class FalseAlarms:
         self._program = program
 
     def reason_to_doubt(self, verdict: Verdict) -> str | None:
+        """Why the error may not occur when the program runs, or None if it will."""
         fragment, number = verdict.fragment, verdict.outcome
         rule = FAULTS.get(number, "") if isinstance(number, int) else ""
         name = name_in_error(verdict.message).rpartition(".")[2]
@@ -42,6 +43,7 @@ class FalseAlarms:
 
     @cached_property
     def _tested_names(self) -> set[str]:
+        """The strings in statements that seem to test whether an object exists."""
         return {
             word[1:-1].lower()
             for fragment in self._program.fragments
@@ -57,7 +59,7 @@ class FalseAlarms:
 
 
 def _groups_by_a_variable(fragment: Fragment) -> bool:
-    """The server cannot tell that two placeholders are one value."""
+    """Whether a variable follows BY. The server cannot tell that two placeholders are equal."""
     names = fragment.names[fragment.words.index("BY") :] if "BY" in fragment.words else []
     return not {"new", "old", "?", *fragment.scope.variables}.isdisjoint(names)
 

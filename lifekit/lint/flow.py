@@ -1,4 +1,4 @@
-"""Where control can go within one program."""
+"""Check a program's control flow: missing RETURNs, dead code, unused cursors and variables."""
 
 from collections.abc import Iterator
 
@@ -29,13 +29,16 @@ def verdicts(program: Program) -> Iterator[Verdict]:
 
 class _Flow:
     def __init__(self, *, handlers_go_on: bool) -> None:
-        """Whether a handler takes a SIGNAL is unknown, so each rule assumes what spares a text."""
+        """`handlers_go_on` assumes that a handler catches each SIGNAL.
+
+        That cannot be known, so each rule assumes whatever avoids a false alarm.
+        """
         self._handlers_go_on = handlers_go_on
         self._jumps: set[tuple[str, str]] = set()
         self.unreachable: list[Node] = []
 
     def passes(self, nodes: list[Node]) -> bool:
-        """Whether control can come out at their end."""
+        """Whether control can reach the end of these statements."""
         for at, node in enumerate(nodes):
             if not self._passes(node):
                 self.unreachable += nodes[at + 1 : at + 2]

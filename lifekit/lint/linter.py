@@ -27,6 +27,7 @@ WAIVER = re.compile(r"(?i)(?:--|#|/\*)[ \t]*+lifekit: ?ignore")
 
 
 def lint_some(catalog: Catalog, programs: Mapping[Key, Program], keys: Collection[Key]) -> Report:
+    """Lint the programs with these keys. The others serve to follow their calls."""
     report, guard = Report(len(keys)), WriteGuard(catalog)
     with guard.session():
         Linter(catalog, guard, programs, report).run(keys)
@@ -93,7 +94,7 @@ class Linter:
             fault := self._resolver.prepare(f"SELECT * FROM {quote(view.definition.name)}", None)
         ):
             return []
-        # Of a view the server says only that something is wrong. Of its query, what.
+        # The server's error for a broken view is vague. Preparing its query names the cause.
         verdicts = list(self._resolver.verdicts(view.fragments[0], view.definition))
         closer = [each for each in verdicts if isinstance(each.outcome, int)]
         if not closer and fault[1] == CALLS_A_WRITER:
@@ -101,6 +102,7 @@ class Linter:
         return closer or [Verdict(view.fragments[0], fault[1], fault[0])]
 
     def _record(self, program: Program, verdict: Verdict) -> None:
+        """Add a verdict to the report, at the line of the name that is at fault."""
         report, fragment, outcome = self._report, verdict.fragment, verdict.outcome
         if isinstance(outcome, Doubt):
             doubts = report.cannot_see if outcome is Doubt.DENIED else report.unchecked
@@ -118,6 +120,7 @@ class Linter:
         (report.waived if self._is_waived(program, verdict) else listed).append(finding)
 
     def _is_waived(self, program: Program, verdict: Verdict) -> bool:
+        """Whether a `lifekit: ignore` comment stands on the statement or on the line above it."""
         definition = program.definition
         first, last = (program.line(verdict.fragment.position(at)) for at in (0, -1))
         if definition.kind is Kind.VIEW:

@@ -1,4 +1,4 @@
-"""Empty temporary tables, in place of those that programs create as they run."""
+"""Mock the tables that programs create as they run, with empty temporary ones."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ _CREATES = re.compile(r"(?i)\bcreate\b")
 
 @dataclass(frozen=True)
 class Shape:
-    """`body` follows the name in a CREATE TABLE. It is None where only running would tell."""
+    """A table that a program creates. `body` follows its name, and is None if it cannot be told."""
 
     name: str
     body: str | None
@@ -36,7 +36,7 @@ class Shape:
 
 @dataclass
 class TableEffects:
-    """What one program does that bears on the tables that it and others may find."""
+    """The tables and indexes that one program creates, and the procedures that it calls."""
 
     shapes: list[Shape] = field(default_factory=list)
     calls: set[Key] = field(default_factory=set)
@@ -45,7 +45,7 @@ class TableEffects:
 
 
 def query_start(words: list[str]) -> int:
-    """Of the query that fills a new table or view, or else the end."""
+    """The index of the query that fills a new table or view, or else `len(words)`."""
     for at, word in enumerate(words[3:], 3):
         if word in ("SELECT", "WITH") and words[at + 1 : at + 2] != ["PARSER"]:
             while words[at - 1] == "(":
@@ -55,7 +55,7 @@ def query_start(words: list[str]) -> int:
 
 
 def select_list(query: Fragment) -> list[Fragment] | None:
-    """None where a * or an unusual form hides the columns."""
+    """A query's selected expressions, or None where a * or an unusual form hides them."""
     words = query.words
     start = outermost(words, ["SELECT"]) + 1
     start += words[start : start + 1] in (["DISTINCT"], ["ALL"])
@@ -92,7 +92,7 @@ def table_effects_of(fragments: list[Fragment], sql_mode: str | None) -> TableEf
 
 
 def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
-    """A filling query is never run. Only the names of its columns are taken."""
+    """The shape in a CREATE TABLE. Of a query that fills it, only the columns' names are used."""
     mode = cursor.sql_mode
     if cursor.accept("LIKE", "( LIKE"):
         start, like = cursor.start, cursor.name()[1]
@@ -113,7 +113,7 @@ def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
 
 
 def _column_name(item: Fragment) -> str:
-    """With no alias, an expression's own text is its name."""
+    """The name of a selected column: its alias, or else its text."""
     *_, before, last = ["", *item.words]
     is_expression = last in (")", "END", "NULL") or before in {"@", "IS", *BEFORE_AN_OPERAND}
     is_expression |= last.isdecimal()
@@ -122,7 +122,10 @@ def _column_name(item: Fragment) -> str:
 
 
 class MockTables:
-    """A program sees its own tables and those of what it calls; failing that, anyone's."""
+    """Creates the mocks that a statement needs.
+
+    A program sees the tables that it and its callees create, or failing that any other program's.
+    """
 
     def __init__(
         self,
@@ -130,7 +133,7 @@ class MockTables:
         permanent: set[str],
         run: Callable[[str, str | None], None] | None,
     ) -> None:
-        """With no `run`, no table is made."""
+        """`run` sends a statement under an sql_mode. Without it, no mock is created."""
         self._effects, self._permanent, self._run = effects, permanent, run
         self._callers: dict[Key, list[Key]] = defaultdict(list)
         self._makers: dict[str, dict[Shape, list[Key]]] = defaultdict(lambda: defaultdict(list))
@@ -154,7 +157,7 @@ class MockTables:
         return self._program in self._dynamic
 
     def each_combination(self, tables: set[str]) -> Iterator[bool]:
-        """Puts each combination of shapes in place in turn. False for one that cannot be made."""
+        """Create each combination of these tables' shapes, and yield whether that succeeded."""
         for name in tables & self._installed.keys():
             if not self._choices(name):
                 self._remove(name)
@@ -166,10 +169,11 @@ class MockTables:
             yield False
 
     def covers(self, table: str) -> bool:
+        """Whether the table has a mock in the current program."""
         return bool(self._choices(table.lower()))
 
     def are_temporary(self, tables: set[str]) -> bool:
-        """Whether no stand-in among them is for a lasting table."""
+        """Whether each of these tables that has a mock is temporary in the programs too."""
         return all(shape.is_temporary for name in tables for shape in self._choices(name))
 
     def creates_index(self, name: str) -> bool:
@@ -180,7 +184,7 @@ class MockTables:
             self._remove(name)
 
     def _choices(self, name: str) -> list[Shape]:
-        """Calls are followed only for a name that can mean several tables."""
+        """The shapes that a table may have in the current program."""
         shapes = list(self._makers.get(name, {}))
         if shapes and name in self._permanent:
             return self._reached(name)
@@ -197,7 +201,7 @@ class MockTables:
         return sorted(distances, key=distances.__getitem__)
 
     def _leading_to(self, programs: Iterable[Key]) -> dict[Key, int]:
-        """They and whatever calls them, each with the number of calls between."""
+        """These programs and all their callers, each with the number of calls between."""
         distances = dict.fromkeys(programs, 0)
         for called in (pending := list(distances)):
             new = [each for each in self._callers[called] if each not in distances]

@@ -1,4 +1,4 @@
-"""Code that runs, and may not do what its author meant."""
+"""Warn of code that runs, but may not do what its author meant."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ def verdicts(program: Program, schema: Schema) -> Iterator[Verdict]:
 
 
 def _hidden_columns(fragment: Fragment, schema: Schema) -> Iterator[Verdict]:
-    """`t.id = id` and `SET id = id` mean what they say."""
+    """Warn of a variable that hides a column, except in the clear `t.id = id` and `SET id = id`."""
     uses = [use for use in uses_in(fragment, schema) if use.column and not use.how]
     meant = {use.column for use in uses if fragment.words[use.at - 1] == "."}
     assigned = {(use.column, use.at + 2) for use in uses if use.writes}
@@ -34,7 +34,7 @@ def _hidden_columns(fragment: Fragment, schema: Schema) -> Iterator[Verdict]:
 
 
 def _unquoted_parameters(program: Program) -> Iterator[Verdict]:
-    """Followed back from each dynamic statement, through the variables that build its text."""
+    """Warn of a text parameter that reaches dynamic SQL unquoted, directly or through variables."""
     values: dict[str, list[Fragment]] = {}
     for fragment in program.fragments if program.dynamic else ():
         for variable, value in assignments(fragment):
@@ -51,7 +51,7 @@ def _unquoted_parameters(program: Program) -> Iterator[Verdict]:
 
 
 def _joined_into(value: Fragment) -> Iterator[str]:
-    """The variables whose text may become a part of it, as it is."""
+    """The variables whose text may become part of an expression's value unchanged."""
     words, is_passed_on = [*value.words, "", ""], [True]
     for at, word in enumerate(value.words):
         first = at - (words[at - 1] == "@")

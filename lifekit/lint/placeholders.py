@@ -29,7 +29,7 @@ class _Level:
 
 
 def row_references(fragment: Fragment) -> list[int]:
-    """Where NEW.x and OLD.x begin."""
+    """The indexes of the tokens at which NEW.x and OLD.x begin."""
     words = ["", *(unquote(word) for word in fragment.words), "", ""]
     return [
         at - 1
@@ -39,7 +39,10 @@ def row_references(fragment: Fragment) -> list[int]:
 
 
 def standalone(fragment: Fragment, *, in_trigger: bool) -> str:
-    """In an expression a variable wins over a column of its name. Elsewhere it does not."""
+    """The fragment as a statement that can be prepared, with a placeholder for each variable.
+
+    In an expression a variable wins over a column of its name. Elsewhere it does not.
+    """
     tokens, words = fragment.tokens, [*fragment.words, "", "", ""]
     tables = table_positions(tokens)
     rows = set(row_references(fragment)) if in_trigger and not fragment.offset else set()

@@ -1,4 +1,4 @@
-"""An object's text, taken apart once for all that looks into it."""
+"""A stored program or view, parsed once for lint, `uses` and coverage."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,7 +23,7 @@ from lifekit.sql.set_list import Assignment, set_list
 
 
 class Program:
-    """Raises ValueError for a text whose blocks it does not know."""
+    """A definition and its tree of statements. Raises ValueError if that cannot be parsed."""
 
     def __init__(self, definition: Definition) -> None:
         self.definition, self.sql_mode = definition, definition.context.sql_mode
@@ -64,7 +64,7 @@ class Program:
 
     @cached_property
     def statements(self) -> list[Fragment]:
-        """With the dynamic SQL that is known."""
+        """Its fragments, and its dynamic statements whose text is known."""
         return [*self.fragments, *filter(None, self.dynamic.values())]
 
     @cached_property
@@ -75,7 +75,7 @@ class Program:
         return line_of(self.definition, position)
 
     def string(self, fragment: Fragment) -> str | None:
-        """Its value, if it is nothing but string literals."""
+        """A fragment's value, if it is nothing but string literals."""
         marks = "'" if has_ansi_quotes(self.sql_mode) else "'\""
         if not fragment.tokens or any(word[0] not in marks for word in fragment.words):
             return None
@@ -111,6 +111,7 @@ def assignments(statement: Fragment) -> list[Assignment]:
 
 
 def line_of(definition: Definition, position: int) -> int:
+    """The line of a position in `rest`: in the definition's file, or else in SHOW CREATE."""
     if definition.place:  # counted from the end, since the head may have been rewritten
         return definition.place.end_line - definition.rest.count("\n", position)
     return 1 + definition.rest.count("\n", 0, position)

@@ -1,4 +1,4 @@
-"""A database's programs, each in the text of its file if that is the live one."""
+"""Read a database's programs, from their files where those have the live text."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +20,7 @@ from lifekit.sql.definition import Definition, Key, Kind
 def live_programs(
     catalog: Catalog, history: RevisionHistory, settings: Settings, report: Report
 ) -> dict[Key, Program]:
-    """The report is told of those that cannot be read."""
+    """Every stored program and view, parsed. Those that cannot be read go into the report."""
     lives = [o for o in catalog.snapshot() if o.kind is not Kind.TABLE and not is_scratch(o.name)]
     report.objects = len(lives)
     catalog.read_ahead(lives)
@@ -53,7 +53,7 @@ def finding_at(definition: Definition, position: int, message: str) -> Finding:
 
 
 class _BestTexts:
-    """The files' text has the lines and comments that the author knows."""
+    """Prefers a file's text to the server's, since it has the author's lines and comments."""
 
     def __init__(self, catalog: Catalog, history: RevisionHistory, settings: Settings) -> None:
         self._catalog, self._history = catalog, history

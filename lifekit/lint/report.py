@@ -28,7 +28,7 @@ class Finding:
 
     @property
     def entry(self) -> tuple[str, ...]:
-        """What stays as lines move, and from one database or server to the next."""
+        """Its entry in the baseline, which depends on neither line numbers nor the server."""
         return f"{self.kind} {self.name}".lower(), self.rule, self.subject
 
 
@@ -46,7 +46,7 @@ class Report:
 
 
 def apply_baseline(report: Report, project: Project) -> None:
-    """An entry stands for one finding, so a second of the same kind is new."""
+    """Move the findings that the baseline lists to `accepted`. An entry covers only one."""
     left = Counter(_read(project.root / BASELINE))
     for listed in (report.findings, report.warnings):
         found, listed[:] = listed[:], []
@@ -57,6 +57,7 @@ def apply_baseline(report: Report, project: Project) -> None:
 
 
 def accept(report: Report, project: Project) -> Path:
+    """Write every finding and warning into the baseline, and return its path."""
     report.accepted += [*report.findings, *report.warnings]
     report.findings, report.warnings, report.stale = [], [], []
     entries = sorted(each.entry for each in report.accepted)

@@ -47,11 +47,12 @@ class Resolver:
         self._databases = {name.lower() for (name,) in catalog.session.rows("SHOW DATABASES")}
 
     def verdicts(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
-        """Nothing, for a fragment that is sound."""
+        """The faults and doubts of one fragment. A sound one has none."""
         for verdict in (*self._row_columns(fragment, program), *self._examine(fragment, program)):
             yield verdict.unless_expected()
 
     def prepare(self, text: str, sql_mode: str | None) -> tuple[int | Doubt, str] | None:
+        """Prepare a text. If that fails, return the error's number or a doubt, and a message."""
         if not (error := self._refusal(text, sql_mode)):
             return None
         number, message = error_number(error), server_message(error.__cause__ or error)
@@ -62,14 +63,14 @@ class Resolver:
         return Doubt.DENIED if isinstance(error, AccessDeniedError) else Doubt.UNCHECKED, message
 
     def syntax(self, dynamic: Fragment, sql_mode: str | None) -> Iterator[Verdict]:
-        """Nobody has parsed a string yet."""
+        """A fault if dynamic SQL has a syntax error, which CREATE does not check."""
         if (error := self._refusal(dynamic.text, sql_mode)) and error_number(error) == _SYNTAX:
             near = server_message(error.__cause__ or error).partition(" near ")[2]
             message = f"Its dynamic SQL has a syntax error near {near}"
             yield Verdict(dynamic, message, _SYNTAX, "dynamic-syntax", "syntax").unless_expected()
 
     def is_stored(self, function: str) -> bool:
-        """Whether no built-in function takes the calls of that name."""
+        """Whether the name means a stored function, and no built-in one."""
         if self._is_mariadb:
             return function not in self._extra_checks.built_in
         error = self._refusal(f"DO {quote(function)}({', '.join(['0'] * 200)})", None)
@@ -109,7 +110,7 @@ class Resolver:
     def _resolve(
         self, fragment: Fragment, program: Definition, text: str = ""
     ) -> Iterator[Verdict]:
-        """A fault counts only if it stays whichever shape each temporary table has."""
+        """Prepare a fragment. A fault counts only if it occurs with every choice of mock tables."""
         text = text or standalone(fragment, in_trigger=program.kind is Kind.TRIGGER)
         if fragment.is_expression and not any(map(str.isalpha, text[2:])):
             return  # only numbers and placeholders
@@ -151,7 +152,7 @@ class Resolver:
             yield from self._select_into(fragment, program)
 
     def _insert_select(self, insert: Fragment, program: Definition) -> Iterator[Verdict]:
-        """MariaDB's PREPARE looks into neither half of an INSERT ... SELECT."""
+        """Check both halves of an INSERT ... SELECT, which MariaDB's PREPARE does not."""
         words, table = [*insert.words, "", ""], min(table_positions(insert.tokens), default=0)
         start = after = table + 1 + 2 * (words[table + 1] == ".")
         if words[after] == "(" and words[after + 1] not in ("SELECT", "WITH"):
@@ -169,6 +170,7 @@ class Resolver:
             yield Verdict(insert, "Column count doesn't match value count", 1136)
 
     def _select_into(self, select: Fragment, program: Definition) -> Iterator[Verdict]:
+        """Check that a SELECT ... INTO has as many variables as columns."""
         words = select.words
         into = outermost(words, ["INTO"])
         if into == len(words) or words[into + 1] in ("OUTFILE", "DUMPFILE"):
@@ -185,12 +187,13 @@ class Resolver:
         return self._widths_differ(f"SELECT {', '.join(['NULL'] * count)}", query, program)
 
     def _widths_differ(self, first: str, query: Fragment, program: Definition) -> bool:
-        """In their numbers of columns, which both servers check of a UNION."""
+        """Whether two queries differ in their numbers of columns, as a UNION of them shows."""
         second = standalone(query, in_trigger=program.kind is Kind.TRIGGER)
         verdicts = self._resolve(query, program, f"{first} UNION ALL ({second})")
         return any(each.outcome == _COUNTS_DIFFER for each in verdicts)
 
     def _row_columns(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
+        """Check that each NEW.x and OLD.x is a column of the trigger's table."""
         for at in row_references(fragment) if program.kind is Kind.TRIGGER else ():
             row, _, column = (unquote(token[0]) for token in fragment.tokens[at : at + 3])
             table = f"{quote(program.trigger.table)} AS {row}"
@@ -212,7 +215,7 @@ class Resolver:
             yield from self._resolve(source, program, f"SELECT 1 FROM {source.text}")
 
     def _table_exists(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:
-        """PREPARE passes these statements whatever they name."""
+        """Check the table of a TRUNCATE, ALTER or DROP, which PREPARE does not."""
         cursor = Cursor(fragment.text, program.context.sql_mode)
         forms = ("TRUNCATE TABLE", "TRUNCATE", "ALTER TABLE", "DROP TABLE", "DROP TEMPORARY TABLE")
         if cursor.accept(*forms) and not cursor.accept("IF EXISTS"):
@@ -222,6 +225,7 @@ class Resolver:
 
 
 def _assigned_values(fragment: Fragment, start: int) -> Iterator[Fragment]:
+    """The expressions that a SET or SIGNAL assigns."""
     for target, value in set_list(fragment, start):
         words = target.words
         is_local = unquote(words[0]).lower() in fragment.scope.variables or words[0] == "NEW"

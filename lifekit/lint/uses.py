@@ -79,7 +79,7 @@ def uses(catalog: Catalog, history: RevisionHistory, settings: Settings, name: s
 
 
 def _follow_copies(programs: Iterable[Program], schema: Schema) -> dict[_Subject, list[_Subject]]:
-    """The columns of tables that routines make of others. It adds those tables to the schema."""
+    """For each column, its copies in tables that routines create. Adds those to the schema."""
     makers = [
         (name.lower(), each)
         for program in programs
@@ -122,7 +122,7 @@ def _alias_at(statement: Fragment, at: int) -> str | None:
 
 
 def _hits_in_tables(catalog: Catalog) -> Iterator[tuple[_Subject, Hit]]:
-    """Generated columns, defaults, checks and keys on expressions."""
+    """The columns that generated columns, defaults, checks and keys on expressions read."""
     catalog.read_ahead(tables := catalog.objects(Kind.TABLE))
     for table in filter(None, (each.definition for each in tables)):
         for number, line in enumerate(table.rest.splitlines(), 1):
@@ -137,6 +137,7 @@ def _hits_in_tables(catalog: Catalog) -> Iterator[tuple[_Subject, Hit]]:
 
 
 def _subjects(text: str, schema: Schema, programs: Mapping[Key, Program]) -> list[_Subject]:
+    """The objects or column that the user's name means. An unknown name is refused."""
     cursor = Cursor(text.lower().removesuffix("()"))
     table, name = cursor.name()
     known: dict[str, list[_Subject]] = defaultdict(list)
@@ -192,6 +193,7 @@ def _anchors(definition: Definition, schema: Schema) -> Iterator[tuple[int, str,
 
 
 def _dynamic(programs: Iterable[Program]) -> Iterator[Finding]:
+    """A finding for each dynamic statement whose text is unknown, and so was not searched."""
     for program in programs:
         for position in (at for at, text in program.dynamic.items() if not text):
             yield finding_at(program.definition, position, "dynamic SQL")

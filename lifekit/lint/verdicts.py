@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from lifekit.sql.blocks import Fragment
 
-# The errors that no placeholder can cause.
+# The errors that count as faults, by rule. Lint's placeholders can cause none of them.
 _RULES = {
     "unknown-table": (1049, 1051, 1109, 1146),
     "unknown-column": (1054, 1247),
@@ -36,6 +36,8 @@ WARNING = 0  # in place of an error's number
 
 
 class Doubt(Enum):
+    """Why a fragment could not be judged."""
+
     UNCHECKED = auto()
     DENIED = auto()
 
@@ -51,6 +53,7 @@ class Verdict:
     subject: str = ""  # the name at fault, where the message does not quote it
 
     def unless_expected(self) -> "Verdict":
+        """This verdict, or a doubt if the program has a handler for its error."""
         state = next((s for s, numbers in _STATES.items() if self.outcome in numbers), "HY000")
         is_fault = self.outcome != WARNING and not isinstance(self.outcome, Doubt)
         if is_fault and {str(self.outcome), state} & self.fragment.scope.expected_errors:

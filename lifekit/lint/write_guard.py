@@ -21,7 +21,7 @@ _IS_A_REPLICA = """
 
 
 class WriteGuard:
-    """On MariaDB the session is read-only, but for statements that can reach no function."""
+    """Makes a MariaDB session read-only for statements that could reach a stored function."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._sender = catalog, catalog.sender
@@ -48,7 +48,10 @@ class WriteGuard:
             self._is_writable = is_allowed
 
     def to_prepare(self, text: str, sql_mode: str | None) -> str:
-        """The text with a built-in function for each stored one. Its arguments stay."""
+        """The text made safe to prepare, with a built-in function in place of each stored one.
+
+        The session also becomes read-only if the text reads a view that may call one.
+        """
         if not self._catalog.is_mariadb:
             return text
         self.allow_writes(not names_used(text, sql_mode)[0] & self._calling_views)
@@ -65,6 +68,7 @@ class WriteGuard:
                 yield tokens[call.first].start(), tokens[call.at + 1].end(), new
 
     def _find_functions(self) -> None:
+        """List the stored functions and packages, and the views that may call them."""
         rows = self._catalog.session.rows
         for database, name, is_function in rows(_CALLABLE):
             self._functions.add((database, name)) if is_function else self._packages.add(name)
@@ -86,7 +90,10 @@ class WriteGuard:
             calling = {name for name, (read, _) in plain.items() if read & self._calling_views}
 
     def _stop_logging(self) -> bool:
-        """A logged temporary table gives a replica a transaction that its primary lacks."""
+        """Switch the binary log off if it would hold temporary tables, and return True if so.
+
+        On a replica, a logged temporary table would be a transaction that the primary lacks.
+        """
         catalog = self._catalog
         logging_formats = ("STATEMENT", "MIXED") if catalog.is_mariadb else ("STATEMENT",)
         is_logging = catalog.variable("log_bin") == catalog.variable("sql_log_bin") == "ON"

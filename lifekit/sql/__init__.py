@@ -1,1 +1,1 @@
-"""Reading and writing SQL text. Nothing here knows of a server's connection."""
+"""Read and write SQL text. Nothing here talks to a server."""

@@ -1,4 +1,4 @@
-"""A statement as an environment is to get it."""
+"""Adapt a statement to an environment: map its databases, and disable its events."""
 
 import re
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ def adapted(
 
 
 def with_event_disabled(statement: Statement) -> Statement:
-    """The same statement, unless it would set an event going."""
+    """The statement with DISABLE, if it would create or enable a running event."""
     if not re.search(rb"(?i)\bEVENT\b", statement.data[:1000]):
         return statement
     if statement.verb == "DROP" or [each.kind for each in statement.objects] != [Kind.EVENT]:

@@ -24,7 +24,7 @@ def _by_first_word(phrases: tuple[str, ...]) -> dict[str, list[tuple[str, list[s
 
 
 class Cursor:
-    """Reads a text's tokens from the left, and scans no further than it is asked to."""
+    """Reads a text's tokens from the left. It scans lazily, so reading a head is cheap."""
 
     def __init__(self, text: str, sql_mode: str | None = None) -> None:
         self.text, self.sql_mode = text, sql_mode
@@ -35,11 +35,11 @@ class Cursor:
 
     @property
     def start(self) -> int:
-        """Of the next token."""
+        """The position of the next token."""
         return self._ahead[0].start() if self.peek() else len(self.text)
 
     def peek(self, distance: int = 0) -> str:
-        """In capitals, and empty at the end."""
+        """A coming token in capitals, or "" past the end."""
         while len(self._words) <= distance:
             if not (token := next(self._unread, None)):
                 return ""
@@ -48,6 +48,7 @@ class Cursor:
         return self._words[distance]
 
     def take(self) -> str:
+        """Consume the next token, and return it as written."""
         if not self.peek():
             return ""
         token, _ = self._ahead.pop(0), self._words.pop(0)
@@ -55,7 +56,7 @@ class Cursor:
         return token[0]
 
     def accept(self, *phrases: str) -> str:
-        """Takes the first of the phrases that comes next, unless it is a label."""
+        """Consume and return the first phrase that comes next, or "". A label is no match."""
         for phrase, wanted in _by_first_word(phrases).get(self.peek(), ()):
             is_next = all(self.peek(at) == word for at, word in enumerate(wanted) if at)
             if is_next and (not phrase.isalpha() or self.peek(1) != ":" or self.peek(2) == "="):
@@ -65,7 +66,7 @@ class Cursor:
         return ""
 
     def skip_to(self, ends: Collection[str]) -> str:
-        """Takes, and returns as written, all before one of the words outside parentheses."""
+        """Consume and return the text before the first of `ends` outside parentheses."""
         start = self.start
         for word, depth in with_depth(iter(self.peek, "")):
             if depth <= 0 and word in ends:
@@ -74,10 +75,11 @@ class Cursor:
         return self.text[start : self.end]
 
     def remainder(self) -> str:
-        """With any comment before it, which the server stores too."""
+        """The unread text. A leading comment stays, since the server stores it too."""
         return self.text[self.end :].lstrip()
 
     def parenthesised(self) -> str:
+        """Consume and return a group in parentheses, or "" if none comes next."""
         start = self.start
         if not self.accept("("):
             return ""
@@ -86,7 +88,7 @@ class Cursor:
         return self.text[start : self.end]
 
     def name(self) -> tuple[str | None, str]:
-        """A name, after its database if it has one."""
+        """Consume a name. Return its database, if it has one, and the name itself."""
         first = unquote(self.take() or "``")
         return (first, unquote(self.take() or "``")) if self.accept(".") else (None, first)
 
@@ -94,7 +96,7 @@ class Cursor:
         return value_of(self.take() or "''", self.sql_mode)
 
     def account(self) -> str:
-        """As information_schema spells it: user@host, and user@ where no host is given."""
+        """Consume an account. Return user@host, or user@ if it has no host."""
         if self.accept("CURRENT_USER ( )", "CURRENT_USER", "CURRENT_ROLE"):
             return CURRENT_USER
         user, host = self.string(), ""
@@ -107,12 +109,12 @@ class Cursor:
 
 @dataclass(frozen=True)
 class Options:
-    """What stands between CREATE and the kind."""
+    """The clauses between CREATE and the kind of object."""
 
     definer: str | None = None
     algorithm: str | None = None
     security: str | None = None
-    variety: str | None = None  # of function or view
+    variety: str | None = None  # AGGREGATE for a function, JSON DUALITY for a view
 
     @classmethod
     def read(cls, cursor: Cursor) -> "Options":
@@ -168,7 +170,7 @@ class RoutineParts:
                 return parts
 
     def foreign_code(self, sql_mode: str | None) -> str:
-        """A body in another language than SQL, without the AS and the quotes round it."""
+        """The code of a routine that is not in SQL, without the AS and the quotes round it."""
         quoted = self.body[len("AS") :].strip().removesuffix(";").rstrip()
         if tag := re.match(r"\$\w*\$", quoted):
             return quoted[tag.end() : -tag.end()].replace("\r\n", "\n")
@@ -176,6 +178,7 @@ class RoutineParts:
 
 
 def data_type(cursor: Cursor) -> str:
+    """Consume a data type with its length, character set and collation, and return its text."""
     start = cursor.start
     cursor.take()
     while True:

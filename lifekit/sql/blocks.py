@@ -1,4 +1,4 @@
-"""Walk a program's blocks, down to its plain statements and expressions."""
+"""Parse a stored program's blocks, down to its plain statements and expressions."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,6 +13,8 @@ STATEMENT, DECLARE, HANDLER = "STATEMENT", "DECLARE", "HANDLER"
 
 @dataclass(frozen=True)
 class Scope:
+    """What has been declared at one point of a program."""
+
     variables: frozenset[str] = frozenset()
     cursors: dict[str, "Fragment"] = field(default_factory=dict)
     conditions: dict[str, str] = field(default_factory=dict)  # a number or an SQLSTATE, by name
@@ -22,6 +24,8 @@ class Scope:
 
 @dataclass(frozen=True)
 class Fragment:
+    """A plain statement or an expression, or a part of one, as tokens."""
+
     tokens: list[Token]
     scope: Scope = field(default_factory=Scope)
     is_expression: bool = False
@@ -29,20 +33,22 @@ class Fragment:
 
     @cached_property
     def words(self) -> list[str]:
+        """The tokens in capitals."""
         return [token[0].upper() for token in self.tokens]
 
     @cached_property
     def names(self) -> list[str]:
+        """The tokens in lower case, without backquotes."""
         return [unquote(token[0]).lower() for token in self.tokens]
 
     @property
     def text(self) -> str:
-        """As it is written, from its first token to its last."""
+        """The fragment as it is written, from its first token to its last."""
         tokens = self.tokens
         return tokens[0].string[tokens[0].start() : tokens[-1].end()] if tokens else ""
 
     def position(self, at: int = 0) -> int:
-        """Of a token, in the definition's `rest`."""
+        """The position of one of its tokens in the definition's `rest`."""
         return self.offset + self.tokens[at].start()
 
     def part(
@@ -53,14 +59,14 @@ class Fragment:
 
 @dataclass
 class Node:
-    """A statement. The kind of a compound one is its first word."""
+    """A statement in the tree of blocks. A compound statement's `kind` is its first word."""
 
     kind: str
     first: Token
     last: Token
     label: str = ""
-    own: list[Fragment] = field(default_factory=list)  # a plain one's text, or the conditions
-    arms: list[list["Node"]] = field(default_factory=list)
+    own: list[Fragment] = field(default_factory=list)  # its text, or else its conditions
+    arms: list[list["Node"]] = field(default_factory=list)  # its body, or each branch's
     has_else: bool = False
     closer: Token | None = None  # its END
     variables: list[Token] = field(default_factory=list)  # those that it declares
@@ -68,7 +74,7 @@ class Node:
 
 
 def parse(tokens: list[Token], scope: Scope) -> list[Node]:
-    """Raises ValueError for a structure that it does not know."""
+    """The tree of a program's statements. Raises ValueError for an unknown structure."""
     walker = _Walker(tokens)
     nodes = walker.statements(scope)
     if walker.peek():
@@ -99,7 +105,7 @@ def fragments(tokens: list[Token], parameters: Collection[str]) -> list[Fragment
 
 
 def split(fragment: Fragment, start: int = 0, end: int | None = None) -> list[Fragment]:
-    """At the commas outside parentheses."""
+    """The parts between the commas that stand outside parentheses."""
     parts = []
     for at, (word, depth) in enumerate(with_depth(fragment.words[start:end]), start):
         if word == "," and not depth:
@@ -166,7 +172,7 @@ class _Walker:
             node.own.append(self._until(scope, "END"))
 
     def _range(self, node: Node, scope: Scope) -> Scope:
-        """MariaDB's FOR goes through numbers, a cursor or a query."""
+        """Read the head of a MariaDB FOR loop, and return the scope with its variable."""
         name = self._name()
         self._expect("IN")
         over = self._until(scope, "DO")
@@ -182,13 +188,14 @@ class _Walker:
                 _ = self._accept("WHEN") or self._accept("ELSEIF")
                 node.own.append(self._until(scope, "THEN", "WHEN"))
                 if self.peek() == "WHEN":
-                    continue  # that was what CASE compares
+                    continue  # what was read is the value that a simple CASE compares
                 self._expect("THEN")
             node.arms.append(self.statements(scope))
             if self.peek() in ("", "UNTIL"):
                 raise ValueError("a branch never ends")
 
     def _declaration(self, node: Node, scope: Scope) -> Scope:
+        """Read a DECLARE, and return the scope that holds after it."""
         self._expect(DECLARE)
         if self.peek(1) == HANDLER:
             node.kind, node.exits = HANDLER, self.peek() != "CONTINUE"
@@ -218,6 +225,7 @@ class _Walker:
         return scope
 
     def _condition(self, scope: Scope) -> str:
+        """Read a handler's condition, and return its error number, SQLSTATE or name."""
         self._accept("NOT")
         if self._accept("SQLSTATE"):
             self._accept("VALUE")
@@ -232,7 +240,7 @@ class _Walker:
         return unquote(self._words[self._at - 1]).lower()
 
     def _until(self, scope: Scope, *ends: str) -> Fragment:
-        """An expression, which may hold a CASE with words like those that end it."""
+        """Read an expression up to one of `ends`, passing over those of a CASE inside it."""
         start, cases = self._at, 0
         for word, depth in with_depth(iter(self.peek, "")):
             if word == ";":

@@ -1,4 +1,4 @@
-"""The routines that a text calls, and the signature that a caller relies on."""
+"""A routine's signature, and the arguments that its callers pass."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,10 @@ class Signature(NamedTuple):
     returns: str
 
     def fits(self, other: "Signature") -> bool:
-        """A parameter may get another name, but not that of its neighbour."""
+        """Whether callers of this signature still work with the other.
+
+        A parameter may be renamed, but not to another parameter's name, which suggests a swap.
+        """
         places = {each.name: at for at, each in enumerate(self.parameters)}
         is_in_order = all(
             places.get(each.name, at) == at for at, each in enumerate(other.parameters)
@@ -37,7 +40,7 @@ def signature_of(routine: Definition) -> Signature:
     cursor, parameters = Cursor(routine.routine.parameters[1:-1], routine.context.sql_mode), []
     while cursor.peek():
         mode, name = cursor.accept("IN OUT", "INOUT", "IN", "OUT"), cursor.name()[1].lower()
-        mode = mode or cursor.accept("IN OUT", "IN", "OUT") or "IN"  # Oracle's place for it
+        mode = mode or cursor.accept("IN OUT", "IN", "OUT") or "IN"  # Oracle mode: after the name
         parameters.append(Parameter(mode, name, _SPELLINGS.get(cursor.peek(), cursor.peek())))
         cursor.skip_to([","])
         cursor.take()

@@ -37,7 +37,7 @@ Key: TypeAlias = tuple[Kind, str]
 
 
 class SessionSettings(NamedTuple):
-    """What an object keeps of the session that creates it. None means that nothing is stated."""
+    """The session settings that an object is created with and keeps. None means not stated."""
 
     sql_mode: str | None = None
     charset: str | None = None
@@ -45,6 +45,7 @@ class SessionSettings(NamedTuple):
     time_zone: str | None = None
 
     def or_else(self, other: "SessionSettings") -> "SessionSettings":
+        """These settings, with the other's for any that are not stated."""
         return SessionSettings(*(b if a is None else a for a, b in zip(self, other, strict=True)))
 
 
@@ -64,7 +65,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Definition:
-    """A CREATE statement, cut round the object's name so that it can run under another."""
+    """A CREATE statement, cut round the object's name so that it can run under another name."""
 
     kind: Kind
     name: str
@@ -79,6 +80,7 @@ class Definition:
 
     @cached_property
     def key(self) -> Key:
+        """What identifies the object within a project: its kind, and its name in lower case."""
         if self.kind is Kind.GRANT:  # its name can be long, and its account's letter case counts
             what, _, account = self.name.rpartition(" to ")
             return self.kind, hashlib.sha256(f"{what.lower()} {account}".encode()).hexdigest()
@@ -86,7 +88,7 @@ class Definition:
 
     @cached_property
     def sha256(self) -> str:
-        """Live databases store this, so it must never change for a frozen file."""
+        """The statement's hash. Databases store it, so it must never change for a frozen file."""
         return hashlib.sha256(self.statement().encode()).hexdigest()
 
     @cached_property
@@ -111,12 +113,12 @@ class Definition:
 
     @cached_property
     def uses(self) -> tuple[set[str], set[str]]:
-        """The tables that it reads or writes, and what it may call, in lower case."""
+        """The tables that it reads or writes, and the routines that it may call, in lower case."""
         return names_used(self.rest, self.context.sql_mode)
 
     @property
     def definer(self) -> str | None:
-        """`header.definer` tells whether the host was left out, as it is for a MariaDB role."""
+        """The definer as user@host, with % for a missing host. `header.definer` is as written."""
         written = self.header.definer
         return f"{written}%" if written and written.endswith("@") else written
 
@@ -132,7 +134,7 @@ class Definition:
         return f"{self.routine.parameters}\n{self.routine.body}"
 
     def has_code_of(self, other: "Definition", *, hints_count: bool = True) -> bool:
-        """Clients may strip comments on the way, so only the tokens count."""
+        """Whether two routines have the same tokens. Clients may strip comments on the way."""
         ours, theirs = (
             comparable(each.code, each.context.sql_mode, hints_count=hints_count)
             for each in (self, other)
@@ -162,7 +164,7 @@ class Definition:
         return replace(self, options=" ".join(filter(None, clauses)))
 
     def as_run_by(self, runs: Callable[[bool, int], bool]) -> "Definition":
-        """As a server stores it, which opens or drops each version comment."""
+        """The definition as a server stores it, with each version comment opened or dropped."""
         rest = unwrap(self.rest, self.context.sql_mode, runs)
         return self if rest == self.rest else replace(self, rest=rest)
 
@@ -183,22 +185,22 @@ def quote_account(account: str) -> str:
 
 
 def with_host(definer: str | None) -> str | None:
-    """MariaDB lists a role as `name` for a routine, and as `name@` for all else."""
+    """The definer with its @. MariaDB lists a role as `name` for routines, else as `name@`."""
     return f"{definer}@" if definer and "@" not in definer else definer
 
 
 def is_same_account(ours: str | None, live: str | None) -> bool:
-    """A name with no host is that role on MariaDB, if there is one, and else that user at %."""
+    """Whether two definers match. One with no host is a MariaDB role, or else that user at %."""
     return ours == live or f"{ours}%" == live or ours == f"{live}%"
 
 
 def parse(statement: str, fills: tuple[str, ...] = ()) -> Definition:
-    """Cut up a CREATE statement, from a file or from SHOW CREATE."""
+    """The definition in a CREATE statement, from a file or from SHOW CREATE."""
     return replace(parse_qualified(statement, SessionSettings())[1], fills=fills)
 
 
 def parse_qualified(statement: str, context: SessionSettings) -> tuple[str | None, Definition]:
-    """The database that the name includes, if any, and the definition without it."""
+    """The database that a CREATE names, if any, and its definition without that name."""
     cursor = Cursor(statement, context.sql_mode)
     options, kind = read_head(cursor)
     if not kind:

@@ -1,4 +1,4 @@
-"""What a plain statement does to stored rows and values. A form that is not known may destroy."""
+"""Find the rows and values that a statement may destroy. An unknown form counts as a loss."""
 
 import re
 from collections.abc import Iterator
@@ -49,13 +49,16 @@ class Store(NamedTuple):
 
 
 class Loss(NamedTuple):
+    """Data that a statement may destroy."""
+
     store: Store
     partitions: str = ""  # as they are written
     new_type: str = ""  # values are lost only if this changes them; a table gets a character set
-    clause: str = ""  # the form that is not known to be harmless, if that is the reason
+    clause: str = ""  # the unknown form of statement, if that is why it counts as a loss
 
     @property
     def is_partial(self) -> bool:
+        """Whether the table itself may keep its rows."""
         return bool(self.store.column or self.new_type or self.clause)
 
     def __str__(self) -> str:
@@ -86,6 +89,8 @@ class Renaming(NamedTuple):
 
 
 class Exchange(NamedTuple):
+    """An ALTER TABLE ... EXCHANGE PARTITION."""
+
     table: Store
     partition: str
     other: Store
@@ -95,6 +100,7 @@ Event: TypeAlias = Loss | Creation | Renaming | Exchange
 
 
 def events_of(statement: Statement) -> Iterator[Event]:
+    """What a statement destroys, creates, renames and exchanges, in that statement's order."""
     if statement.verb == "DELETE":
         yield from _of_delete(statement)
     if statement.effect is not Effect.COMMITS:
@@ -127,14 +133,14 @@ def renamed_tables(statement: Statement) -> list[tuple[Store, Store]]:
 
 
 def tables_in(statement: Statement) -> list[Store]:
-    """Those that it reads or writes. Of a long statement, only those near its start."""
+    """The tables that a statement reads or writes. Only the start of a long one is searched."""
     tokens = scan(statement.text[:10_000], statement.sql_mode)
     positions = sorted(table_positions(tokens))
     return [Store(*Cursor(statement.text[tokens[at].start() :][:300]).name()) for at in positions]
 
 
 def _of_delete(statement: Statement) -> Iterator[Loss]:
-    """A DELETE is harmless if its author has chosen the rows."""
+    """The tables that a DELETE empties: none if a condition, join or LIMIT chooses its rows."""
     words = [token[0].upper() for token in scan(statement.text, statement.sql_mode)]
     where = outermost(words, ["WHERE"])
     condition = words[where + 1 : outermost(words, ["ORDER", "LIMIT", "RETURNING"], where)]
@@ -150,7 +156,7 @@ def _of_delete(statement: Statement) -> Iterator[Loss]:
 
 
 def _of_alteration(cursor: Cursor, table: Store) -> Iterator[Event]:
-    """Each clause names columns as they were before the statement."""
+    """The events of an ALTER TABLE. Renamings come last, as every clause uses the old names."""
     if "IGNORE" in cursor.skip_to(["TABLE"]).upper():  # which deletes rows that break a new key
         yield Loss(table, clause="ALTER IGNORE")
     cursor.accept("TABLE IF EXISTS", "TABLE")
@@ -216,6 +222,7 @@ def _of_clause(cursor: Cursor, table: Store) -> Iterator[Event]:
 
 
 def _of_redefinition(cursor: Cursor, column: Store) -> Loss:
+    """The loss that a MODIFY or CHANGE of a column may cause."""
     new_type = data_type(cursor)
     needs = set()
     while True:

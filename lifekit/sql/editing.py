@@ -12,7 +12,7 @@ from lifekit.sql.sources import definitions_in, read_definitions, script_for
 
 
 def rewrite(file: Path, changes: dict[Key, Definition | None]) -> None:
-    """None removes an object, and with the last one the file."""
+    """Replace objects in a file. None removes an object, and a file left empty is deleted."""
     old = read_definitions(file)
     new = [each for definition in old if (each := changes.get(definition.key, definition))]
     if not new:

@@ -26,7 +26,7 @@ from lifekit.sql.variables import (
     variables_in,
 )
 
-# What a connection holds is named as SQL names it. These prefixes and names cover the rest.
+# Names for a connection's state. Variables go by their SQL names, and the rest by these.
 PREPARED, TEMPORARY = "the prepared statement ", "the temporary table "
 LAST_INSERT_ID, ROW_COUNT, FOUND_ROWS = "LAST_INSERT_ID()", "ROW_COUNT()", "FOUND_ROWS()"
 WARNINGS, NAMED_LOCKS = "the last warnings", "the locks of GET_LOCK()"
@@ -43,10 +43,10 @@ _MOST_STATEMENTS = 20_000
 
 
 class Programs(Protocol):
-    """The routines and triggers that exist apart from the file."""
+    """The routines, triggers and views that exist outside the file being expanded."""
 
     def routine(self, name: Name) -> Definition | None:
-        """None if there is none. Raises LookupError if its text cannot be seen."""
+        """The routine, or None if there is none. Raises LookupError if its text is hidden."""
 
     def implicit(self) -> Iterable[Definition]:
         """The triggers and views to follow, which run although no statement calls them."""
@@ -54,6 +54,8 @@ class Programs(Protocol):
 
 @dataclass
 class Expansion:
+    """All that one statement may run, and the connection's state that it reads and sets."""
+
     statements: list[Statement] = field(default_factory=list)  # all that may run, in order
     sole: Statement | None = None  # the one that will run, where there is no choice
     needs: set[str] = field(default_factory=set)  # what it reads of the connection's state
@@ -67,11 +69,12 @@ class Expansion:
 
     @property
     def stays_in_transaction(self) -> bool:
+        """Whether none of its statements can end a transaction."""
         return self.effects <= {Effect.READS, Effect.ROWS}
 
 
 class Expander:
-    """It is given a connection's statements in order, and remembers what they have defined."""
+    """Expands one connection's statements in order, and remembers what they have defined."""
 
     def __init__(self, programs: Programs) -> None:
         self.programs, self.texts = programs, dict[str, Texts]()
@@ -82,7 +85,10 @@ class Expander:
     def expand_live(
         self, statement: Statement, query: Callable[[str], Sequence[Any]], lost: Container[str] = ()
     ) -> Expansion:
-        """Ask the connection for each variable that may hold SQL, unless its value is lost."""
+        """Expand a statement, after reading the variables that may hold its SQL from the server.
+
+        Variables in `lost` were set on an earlier connection, and are not read.
+        """
         names = sorted(n for n in variables_in(statement.code) if not n.startswith(SETTING))
         if names and statement.verb in ("CALL", "EXECUTE"):
             trial = Expander(self.programs)
@@ -97,7 +103,7 @@ class Expander:
         return self.expand(statement)
 
     def expand(self, statement: Statement, values: Mapping[str, Texts] | None = None) -> Expansion:
-        """`values` are values that the server has just given."""
+        """All that a statement may run. `values` are variables as the server has reported them."""
         self.texts |= values or {}
         self._result, self._assigned = Expansion(), []
         self._follow(statement, Scope())
@@ -144,6 +150,7 @@ class Expander:
         self._note_results(statement)
 
     def _follow_implicit(self, statement: Statement) -> None:
+        """Follow the triggers that a statement may fire, and the views that it names."""
         for each in self.programs.implicit():
             if each.kind is Kind.TRIGGER:
                 if statement.effect is Effect.ROWS and statement.mentions(each.trigger.table):
@@ -154,6 +161,7 @@ class Expander:
                 self._calling.pop()
 
     def _note_needs(self, statement: Statement, fragment: Fragment) -> None:
+        """Note the connection's state that a statement reads and that is not set before it."""
         code = statement.code
         if statement.verb == "SET":  # what stands before an = is not read
             code = statement.running(" ".join(value.text for _, value in set_list(fragment))).code
@@ -164,6 +172,7 @@ class Expander:
         self._result.needs |= needs - self._result.defines
 
     def _note_results(self, statement: Statement) -> None:
+        """Note the state that a statement sets as a side effect, such as ROW_COUNT()."""
         result = self._result
         result.defines |= {ROW_COUNT, *[FOUND_ROWS] * (statement.verb == "SELECT")}
         if statement.effect is not Effect.READS or statement.mentions("from"):
@@ -182,7 +191,7 @@ class Expander:
             self._assign(TEMPORARY + statement.temporary_table, ANYTHING, is_sure)
 
     def _note_definition(self, statement: Statement, kind: Kind) -> None:
-        """A body is not run now. An event's is, though, soon enough and with nobody looking."""
+        """Note a created or dropped routine. An event's body is followed, as it will run."""
         name = _folded(statement.objects[0])
         if kind is Kind.EVENT and statement.verb != "DROP":
             (cursor := statement.cursor()).skip_to(["DO"])
@@ -266,8 +275,8 @@ class Expander:
         self._assigned = [each for each in self._assigned if not _is_local(each[0])] + [
             *callers.items()
         ]
-        result.defines = sure  # it may leave early, or not be called at all
-        if not had_mode:  # the server gives the caller its own back
+        result.defines = sure  # a program may return early, so nothing in it is sure
+        if not had_mode:  # the server restores the caller's sql_mode
             result.assigns.discard(SETTING + "sql_mode")
 
     def _follow_body(self, caller: Statement, body: str, scope: Scope) -> None:
@@ -307,6 +316,7 @@ class Expander:
             self._result.defines |= {name} if is_sure else set()
 
     def _give_up(self, statement: Statement) -> None:
+        """Mark the expansion as incomplete, with an unknown statement for what is missing."""
         self._result.is_complete = False
         if not self._result.statements or self._result.statements[-1].verb != UNKNOWN:
             self._result.statements.append(statement.running(UNKNOWN))

@@ -1,4 +1,4 @@
-"""From the bytes of an SQL file to its text."""
+"""Decode the bytes of an SQL file."""
 
 import os
 import re
@@ -44,7 +44,7 @@ def read_text(path: Path) -> str:
 
 
 def decoded(data: bytes, path: Path, *, is_frozen: bool = False) -> FileText:
-    """A frozen file keeps its odd line ends, which its stored hash includes."""
+    """A file's text with LF line ends. A frozen file keeps odd ones, which its hash includes."""
     is_cr_only = not is_frozen and data.count(b"\r") > 2 * data.count(b"\n")
     line_end = re.compile("\r\n" if is_frozen else "\r++\n?+" if is_cr_only else "(?<!\r)\r++\n")
     text, recoded, is_guessed = "", [], False
@@ -67,7 +67,10 @@ def _as_line_feeds(ends: re.Match[str]) -> str:
 
 
 def _stretches(data: bytes) -> list[tuple[str, str, bool]]:
-    """Each with its codec, and whether that is certain. A dump names a set for each routine."""
+    """Each stretch's text, its codec, and whether that codec is certain.
+
+    A dump may name another character set for each routine.
+    """
     text, encoding = decode(data)
     if encoding.startswith("utf"):
         return [(text, encoding, True)]

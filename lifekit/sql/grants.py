@@ -15,6 +15,8 @@ NO_NEW_ACCOUNT = "/*M! SET STATEMENT sql_mode = 'NO_AUTO_CREATE_USER' FOR */ "
 
 
 class Grant(NamedTuple):
+    """One privilege on one routine or view, for one account."""
+
     privilege: str
     kind: Kind
     name: str
@@ -34,28 +36,36 @@ class Grant(NamedTuple):
 
     @property
     def is_allowed(self) -> bool:
+        """Whether a project's file may grant this privilege."""
         return self.privilege in (_ON_VIEWS if self.kind is Kind.VIEW else _ON_ROUTINES)
 
     @property
     def covers_columns(self) -> bool:
+        """Whether the privilege can also be held on single columns."""
         return self.kind is Kind.VIEW and self.privilege in ("SELECT", "INSERT", "UPDATE")
 
     def granting_on(self, columns: list[str]) -> str:
+        """The GRANT statement for these columns only."""
         listed = ", ".join(map(quote, columns))
         return self.granting.replace(" ON ", f" ({listed}) ON ", 1)
 
     @property
     def granting(self) -> str:
+        """The GRANT statement."""
         return NO_NEW_ACCOUNT + self.definition.statement()
 
     @property
     def revoking(self) -> str:
+        """The REVOKE statement."""
         account = quote_account(self.account)
         return f"REVOKE{self.definition.rest.removesuffix(f'TO {account}')}FROM {account}"
 
 
 def read_grants(statement: str) -> tuple[str | None, list[Grant]]:
-    """The database that it names, if any, and what it grants. No message quotes it."""
+    """The database that a GRANT names, if any, and its grants.
+
+    Errors never quote the statement, which may hold a password.
+    """
     cursor, privileges, accounts = Cursor(statement), list[str](), list[str]()
     while cursor.accept("GRANT" if not privileges else ","):
         privileges.append(" ".join(cursor.skip_to([",", "ON", "TO"]).upper().split()))

@@ -28,6 +28,7 @@ _ESCAPES |= {"%": r"\%", "_": r"\_"}
 
 
 def has_escapes(sql_mode: str | None) -> bool:
+    """Whether a backslash escapes the next character of a string in this mode."""
     return "NO_BACKSLASH_ESCAPES" not in (sql_mode or "").upper()
 
 
@@ -37,7 +38,7 @@ def has_ansi_quotes(sql_mode: str | None) -> bool:
 
 @cache
 def _atoms(sql_mode: str | None, has_dollar_quotes: bool) -> str:
-    """What is one token whatever it holds: quotes, and the comments that the server acts on."""
+    """A pattern for what is one token whatever it holds: quotes, version comments and hints."""
 
     def quoted(mark: str, escapes: bool) -> str:
         inside = rf"[^{mark}\\]++|\\.?" if escapes else f"[^{mark}]++"
@@ -52,13 +53,13 @@ def _atoms(sql_mode: str | None, has_dollar_quotes: bool) -> str:
 
 
 def _has_dollar_quotes(text: str) -> bool:
-    """In SQL itself, $$ is a name or a delimiter."""
+    """Whether $$ can quote a body here. Outside JavaScript it is a name or a delimiter."""
     return "$" in text and bool(_FOREIGN_LANGUAGE.search(text))
 
 
 @cache
 def _token_pattern(sql_mode: str | None, has_dollar_quotes: bool) -> re.Pattern[str]:
-    # Naming what is left out, since a range up to U+FFFF takes 10 ms to compile.
+    # The class is negated, because a range up to U+FFFF takes 10 ms to compile.
     word = r"(?: [\w$]++ | [^\0-\x7f\xa0\U00010000-\U0010ffff] )++"
     atoms = _atoms(sql_mode, has_dollar_quotes)
     return re.compile(rf"(?P<skip>\s++ | {_COMMENT}) | {atoms} | {word} | .", _FLAGS)
@@ -81,7 +82,7 @@ def words(text: str, sql_mode: str | None = None) -> list[str]:
 
 
 def quote(name: str) -> str:
-    """An identifier, safe in any sql_mode."""
+    """The name in backquotes, which are valid in any sql_mode."""
     return "`" + name.replace("`", "``") + "`"
 
 
@@ -113,7 +114,10 @@ def value_of(token: str, sql_mode: str | None = None) -> str:
 def unwrap(
     text: str, sql_mode: str | None = None, runs: Callable[[bool, int], bool] = lambda *_: True
 ) -> str:
-    """Open each version comment that `runs(is_for_mariadb, version)`. Lines keep their places."""
+    """The text with each version comment replaced by its code, or dropped.
+
+    `runs(is_for_mariadb, version)` chooses which. Line numbers do not change.
+    """
     if "/*!" not in text and "/*M!" not in text:
         return text
 
@@ -128,7 +132,7 @@ def unwrap(
 
 
 def with_escaped_returns(text: str, sql_mode: str | None = None) -> str:
-    """A carriage return in a string would not outlive being saved and read as a file."""
+    """The text with each carriage return in a string escaped, so that a file can hold it."""
     if "\r" not in text or not has_escapes(sql_mode):
         return text
     marks = "'" if has_ansi_quotes(sql_mode) else "'\""
@@ -142,7 +146,7 @@ def with_escaped_returns(text: str, sql_mode: str | None = None) -> str:
 
 
 def as_valid_text(shown: str | bytes, sql_mode: str | None = None) -> str:
-    """The server shows a string that is not UTF-8 byte for byte. In hex it means the same."""
+    """SHOW CREATE's output as text. A string that is not UTF-8 becomes a hex literal."""
     if isinstance(shown, str):
         return shown
 
@@ -182,7 +186,7 @@ def spliced(text: str, edits: Iterable[Edit]) -> str:
 
 
 def comments_in(text: str, start: int, end: int) -> Iterator[Token]:
-    """Those of a stretch that lies between two statements."""
+    """The comments in a stretch of text that lies between two statements."""
     return _ANY_COMMENT.finditer(text, start, end)
 
 
@@ -201,7 +205,7 @@ def _piece_pattern(
 ) -> re.Pattern[str]:
     ends, atoms = "|".join(map(re.escape, marks)), _atoms(sql_mode, has_dollar_quotes)
     firsts = re.escape("".join(mark[0] for mark in marks) + "'\"`/#-" + "Aa" * has_dollar_quotes)
-    # The look at one character spares plain text a try of each alternative.
+    # The lookahead is for speed: most characters can begin none of the alternatives.
     return re.compile(
         rf"(?=[{firsts}]) (?: (?P<end>{ends}) | (?P<skip>{_COMMENT}) | {atoms} ) | (?P<eof>\Z)",
         _FLAGS,
@@ -209,7 +213,7 @@ def _piece_pattern(
 
 
 class Splitter:
-    """Walks a script as the mysql client does. A reader may set `sql_mode` as it goes."""
+    """Splits a script as the mysql client does. Callers may change `sql_mode` along the way."""
 
     def __init__(self, script: str) -> None:
         self.script = script
@@ -219,7 +223,7 @@ class Splitter:
         self._has_dollar_quotes = _has_dollar_quotes(script)
 
     def next_statement(self, *, at_semicolons: bool = False) -> Piece | None:
-        """Obeys DELIMITER lines, and passes over empty statements."""
+        """The next statement that is not empty, or None at the end. DELIMITER lines are obeyed."""
         while (start := self.skip_blanks(self.position)) < len(self.script):
             if command := _DELIMITER_COMMAND.match(self.script, start):
                 mark = command[1]
@@ -236,14 +240,17 @@ class Splitter:
         return None
 
     def skip_blanks(self, position: int) -> int:
+        """The first position from here on that is neither white space nor a comment."""
         blank = _BLANK.match(self.script, position)
         assert blank  # it matches the empty text
         return blank.end()
 
     def is_command(self, position: int) -> bool:
+        """Whether a DELIMITER line begins here."""
         return bool(_DELIMITER_COMMAND.match(self.script, position))
 
     def piece_at(self, start: int, *, at_semicolons: bool) -> Piece:
+        """The piece from `start` to the next delimiter. The splitter does not move."""
         marks = (self.delimiter, ";") if at_semicolons else (self.delimiter,)
         pattern = _piece_pattern(marks, self.sql_mode, self._has_dollar_quotes)
         end = after = start

@@ -20,7 +20,7 @@ def refuse_conflict_marks(text: str, path: Path) -> None:
 
 
 def merged(base: str, ours: str, theirs: str) -> str | None:
-    """None if they change the same lines in different ways."""
+    """A three-way merge by lines, or None if both sides change the same lines differently."""
     lines = base.splitlines()
     edits = sorted({*_edits(lines, ours.splitlines()), *_edits(lines, theirs.splitlines())})
     if any(end > start or first == start for (first, end, _), (start, *_) in pairwise(edits)):

@@ -1,4 +1,4 @@
-"""Put objects after those that they use."""
+"""Sort objects so that each comes after those that it uses."""
 
 import re
 from collections.abc import Iterator, Sequence, Set
@@ -14,16 +14,17 @@ _BY_DEFAULT = (
 
 
 def may_use(definition: Definition, names: Set[str]) -> bool:
-    """A quick look, which spares most texts a scan."""
+    """A cheap test before `Definition.uses`: False if the text surely has none of the names."""
     text = definition.rest.lower()
     is_quoted = "`" in text or '"' in text or not text.isascii()
     return is_quoted or not names.isdisjoint(_WORD.findall(text))
 
 
 def used_first(definitions: Sequence[Definition]) -> list[Definition]:
-    """A view needs what it reads and calls. A routine should not appear before its helpers.
+    """The definitions, each after the routines that it calls, and a view after its views.
 
-    Routines may call each other in a ring, and the server asks nothing of them at creation.
+    Routines may call each other in a cycle, which is broken anywhere: the server does not check a
+    routine's calls when it creates it.
     """
     by_key = {definition.key: definition for definition in definitions}
     names = {name for _, name in by_key}

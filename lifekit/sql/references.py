@@ -1,4 +1,4 @@
-"""Which words of a statement name tables and routines."""
+"""Find the tokens of a statement that name tables and routines."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -40,14 +40,14 @@ _STARTS_NO_NAME = set(punctuation) - set('_$`"')
 
 @dataclass
 class _Level:
-    """One depth of parentheses."""
+    """What is being read at one depth of parentheses."""
 
-    is_list: bool = False
-    is_function: bool = False
+    is_list: bool = False  # of tables
+    is_function: bool = False  # one such as TRIM, whose FROM names no table
 
 
 def table_positions(tokens: Sequence[Token]) -> set[int]:
-    """Where a table or view is named. In `db.t` that is at `db`."""
+    """The indexes of the tokens that name a table or view. For `db.t` it is that of `db`."""
     found: set[int] = set()
     levels, expecting, previous = [_Level()], False, ""
     for at, token in enumerate(tokens):
@@ -154,7 +154,7 @@ def unqualified(text: str, database: str, sql_mode: str | None = None) -> str:
 
 
 def hidden_tables(text: str, database: str, sql_mode: str | None = None) -> set[str]:
-    """Those that only the database's name tells from a common table expression."""
+    """The tables that a common table expression would hide if they lost their database's name."""
     if "with" not in text.lower():
         return set()
     tokens = scan(text, sql_mode)
@@ -166,7 +166,7 @@ def hidden_tables(text: str, database: str, sql_mode: str | None = None) -> set[
 
 
 def _cte_scopes(tokens: Sequence[Token]) -> dict[int, range]:
-    """Where each common table expression is named, and the tokens that can refer to it."""
+    """For the index of each common table expression's name, the tokens that can refer to it."""
     spelled = [*(token[0].lower() for token in tokens), "", "", ""]
     scopes = {}
     for start in (at for at, word in enumerate(spelled) if word == "with"):
@@ -186,7 +186,7 @@ def _cte_scopes(tokens: Sequence[Token]) -> dict[int, range]:
 
 
 def _renaming_ctes(tokens: Sequence[Token], hidden: set[str]) -> Iterator[Edit]:
-    """Its old name stays as its alias, so no column needs a change."""
+    """Edits that rename these common table expressions. The old name stays as an alias."""
     spelled = [*(token[0].lower() for token in tokens), ""]
     names, tables = [unquote(word) for word in spelled[:-1]], table_positions(tokens)
     scopes = _cte_scopes(tokens)
@@ -205,7 +205,7 @@ def comparable(
     text: str, sql_mode: str | None = None, *, case_counts: bool = True, hints_count: bool = True
 ) -> list[str]:
     """Tokens that are equal if two texts behave alike, whatever their layout and comments."""
-    comments = ("/*M!",) if hints_count else ("/*M!", "/*+")  # MySQL stores the first unopened
+    comments = ("/*M!",) if hints_count else ("/*M!", "/*+")  # MySQL keeps /*M! as a comment
     tokens = [token for token in scan(text, sql_mode) if not token[0].startswith(comments)]
     while tokens and tokens[-1][0] == ";":  # the server drops it
         tokens.pop()

@@ -1,4 +1,4 @@
-"""The databases that a text names, and the text with others in their place."""
+"""Find the databases that a text names, and replace them with others."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,9 +27,9 @@ def has_dynamic_sql(text: str) -> bool:
 def mapped(
     text: str, schemas: Mapping[str, str], sql_mode: str | None = None, *, is_dynamic: bool = False
 ) -> str:
-    """Comments, aliases and data stay, and so does each line's place.
+    """The text with its databases renamed by `schemas`. Comments, aliases and data do not change.
 
-    A string is taken for SQL in a text that has dynamic SQL, or that `is_dynamic`.
+    Strings are searched too if the text has dynamic SQL, or if `is_dynamic` says that its file has.
     """
     lower = text.lower().replace("``", "`") if schemas else ""
     if not (due := {old.lower(): new for old, new in schemas.items() if old.lower() in lower}):
@@ -55,7 +55,7 @@ def mapped(
 
 
 def databases_named(text: str, sql_mode: str | None = None) -> set[str]:
-    """But for the server's own."""
+    """The databases that a text surely names, except system ones such as mysql."""
     if not re.search(r"(?i)[^\d\s(,=+-]\d*+\s*+\.|database|schema|\bshow\b", text):
         return set()
     tokens = scan(unwrap(text, sql_mode), sql_mode)
@@ -76,7 +76,7 @@ def _edits(
 
 
 def _qualifiers(tokens: Sequence[Token]) -> Iterator[tuple[int, bool]]:
-    """Where a database may be named, and whether its place alone proves that.
+    """The index of each token that may name a database, and whether it surely does.
 
     Only within a query can `a.b` be a column, and only if `a` also stands alone, as a table does.
     """
@@ -110,7 +110,7 @@ def _qualifiers(tokens: Sequence[Token]) -> Iterator[tuple[int, bool]]:
 
 
 def _is_a_bare_name(words: list[str], at: int, start: int) -> bool:
-    """As in DROP DATABASE a, or SHOW TABLES FROM a."""
+    """Whether a word names a database with no dot, as in DROP DATABASE a or SHOW TABLES FROM a."""
     head = at - 1
     while words[head] in ("if", "not", "exists") and head > 0:
         head -= 1

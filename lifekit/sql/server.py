@@ -32,10 +32,11 @@ class Server:
         return is_due and not is_for_mariadb
 
     def stored(self, definition: Definition) -> Definition:
+        """The definition as this server stores it, with its version comments opened or dropped."""
         return definition.as_run_by(self.runs)
 
     def is_same(self, one: str, other: str, sql_mode: str | None = None) -> bool:
-        """To MariaDB an optimizer hint is a comment like any other."""
+        """Whether two texts mean the same here. MariaDB takes an optimizer hint for a comment."""
         rules = {"case_counts": self.case_counts, "hints_count": not self.is_mariadb}
         return one == other or comparable(one, sql_mode, **rules) == comparable(
             other, sql_mode, **rules

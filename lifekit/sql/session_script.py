@@ -18,6 +18,8 @@ _UNKNOWN = "\0"  # the value of a user variable that only the server could work 
 
 
 class SessionScript:
+    """The session settings that a file's SET statements have made so far."""
+
     def __init__(self) -> None:
         self._values: dict[str, str | None] = {}  # settings, and @variables
 
@@ -26,6 +28,7 @@ class SessionScript:
         return SessionSettings(*map(self._values.get, SessionSettings._fields))
 
     def obey(self, statement: str) -> None:
+        """Follow a SET. Raises ValueError if its effect on a stored object cannot be told."""
         mode = self.context.sql_mode
         for each in set_list(Fragment(scan(statement, mode))):
             cursor = Cursor(each.target.text, mode)

@@ -34,7 +34,7 @@ _REMEDY = (
     "A file may hold CREATE and DROP of routines, views, triggers and events; GRANT, SET, USE."
 )
 _FOR_A_DUMP = "To start from a whole dump, load it into a database and `lifekit pull` that."
-# What tools write round the definitions. None of it is run.
+# Statements that dump tools and editors write round the definitions.
 _IGNORED = (
     *("START TRANSACTION", "COMMIT", "LOCK TABLES", "UNLOCK TABLES", "SHOW WARNINGS"),
     *(f"{verb} {noun}" for verb in ("CREATE", "ALTER", "DROP") for noun in ("DATABASE", "SCHEMA")),
@@ -55,7 +55,10 @@ def scan_folder(
     known: Mapping[bytes, Key],
     parse: Callable[[bytes, Path], list[Definition]] | None = None,
 ) -> dict[Key, Definition | Path]:
-    """A file whose content is `known` is not parsed, and stands for its one object."""
+    """Each object in a folder's .sql files, by key.
+
+    A file whose content is in `known` is not parsed, and its path takes the definition's place.
+    """
     if not folder.is_dir():
         raise DeployError(f"The folder {folder} is missing. Restore it.")
     found: dict[Key, Definition | Path] = {}
@@ -96,7 +99,7 @@ def definitions_of(data: bytes, path: Path) -> list[Definition]:
 
 
 def _sql_files(folder: Path) -> list[Path]:
-    """In the order of their paths, which is that of triggers with no FOLLOWS."""
+    """The .sql files under a folder, by path. Triggers with no FOLLOWS fire in this order."""
     found = []
     for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
         if entry.is_dir():
@@ -116,7 +119,7 @@ def read_definition(path: Path, data: bytes | None = None) -> Definition:
 
 
 def freezes_as(text: str, definition: Definition) -> bool:
-    """Whether a frozen file of this text would define this, and nothing else."""
+    """Whether a frozen file with this text would hold this definition and nothing else."""
     with suppress(DeployError):
         file = FileText(text.replace("\r\n", "\n"))
         return _Reader(file, Path(), has_fills=True).read() == [definition]
@@ -124,13 +127,13 @@ def freezes_as(text: str, definition: Definition) -> bool:
 
 
 def definitions_in(text: str, path: Path, encoding: str = "utf-8") -> list[Definition]:
-    """What would exist after the mysql client had run the text in an empty database."""
+    """The objects that would exist after the mysql client ran the text in an empty database."""
     recoded = () if encoding.startswith("utf-8") else (range(len(text)),)
     return _Reader(FileText(text, recoded), path).read()
 
 
 def script_for(definition: Definition) -> str:
-    """A file from which lifekit and the mysql client both make this very object."""
+    """The text of a file from which lifekit and the mysql client both create this object."""
     mode, charset, collation, time_zone = definition.context
     lines = []
     if charset:
@@ -146,7 +149,7 @@ def script_for(definition: Definition) -> str:
 
 
 def file_stem(name: str, taken: set[str]) -> str:
-    """A name that any file system accepts, and tells from those taken. It is added to them."""
+    """A file name that is valid on any system and is not in `taken`, to which it is added."""
     stem = re.sub(r"[^\w$-]", "_", name)[:100]
     while stem.lower() in taken or re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", stem):
         stem += "_"
@@ -155,6 +158,8 @@ def file_stem(name: str, taken: set[str]) -> str:
 
 
 class _Reader:
+    """Collects the definitions in one file, following its SET, USE and DROP statements."""
+
     def __init__(self, file: FileText, path: Path, *, has_fills: bool = False) -> None:
         self.found: dict[Key, Definition] = {}
         self.line = 1
@@ -187,7 +192,7 @@ class _Reader:
         return list(self.found.values())
 
     def _statement(self, piece: Piece) -> str:
-        """Dumps wrap whole statements in version comments. Those within a body stay."""
+        """A piece's text, out of any version comments that a dump wrapped it in."""
         text = self._text[piece.start : piece.end]
         if text.startswith(("/*!", "/*M!")) or (
             "/*" in text and text[:6].upper() == "CREATE" and not read_head(Cursor(text))[1]
@@ -201,20 +206,24 @@ class _Reader:
         return read_head(Cursor(statement))[1] if statement[:6].upper() == "CREATE" else None
 
     def _whole_program(self, first: Piece) -> Piece:
-        """Editors save programs with no DELIMITER. One runs to its last END before the next."""
+        """The whole stored program that begins with this piece.
+
+        Editors save programs with no DELIMITER, so one runs to the last END before the next
+        program.
+        """
         splitter, whole, last = self._splitter, first, first
         for last in self._pieces_after(first):
             if _CLOSES_A_BLOCK.match(self._text, last.start, last.end):
                 whole = last
         if whole is first and splitter.delimiter != ";":
             tokens = each_token(self._text[first.start : first.end], splitter.sql_mode)
-            # With no END in sight, the server is the one to say what is wrong.
+            # A BEGIN with no END is sent whole, so that the server reports the error.
             whole = last if any(token[0].upper() == "BEGIN" for token in tokens) else first
         splitter.position = whole.resume
         return whole._replace(start=first.start)
 
     def _with_semicolon(self, piece: Piece) -> Piece:
-        """END;$$ keeps its semicolon, which the hashes of frozen files include."""
+        """The piece with the semicolon of an END;$$, which the hashes of frozen files include."""
         splitter = self._splitter
         if splitter.delimiter != piece.ended_by == ";":
             following = splitter.skip_blanks(piece.resume)
@@ -223,6 +232,7 @@ class _Reader:
         return piece
 
     def _pieces_after(self, piece: Piece) -> Iterator[Piece]:
+        """The following pieces, up to a delimiter, a DELIMITER line or the next stored program."""
         splitter = self._splitter
         while piece.ended_by == ";":
             start = splitter.skip_blanks(piece.resume)
@@ -233,6 +243,7 @@ class _Reader:
                 yield piece
 
     def _obey(self, statement: str, piece: Piece) -> None:
+        """Follow a statement that creates no object, or refuse it."""
         cursor = Cursor(statement, self._splitter.sql_mode)
         if cursor.accept(*_IGNORED) or statement.upper() == "BEGIN":
             return
@@ -251,7 +262,7 @@ class _Reader:
             raise ValueError(f"{excerpt(statement)} is not a definition")
 
     def _drop(self, cursor: Cursor) -> None:
-        """Only what the file itself made goes, such as a dump's stand-in for a view."""
+        """Forget objects that the file itself created, such as a dump's placeholder for a view."""
         cursor.take()
         kind = Kind(cursor.take().upper())
         while cursor.accept("IF EXISTS", ",") or cursor.peek():
@@ -261,7 +272,7 @@ class _Reader:
         context = self._session.context
         is_recoded = any(piece.start in stretch for stretch in self._recoded)
         if is_recoded and not (statement.isascii() or (context.charset or "utf8")[:4] == "utf8"):
-            context = context._replace(charset="utf8mb4")  # in which statements travel
+            context = context._replace(charset="utf8mb4")  # statements are sent as UTF-8
         database, definition = parse_qualified(statement, context)
         if database:
             self._name_database(database)
@@ -295,7 +306,7 @@ class _Reader:
 
 
 def _without_liquibase_delimiters(text: str) -> str:
-    """One counts only at the end of a line. A semicolon takes its place."""
+    """The text with a semicolon for each Liquibase endDelimiter that ends a line."""
     for mark in set(_LIQUIBASE_DELIMITER.findall(text)):
         text = re.sub(rf"(?m)(?<!\*){re.escape(mark)}(?=[ \t]*+$)", ";".ljust(len(mark)), text)
     return text

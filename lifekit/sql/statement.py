@@ -1,4 +1,4 @@
-"""One statement of a step, and what its text tells of it."""
+"""One statement of a step, and what can be told from its text alone."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from lifekit.sql.lexer import scan, unwrap, with_strings_as
 from lifekit.sql.server import Server
 from lifekit.sql.set_list import is_server_wide, set_list
 
-# Stands for text that is put together at run time. A byte that is not UTF-8 reads as this too.
+# Marks text that is known only at run time. A byte that is not UTF-8 decodes to this too.
 UNKNOWN = "\ufffd"
 SECRET_WORD = re.compile(
     r"(?i)identified|passw|pwd\b|secret|token|crypt|\b(?:sha\d?|md5)\s*+\(|@\w*(?:key|pw|pass)"
@@ -24,7 +24,7 @@ _READING = {
     *("", "SELECT", "(", "TABLE", "VALUES", "DO", "SHOW", "EXPLAIN", "DESC", "DESCRIBE", "HELP"),
     *("GET", "SIGNAL", "RESIGNAL", "CHECKSUM", "PREPARE", "DEALLOCATE", "SAVEPOINT", "RELEASE"),
     *("OPEN", "FETCH", "CLOSE", "LEAVE", "ITERATE", "RETURN", "HANDLER"),
-    *("CALL", "EXECUTE"),  # what they run is judged by itself
+    *("CALL", "EXECUTE"),  # the statements that they run are classified one by one
 }
 _WRITING = {"INSERT", "REPLACE", "UPDATE", "DELETE"}
 _COMPOUND = {"IF", "CASE", "WHILE", "LOOP", "REPEAT", "FOR"}
@@ -33,10 +33,12 @@ _SHOWN = 200
 
 
 class Effect(Enum):
+    """What a statement does to the database and to an open transaction."""
+
     READS = auto()  # it changes nothing that outlives the connection
     ROWS = auto()  # it changes rows, within whatever transaction is open
     TRANSACTION = auto()  # it may end a transaction, and does nothing else
-    COMMITS = auto()  # it commits by itself, as DDL does. So may any statement that is not known
+    COMMITS = auto()  # it commits by itself, as DDL does; assumed of unknown statements
 
 
 class Name(NamedTuple):
@@ -62,34 +64,35 @@ class Statement:
         return text if len(text) <= _SHOWN else text[: _SHOWN - 3] + "..."
 
     def without_secrets(self, message: str) -> str:
-        """The server's message about it, which may quote it."""
+        """The server's error message, without any quotation that may hold a password."""
         return re.sub(r"(?s)'.*'", "...", message) if self.has_secrets else message
 
     def running(self, text: str) -> "Statement":
-        """A statement that this one runs, which shares its line and consent."""
+        """A statement that this one runs. It inherits the line and the consent to a loss."""
         return replace(self, data=text.encode())
 
     def cursor(self) -> Cursor:
         return Cursor(self.text, self.sql_mode)
 
     def mentions(self, name: str) -> bool:
+        """Whether the name occurs as a whole word outside strings and comments."""
         word = re.escape(name.lower().replace("`", "``"))
         return bool(re.search(rf"(?<![\w$@]){word}(?![\w$])", self.code))
 
     @cached_property
     def text(self) -> str:
-        """With its version comments opened or dropped."""
+        """The statement with its version comments opened or dropped."""
         runs = self.server.runs if self.server else lambda _, version: version < 999_999
         return unwrap(self.data.decode(errors="replace"), self.sql_mode, runs).strip()
 
     @cached_property
     def code(self) -> str:
-        """In lower case and without its strings, which makes a long INSERT quick to search."""
+        """The text in lower case, without comments and with empty strings, for quick searches."""
         return with_strings_as("''", self.text, self.sql_mode, marks="'").lower()
 
     @cached_property
     def verb(self) -> str:
-        """For WITH, the verb that follows the common table expressions."""
+        """The first word in capitals. For WITH, the verb after the common table expressions."""
         plain = _PLAIN_VERB.match(self.text)
         if (verb := plain[0].upper() if plain else self.cursor().peek()) != "WITH":
             return verb
@@ -98,7 +101,7 @@ class Statement:
 
     @cached_property
     def is_compound(self) -> bool:
-        """A block that MariaDB runs outside any routine."""
+        """Whether it is a block, loop or branch, which MariaDB can run outside a routine."""
         if self.verb in _WRITING:
             return False
         second = self.cursor().peek(1)
@@ -128,7 +131,7 @@ class Statement:
 
     @cached_property
     def objects(self) -> list[Name]:
-        """Those that it creates, alters, renames or drops."""
+        """The objects that it creates, alters, renames, truncates or drops."""
         if self.verb in _WRITING:
             return []
         cursor = self.cursor()
@@ -155,7 +158,7 @@ class Statement:
 
     @cached_property
     def temporary_table(self) -> str | None:
-        """The one that it creates."""
+        """The name of the temporary table that it creates, if any."""
         if self.verb != "CREATE":
             return None
         cursor = self.cursor()
@@ -166,6 +169,6 @@ class Statement:
 
     @property
     def has_secrets(self) -> bool:
-        """A value may reach the statement that uses it through a variable, a call or a table."""
+        """Whether it may hold a password or key, perhaps for another statement of its file."""
         is_ddl = self.verb in ("CREATE", "ALTER")
         return (self.is_near_secrets and not is_ddl) or bool(SECRET_WORD.search(self.text))

@@ -1,4 +1,4 @@
-"""A file of steps, split into the statements that the server would get from the mysql client."""
+"""Split a step into the statements that the mysql client would send for it."""
 
 import hashlib
 import re
@@ -44,25 +44,25 @@ def digest_of(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Reading:
-    """What a file's statements depend on, besides its bytes."""
+    """What a step's statements depend on, besides the file's bytes."""
 
     schemas: Mapping[str, str] = field(default_factory=dict)
     is_undo: bool = False  # of a file with two halves, take the one that goes down
     server: Server | None = None
     disables_events: bool = False
-    # Whether a backslash escapes, from a statement on, where the server has told.
+    # By statement number: whether a backslash escapes from there on, as the server reported.
     escapes: Mapping[int, bool] = field(default_factory=dict)
 
 
 class StepFile:
-    """It keeps the text once, byte for byte, and cuts out each statement when it is asked for."""
+    """A step's statements. Each is cut from the text on demand, since a dump can be large."""
 
     def __init__(self, path: Path, reading: Reading | None = None, text: str | None = None) -> None:
         self.path, self.reading = path, reading or Reading()
         self.text = as_text(read_bytes(path)) if text is None else text
         self.databases_used: list[tuple[int, str]] = []  # the line and name of each USE
         self.bad_directives: list[int] = []  # their lines
-        self.ran_as: dict[str, int] = {}  # the hash of an earlier text, and where that ended
+        self.ran_as: dict[str, int] = {}  # by an earlier text's hash: the statement to resume at
         self.has_down_half = False
         self._is_near_secrets = False
         self._is_dynamic = bool(self.reading.schemas) and has_dynamic_sql(self.text)
@@ -91,28 +91,31 @@ class StepFile:
         return map(self.__getitem__, range(len(self))[start:end])
 
     def with_escapes(self, escapes: Mapping[int, bool]) -> "StepFile":
-        """The file split again, with more of what the server has told."""
+        """The file split again, with the server's further reports on backslash escapes."""
         if not escapes:
             return self
         reading = replace(self.reading, escapes={**self.reading.escapes, **escapes})
         return StepFile(self.path, reading, self.text)
 
     def digest(self, count: int | None = None) -> "hashlib._Hash":
-        """Of the first statements. Comments between them do not count."""
+        """The hash of the first `count` statements. Comments between them do not count."""
         digest = hashlib.sha256()
         for statement in self.statements(0, count):
             digest.update(statement.data + b"\0")
         return digest
 
     def place_after(self, count: int, digest: str | None) -> int | None:
-        """Where a database goes on that recorded this count and hash. None if they were edited."""
+        """The number of the statement to resume at, given a database's recorded count and hash.
+
+        None if the statements that it ran have been edited since.
+        """
         if not count or self.digest(count).hexdigest() == digest:
             return min(count, len(self))
         found = self.ran_as.get((digest or "")[:SHORT_HASH])
         return self._place_after_whole_chunks(count, digest) if found is None else found
 
     def _place_after_whole_chunks(self, count: int, digest: str | None) -> int | None:
-        """Older records count all that stands between two delimiters as one statement."""
+        """The same for older records, which count all between two delimiters as one statement."""
         splitter, theirs, end = Splitter(self.text), hashlib.sha256(), 0
         chunks = (p for p in iter(splitter.next_statement, None) if not self._is_use(p))
         for start, end, *_ in islice(chunks, count):
@@ -156,7 +159,7 @@ class StepFile:
                 self._places.extend((piece.start, piece.end, line, escapes, allows_loss))
 
     def _obey(self, comment: re.Match[str]) -> bool:
-        """Notes what a comment asks of lifekit, and returns whether it allows a loss."""
+        """Note a `-- lifekit:` comment, and return whether it allows a loss."""
         if not (directive := DIRECTIVE.match(comment[0])):
             return False
         words, start = " ".join(directive[1].lower().split()), comment.start()
@@ -174,7 +177,7 @@ class StepFile:
 
 
 def as_text(data: bytes) -> str:
-    """A character for each byte. As in the mysql client, CRLF is a line feed even in a string."""
+    """A step's bytes as text, one character each. CRLF becomes LF, as in the mysql client."""
     data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
     return data.decode("ascii", "surrogateescape")
 
@@ -184,9 +187,10 @@ def _as_bytes(text: str) -> bytes:
 
 
 def _guess_escapes(splitter: Splitter, statement: str) -> bool:
-    """For reading a file with no server. A run asks the server, and splits it again if need be.
+    """Guess whether a SET turns backslash escapes on or off, and tell the splitter.
 
-    Returns whether the statement sets the mode from an expression.
+    Returns whether it sets the mode from an expression, which makes the guess unsure. A run asks
+    the server instead, and splits the file again if the guess was wrong.
     """
     is_set = re.match(r"(?i)(?:/\*M?!\d*+\s*+)?SET\b", statement)
     if not (found := is_set and _SETS_MODE.search(statement)):
@@ -200,7 +204,7 @@ def _guess_escapes(splitter: Splitter, statement: str) -> bool:
 
 
 def _choose_escapes(splitter: Splitter) -> None:
-    """Take the other mode if the next statement makes sense only in that."""
+    """Switch backslash escapes on or off if the next statement makes sense only that way."""
     start, guess = splitter.skip_blanks(splitter.position), splitter.sql_mode
     for mode in (guess, None if guess else NO_ESCAPES, guess):
         splitter.sql_mode = mode
@@ -213,7 +217,7 @@ def _choose_escapes(splitter: Splitter) -> None:
 
 
 def _whole_program(splitter: Splitter, first: Piece) -> Piece:
-    """A statement with the semicolons of its body, if it has one, whatever the delimiter is."""
+    """The statement that begins with this piece, with its whole body, whatever the delimiter is."""
     pieces, mode = [first], splitter.sql_mode
     while first.ended_by == ";":
         text = splitter.script[first.start : pieces[-1].end]
@@ -221,7 +225,7 @@ def _whole_program(splitter: Splitter, first: Piece) -> Piece:
             pieces = pieces[: count + 1]
             break
         if not (more := list(islice(_pieces_after(splitter, pieces[-1]), len(pieces)))):
-            # The server is the one to judge a body that is not understood here.
+            # The body is not understood, so split as the client does and let the server judge.
             pieces = pieces[:1] if splitter.delimiter == ";" else pieces
             break
         pieces += more  # doubling, so that a long body is read in linear time
@@ -235,7 +239,10 @@ def _pieces_after(splitter: Splitter, piece: Piece) -> Iterator[Piece]:
 
 
 def _semicolons_within(text: str, sql_mode: str | None) -> int | None:
-    """How many belong to the text's first statement. None if that goes on, or is not understood."""
+    """How many semicolons lie within the text's first statement.
+
+    None if that statement goes on past the text, or is not understood.
+    """
     statement = Statement(_as_bytes(text), sql_mode=sql_mode)
     cursor, body = statement.cursor(), statement.text
     if statement.verb == "DECLARE" or "PACKAGE" in map(cursor.peek, range(1, 4)):

@@ -1,4 +1,4 @@
-"""Refuse a file of steps that would fail halfway, or do something else than its author means."""
+"""Refuse a step that would fail halfway, or not do what its author means."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -28,7 +28,7 @@ _WORD_WITH_ACCENTS = re.compile("(?<![\udc80-\udcff])[\udc80-\udcff]{1,3}(?![\ud
 
 
 def to_freeze(path: Path) -> bytes:
-    """Its own bytes, which the client would send. Only what the client cannot read is recoded."""
+    """The bytes to freeze for a step: its own, or UTF-8 if the mysql client could not read them."""
     data = read_bytes(path)
     has_mark = data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"))
     is_wide = data[:200].count(b"\0") > len(data[:200]) // 3
@@ -37,7 +37,7 @@ def to_freeze(path: Path) -> bytes:
 
 
 def refuse_unnamed_code_page(file: StepFile, data: bytes) -> None:
-    """Bytes that are not UTF-8 may be a BLOB's, or text in a code page. Only the author knows."""
+    """Refuse bytes that are not UTF-8 and have no character set: they may be text or a BLOB."""
     if _HIDES_A_QUOTE.search(data) and re.search(rb"[\x81-\xfe][\\`]", data):
         raise DeployError(
             f"{file.path} is in a character set in which a byte of a letter can look like a "
@@ -56,7 +56,11 @@ def refuse_unnamed_code_page(file: StepFile, data: bytes) -> None:
 
 
 def faults(file: StepFile, managed: Collection[Key], own_names: Collection[str]) -> Iterator[str]:
-    """`managed` are the objects that files define, and `own_names` those of the own database."""
+    """A message for each reason to refuse a step.
+
+    `managed` are the objects that the project's files define. `own_names` are the names that mean
+    the project's own database.
+    """
     if not (len(file) or file.reading.is_undo or file.has_down_half):
         yield f"{file.path} holds no statement. Leave that file out."
     for line, fault in sorted(_faults_by_line(file, managed, own_names)):
@@ -64,7 +68,7 @@ def faults(file: StepFile, managed: Collection[Key], own_names: Collection[str])
 
 
 def fault_of_a_call(statement: Statement, *, shares_connection: bool) -> str | None:
-    """For what a revision sends through Alembic's op."""
+    """Why a statement that a revision sends through Alembic's op is refused, if it is."""
     if ";" in statement.code and len(StepFile(Path(), text=as_text(statement.data))) > 1:
         return "this sends several statements at once. Give each a call of its own, or use a step"
     if statement.verb == "USE":
@@ -116,7 +120,7 @@ def _faults_of(statement: Statement, managed: Collection[Key]) -> Iterator[str]:
 
 
 def _has_backslash_command(statement: Statement) -> bool:
-    """Such as \\G. Only \\N, for NULL, is SQL."""
+    """Whether it holds a client command such as \\G. Only \\N, for NULL, is SQL."""
     if "\\" not in statement.text or "\\" not in statement.code:
         return False
     outside_quotes = with_strings_as("", statement.text, statement.sql_mode, marks="'\"`")

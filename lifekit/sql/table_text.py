@@ -29,8 +29,8 @@ def without_counter(shown: str) -> str:
 def canonical(text: str, in_utc: Callable[[str], str], *, is_mariadb: bool) -> str:
     """A table's shape: its text in a form that changes only when its definition does.
 
-    `text` is what follows the table's name, or a shape. Partitions are left out, since jobs add
-    and drop them. Databases store shapes in lk_tables, so old ones must still compare equal.
+    `text` is what follows the table's name, or a shape. The list of partitions does not count.
+    Databases keep shapes in lk_tables, so old ones must still compare equal.
     """
     shape = re.sub(r"(?s)\n\(?\s*PARTITION (?!BY).*|\n(SUB)?PARTITIONS \d+[ */]*", "", text)
     shape = _without_usual_collation(_CHARSET_OF_A_COLLATION.sub("", without_counter(shape)))
@@ -50,7 +50,11 @@ def anonymous(shown: str) -> str:
 
 
 def without_drift(recorded: str, drift: str, now: str, is_declared: Callable[[Part], bool]) -> str:
-    """What a revision would have made of `recorded`, given that it made `now` of `drift`."""
+    """What a revision would have made of the shape `recorded`, as it made `now` of `drift`.
+
+    `drift` is the table as someone had changed it by hand. Parts that the revision declares are
+    taken from `now`.
+    """
     old, found, new = map(_parts, (recorded, drift, now))
     made = list(new)
     for part in (p for p in {*old, *found} if old.get(p) != found.get(p) and not is_declared(p)):
@@ -63,7 +67,7 @@ def without_drift(recorded: str, drift: str, now: str, is_declared: Callable[[Pa
             new[part] = words.replace("\n", " ") if words else new[part]
     order = [part for part in made if part in new]
     kept = [p for p in old if p[0] == "column" and p in found and p in order and not is_declared(p)]
-    if [p for p in order if p in kept] == [p for p in found if p in kept]:  # the step moved none
+    if [p for p in order if p in kept] == [p for p in found if p in kept]:  # none was moved
         places = iter(kept)
         order = [next(places) if part in kept else part for part in order]
     previous = order[0]
@@ -74,7 +78,7 @@ def without_drift(recorded: str, drift: str, now: str, is_declared: Callable[[Pa
 
 
 def _parts(shape: str) -> dict[Part, str]:
-    """Each table option gets a line of its own, and each text column names its collation."""
+    """A shape's lines by part. Each table option gets a line, and each text column a collation."""
     if usual := _USUAL_COLLATION.search(shape):
         shape = _TEXT_COLUMN.sub(rf"\g<0> COLLATE {usual[1]}", shape)
     shape = re.sub(r"(?m)^\).*", lambda line: _OPTION.sub(r"\n\t\1", line[0]), shape)
@@ -93,7 +97,7 @@ def _part(line: str) -> Part:
 
 
 def _in_order(lines: Iterable[str]) -> str:
-    """The order of keys and constraints is only that of their making."""
+    """The lines joined, with keys and constraints sorted, since their order means nothing."""
     listed = list(lines)
     keys = sorted(x for x in listed if x.startswith("  ") and _part(x)[0] != "column")
     others = [line for line in listed if line not in keys]

@@ -1,4 +1,4 @@
-"""What a statement assigns to, and the texts that an expression may come to."""
+"""Find the variables that a statement assigns, and the strings that they may then hold."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from lifekit.sql.nesting import closing, outermost
 from lifekit.sql.set_list import is_server_wide, set_list
 from lifekit.sql.statement import UNKNOWN
 
-Texts = frozenset[str]  # empty for NULL
+Texts = frozenset[str]  # the values that a string may have; empty for NULL
 ANYTHING = Texts([UNKNOWN])
 SETTING = "@@SESSION."
 
@@ -27,7 +27,7 @@ def variables_in(code: str) -> set[str]:
 
 
 def name_of(variable: Fragment) -> str | None:
-    """`@name`, a setting or a program's own variable. None for any other expression."""
+    """The name of a user variable or a local variable. None for any other expression."""
     words = variable.words
     if words[:1] == ["@"] != words[1:2] and all("." in pair for pair in pairwise(words[1:])):
         return _user_variable("".join(token[0] for token in variable.tokens[1:]) or "``")
@@ -35,7 +35,7 @@ def name_of(variable: Fragment) -> str | None:
 
 
 def assignments(statement: Fragment) -> Iterator[tuple[str, Fragment | None]]:
-    """Each variable or setting that it may assign, with the expression if it has one."""
+    """Each variable or setting that a statement may assign, with the expression if it is known."""
     words = statement.words
     if words[0] == "SET":
         yield from _of_set(statement)
@@ -54,7 +54,7 @@ def assignments(statement: Fragment) -> Iterator[tuple[str, Fragment | None]]:
 
 
 def texts_of(expression: Fragment, known: Mapping[str, Texts], sql_mode: str | None) -> Texts:
-    """With UNKNOWN for each part that only the server can work out."""
+    """The strings that an expression may yield, with UNKNOWN for each part that cannot be told."""
 
     def of(part: Fragment) -> Texts:
         return texts_of(part, known, sql_mode)

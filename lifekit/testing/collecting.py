@@ -25,7 +25,7 @@ class SqlFile(pytest.File):
 
 
 class SqlTest(pytest.Function):
-    """As a function, it takes part in fixtures, marks and reports like any other test."""
+    """One SQL test. It is a `pytest.Function`, so fixtures, marks and reports work as usual."""
 
     def __init__(self, name: str, parent: SqlFile, test: Test) -> None:
         def run(lifekit_db: TestDatabase) -> None:

@@ -28,7 +28,7 @@ def run_pytest(root: Path, arguments: list[str]) -> int:
 
 
 class _Watcher:
-    """pytest's own status does not tell a test that fails from one that could not run."""
+    """Tells a test that fails from one that could not run, which pytest's status does not."""
 
     def __init__(self) -> None:
         self.has_error = self.has_failure = False

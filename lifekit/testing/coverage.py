@@ -23,7 +23,7 @@ class Point(NamedTuple):
 
 
 def merged(points: Iterable[Sequence[Any]]) -> list[Point]:
-    """Of several workers."""
+    """The points of several pytest-xdist workers. One is reached if any of them reached it."""
     reached: dict[tuple[Any, ...], bool] = defaultdict(bool)
     for *place, is_reached in points:
         reached[tuple(place)] |= is_reached
@@ -51,6 +51,7 @@ def write_lcov(points: list[Point], file: Path) -> None:
 
 
 def _record(points: list[Point]) -> Iterator[str]:
+    """The lines of one file's LCOV record."""
     lines: dict[int, bool] = defaultdict(bool)
     branches = [point for point in points if point.branch is not None]
     for point in (point for point in points if point.branch is None):
@@ -67,6 +68,8 @@ def _grouped(points: list[Point], key: Callable[[Point], object]) -> Iterator[li
 
 
 def _shares(points: list[Point]) -> tuple[str, str]:
+    """The coverage of statements and of branches, as text."""
+
     def share(of_branches: bool) -> str:
         marks = [p.is_reached for p in points if (p.branch is not None) == of_branches]
         return f"{sum(marks)}/{len(marks)} {100 * sum(marks) // len(marks):3}%" if marks else "-"
@@ -75,7 +78,7 @@ def _shares(points: list[Point]) -> tuple[str, str]:
 
 
 def _missed(points: list[Point]) -> str:
-    """Runs of statements, and then each IF or CASE that went only some of its ways."""
+    """The lines that no test reached, and then each IF or CASE with a branch that none took."""
     runs = _grouped([p for p in points if p.branch is None], lambda point: point.is_reached)
     spans = ((run[0].line, run[-1].line) for run in runs if not run[0].is_reached)
     missed = [f"{first}-{last}" if first < last else str(first) for first, last in spans]

@@ -1,4 +1,4 @@
-"""Lend a project's test database to one test after another."""
+"""Give each test a connection to its project's test database, and restore that afterwards."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -47,7 +47,10 @@ class TestDatabase:
     watchdog: Watchdog = field(repr=False)
 
     def complaint(self, statement: Statement) -> str | None:
-        """Runs it, on the stand-ins of any databases that it names. None if it does as it says."""
+        """Run a test's statement, and return why it fails the test, or None if it passes.
+
+        Other databases that it names are mapped to their stand-ins.
+        """
         text = mapped(statement.text, self._database.project.schemas)
         try:
             self._database.refuse_escape(text)
@@ -65,7 +68,7 @@ class TestDatabase:
 
 
 class Databases:
-    """One for each project whose tests run, made when the first of them does."""
+    """The test database of each project, created when its first test runs."""
 
     def __init__(self, server: str | URL | None, *, has_probes: bool) -> None:
         self._server, self._has_probes, self._stack = server, has_probes, ExitStack()
@@ -93,6 +96,8 @@ class Databases:
 
 
 class ProjectDatabase:
+    """One project's test database, which its tests use one after another."""
+
     def __init__(self, bench: Bench, probes: Probes, stack: ExitStack) -> None:
         self._bench, self._database, self.probes = bench, bench.database, probes
         ours = {*bench.database.project.bookkeeping, MARKER}
@@ -133,7 +138,7 @@ class ProjectDatabase:
         self._restore(level)
 
     def _change_level(self) -> ChangeLevel:
-        """A reset sets them to zero."""
+        """What the test may have changed, by the session's counts of DDL since its last reset."""
         with self._connection.cursor() as cursor:
             cursor.execute(_DDL_COUNTS, [_DDL])
             counted = {name for name, _ in cursor.fetchall() if "temporary" not in name}
@@ -149,7 +154,7 @@ class ProjectDatabase:
         self._is_restored = True
 
     def _end_other_connections(self, *, only_busy: bool = False) -> bool:
-        """One that a test left open may hold locks, or rows that it has not committed."""
+        """Kill the tests' connections, which may hold locks. Return whether there was one."""
         session, ours = self._catalogs[0].session, {each.session.id for each in self._catalogs}
         listed = session.rows("SELECT ID, DB, COMMAND FROM information_schema.PROCESSLIST")
         others = [

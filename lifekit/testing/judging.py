@@ -30,7 +30,7 @@ _AMBIGUOUS_NAME, _SERVERS_NUMBERS = 1052, range(1000, 7000)
 
 
 def complaint(connection: Any, statement: Statement) -> str | None:
-    """None if it does what its markers say."""
+    """Run a statement, and return how it departs from its markers, or None if it does not."""
     results: list[list[Row]] = []
     try:
         results.extend(_results(connection, statement.text))
@@ -90,13 +90,13 @@ def _is_expected(error: DriverError, fails: str) -> bool:
 
 
 def _is_broken_code(error: DriverError) -> bool:
-    """Any error but a SIGNAL and the server's refusal of a value or a lock."""
+    """Whether an error shows a bug, and is not a SIGNAL or the refusal of a value or a lock."""
     is_refusal = (error.sqlstate or "")[:2] in _REFUSING_CLASSES or error.errno in _REFUSALS
     return error.errno == _AMBIGUOUS_NAME or (error.errno in _SERVERS_NUMBERS and not is_refusal)
 
 
 def _as_lines(written: ResultSet | None, rows: list[Row]) -> list[str]:
-    """The rows as lines: those that match as they are written, so that only a difference shows."""
+    """The rows as lines. One that matches is spelled as in the test, so only differences show."""
     lines = written.rows if written else []
     if written and written.is_in_any_order:
         left, matched = list(rows), []
@@ -134,7 +134,7 @@ def _quoted(cell: str) -> str:
 
 
 def leaves_a_transaction(connection: Any, statements: Sequence[Statement]) -> bool:
-    """Whether one is open that a routine has begun, and not the test itself."""
+    """Whether a transaction is open that a routine began, and not the test itself."""
     with connection.cursor() as cursor:
         cursor.execute("SHOW SESSION STATUS LIKE 'Com_begin'")
         ((_, begun),) = cursor.fetchall()
@@ -148,7 +148,7 @@ def leaves_a_transaction(connection: Any, statements: Sequence[Statement]) -> bo
 
 
 def is_open_after_a_call(connection: Any) -> bool:
-    """For a test in Python, whose own statements are not known."""
+    """Whether a Python test, whose statements are unknown, has a transaction open after a CALL."""
     with suppress(DriverError):  # it may have closed the connection
         connection.consume_results()
         with connection.cursor() as cursor:

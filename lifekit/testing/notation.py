@@ -35,7 +35,7 @@ class ResultSet:
 class Statement:
     text: str
     line: int
-    gives: list[ResultSet] | None = None  # None if nothing is said of that
+    gives: list[ResultSet] | None = None  # None if no marker says what it gives
     fails: str | None = None
 
     @property
@@ -51,12 +51,12 @@ class Test:
 
 
 def read_script(text: str, source: str) -> list[Test]:
-    """The first has no name: it is what stands above any `-- test:`."""
+    """A file's sections. The first has no name, and holds what stands above any `-- test:`."""
     return _Reader(text, source).read()
 
 
 def read_tests(text: str, source: str, default_name: str) -> list[Test]:
-    """Each begins with the set-up. A file with no `-- test:` is one test."""
+    """A file's tests, each preceded by the set-up. A file with no `-- test:` is one test."""
     set_up, *tests = read_script(text, source)
     if not tests:
         set_up, tests = Test("", 1), [Test(default_name, 1, set_up.statements)]
@@ -127,7 +127,7 @@ class _Reader:
             statement.gives[-1].rows.append(rest)
 
     def _refuse_markers_within(self, statement: str, start: int) -> None:
-        """There it would count for nothing."""
+        """Refuse a marker inside a statement, where it would be ignored."""
         position = 0
         for token in each_token(statement) if "--" in statement else ():
             is_arrow = statement.startswith("-->", token.start())
@@ -149,6 +149,7 @@ class _Reader:
 
 
 def _is_near_miss(comment: str) -> bool:
+    """Whether a comment looks like a misspelled marker."""
     if comment.startswith("/*"):
         return bool(re.match(r"(?i)/\*\s*+(gives|fails)( in any order)?:", comment))
     if not (found := _NEAR_MISS.match(comment)):

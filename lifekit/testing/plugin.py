@@ -28,7 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """pytest takes a folder named build or dist for Python's, and would skip its SQL tests."""
+    """Collect SQL tests in a folder named build or dist, which pytest skips by default."""
     ignored = (Path(each).resolve() for each in config.option.ignore or ())
     if collection_path.name not in ("build", "dist") or collection_path.resolve() in ignored:
         return None
@@ -91,7 +91,7 @@ def lifekit_db(request: pytest.FixtureRequest, _lifekit_databases: Any) -> Itera
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """For a test in Python, which may have caught the error of a statement that was stopped."""
+    """Fail a Python test that leaves a transaction open, or that hid the error of a time-out."""
     database = getattr(item, "funcargs", {}).get("lifekit_db")
     if not database or item.path.suffix != ".py":
         return (yield)
@@ -132,7 +132,7 @@ def _root_of(path: Path) -> Path | None:
     if not any(
         each.is_file() and b"lifekit" in each.read_bytes().replace(b"\0", b"") for each in configs
     ):
-        return None  # with nothing loaded
+        return None  # before importing the engine, which is slow
     from lifekit.deploy.project import find
     from lifekit.errors import LifekitError
 

@@ -1,4 +1,4 @@
-"""Put a probe before each statement of a program, and read which of them a test passed."""
+"""Measure coverage: put a probe before each statement of a program, and read which ones ran."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,7 +29,7 @@ class Probes:
         return [p._replace(is_reached=probe not in self._unreached) for probe, p in self._points]
 
     def put_into(self, definition: Definition) -> Definition:
-        """Every line keeps its place."""
+        """The definition with probes in it. Line numbers do not change."""
         program = self._program_of(definition) if definition.kind in _MEASURED else None
         if not (program and program.nodes):
             return definition
@@ -39,6 +39,7 @@ class Probes:
         return replace(definition, rest=spliced(program.definition.rest, edits))
 
     def read(self, connection: Any) -> None:
+        """Note the probes that have run on this connection."""
         if self._unreached:
             variables = ", ".join(f"@lk_c{probe}" for probe in self._unreached)
             with connection.cursor(raw=True) as cursor:
@@ -46,7 +47,7 @@ class Probes:
                 self._unreached -= set(map(int, bytes(cursor.fetchall()[0][0]).split()))
 
     def _probe_body(self, node: Node) -> None:
-        """A body or a handler is one statement, so a probe needs a block round both."""
+        """Probe a body or a handler. That is one statement, so it may need a BEGIN ... END."""
         if node.kind == "BEGIN":
             self._probe_arm(node.arms[0])
             return
@@ -55,14 +56,21 @@ class Probes:
         self._insertions.append((node.last.end(), "; END"))
 
     def _probe_arm(self, nodes: list[Node], entry: int | None = None) -> int | None:
-        """`entry` is a probe that tells of its start. Gives the first one that does."""
+        """Probe a list of statements, and return the probe that shows that it was entered.
+
+        `entry` is such a probe, if there is one already.
+        """
         probes = [
             self._probe_statement(node, None if at else entry) for at, node in enumerate(nodes)
         ]
         return entry or next(filter(None, probes), None)
 
     def _probe_statement(self, node: Node, probe: int | None) -> int | None:
-        """On MySQL a probe clears the diagnostics, so it goes only where the next step does too."""
+        """Probe a statement, unless `probe` covers it already, and return its probe.
+
+        On MySQL a probe clears the diagnostics, so none goes before a statement that reads or keeps
+        them.
+        """
         if node.kind == HANDLER:
             self._probe_body(node.arms[0][0])
         if node.kind in (HANDLER, DECLARE):
@@ -87,7 +95,7 @@ class Probes:
         return probe
 
     def _probe_conditions(self, node: Node) -> list[int]:
-        """A probe for each way out, which is no statement. A CASE that compares can have none."""
+        """Return a probe for each branch, put into the conditions. A simple CASE gets none."""
         if len(node.own) > len(node.arms) - node.has_else:
             return []
         probes = [

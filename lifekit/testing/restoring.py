@@ -30,7 +30,7 @@ _PERIOD = re.compile(r"PERIOD FOR SYSTEM_TIME \((`.+?`), (`.+?`)\)")
 
 
 class ChangeLevel(IntEnum):
-    """What may have changed. Each includes those before it."""
+    """What a test may have changed. Each level includes those before it."""
 
     ROWS = 1
     TABLES = 2
@@ -38,6 +38,8 @@ class ChangeLevel(IntEnum):
 
 
 class Restorer:
+    """Remembers a database's tables, rows and objects as they are when it is made."""
+
     def __init__(self, catalog: Catalog, ignored: Collection[str]) -> None:
         self._catalog, self._session, self._ignored = catalog, catalog.session, ignored
         self._session.run(f"SET SESSION foreign_key_checks = 0, group_concat_max_len = {2**24}")
@@ -78,7 +80,7 @@ class Restorer:
             self._restore_objects()
 
     def _altered_tables(self) -> set[str]:
-        """It drops those that are new."""
+        """Drop the tables that are new, and return those that were altered or dropped."""
         now = self._read_shapes(self._list_tables())
         odd = {name for name, shape in self._shapes.items() if now.get(name) != shape}
         for name in now.keys() - self._shapes.keys():
@@ -92,7 +94,7 @@ class Restorer:
         self._run(self._texts.get(table, self._shapes[table]))
 
     def _restore_rows(self, table: str, *, is_altered: bool) -> None:
-        """No trigger may fire. A DELETE is the quickest way, where none would."""
+        """Refill a table without firing a trigger. DELETE is the quickest way, where it is safe."""
         triggers = [each for each in self._objects.values() if _is_on(each, table)]
         refill = self._refills.get(table)
         is_plain = self._types[table] != "SEQUENCE" and table not in self._versioned
@@ -133,7 +135,7 @@ class Restorer:
         self._catalog.sender.enter()
 
     def _copy_rows(self) -> dict[str, str]:
-        """Into temporary tables, which no test sees. Gives the statement that refills each."""
+        """Copy all rows into temporary tables, and return the statement that refills each table."""
         refills = {}
         for number, table in enumerate(self._digests):
             period = self._period_of(table)
@@ -173,7 +175,10 @@ class Restorer:
         return {rows[0][0]: without_counter(as_valid_text(rows[0][1])) for rows in shown}
 
     def _read_digests(self, tables: Set[str], empty: Set[str] = frozenset()) -> dict[str, object]:
-        """Of those that have rows. CHECKSUM TABLE cannot tell ('ab', 'c') from ('a', 'bc')."""
+        """A digest of each table that has rows. Those in `empty` are only tested for a row.
+
+        CHECKSUM TABLE would not do: it cannot tell ('ab', 'c') from ('a', 'bc').
+        """
         names, queries = [*tables, *empty], list[str]()
         for name in names:
             values = (
@@ -195,7 +200,7 @@ class Restorer:
         return {names[at]: digest for at, digest in rows if digest is not None}
 
     def _read_options(self) -> str:
-        """The database's own, such as its collation."""
+        """The database's own options, such as its collation."""
         name = quote(self._catalog.database)
         return str(self._session.probe(f"SHOW CREATE DATABASE {name}")[0][1].partition(name)[2])
 
@@ -210,7 +215,7 @@ class Restorer:
         return {name: counter or 1 for name, counter in rows if name in counting}
 
     def _read_objects(self) -> dict[Key, Definition]:
-        """Triggers stand in their order of firing."""
+        """Every stored program and view, with the triggers in their order of firing."""
         lives = [live for kind in STORED for live in self._catalog.objects(kind)]
         self._catalog.read_ahead(lives)
         groups = live_order([live for live in lives if live.kind is Kind.TRIGGER]).values()

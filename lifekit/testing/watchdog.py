@@ -13,10 +13,10 @@ _STOPS = {getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP"
 
 
 class Watchdog:
-    """A driver may not return to Python for a signal, so a thread hears of it through a socket."""
+    """A thread that watches one test. Signals reach it by a socket, as the driver may block."""
 
     def __init__(self, seconds: int, end_statements: Callable[[], bool]) -> None:
-        """`end_statements` tells whether there was one."""
+        """`end_statements` kills the running statements, and returns whether there was one."""
         self._seconds, self._end_statements = seconds, end_statements
         self._has_stopped_one, self._interruptions = False, list[Stopped]()
         self._lock = threading.Lock()
@@ -38,7 +38,7 @@ class Watchdog:
         self._sender.close()
 
     def verdict(self) -> str | None:
-        """The driver's error may have taken the place of an interruption, which is raised again."""
+        """A message if the time limit stopped the test. Raises a Ctrl-C that the driver hid."""
         with self._lock:
             if self._interruptions:
                 raise self._interruptions[0]

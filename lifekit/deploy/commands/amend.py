@@ -27,7 +27,10 @@ _IMPORT = re.compile(r"(?m)^from lifekit\.deploy import ([\w, ]+)$")
 def amend(
     history: RevisionHistory, found: list[Pending], steps: Mapping[str, Sequence[Path]]
 ) -> Path:
-    """Its id, message and own code stay. Given steps take the place of those of their phase."""
+    """Add edits to the newest revision, and return its Python file.
+
+    Its id, message and own code stay. Steps that are given replace those of their phase.
+    """
     if len(heads := history.scripts.get_heads()) != 1:
         raise DeployError("There is no one newest revision to amend. Run this without --amend.")
     script = history.scripts.get_revision(heads[0])
@@ -63,7 +66,7 @@ def amend(
 def _merged(
     history: RevisionHistory, script: Script, found: list[Pending], old: Path
 ) -> list[Pending]:
-    """Against the revisions before this one."""
+    """The revision's changes together with the new edits, relative to the revisions before it."""
     items = {}
     for change in history.changes_in(script):
         copy = old / Path(change.after).name if change.after else None
@@ -81,6 +84,7 @@ def _merged(
 
 
 def _list_in(source: str) -> ast.Assign | None:
+    """The assignment to `changes` in a revision's Python file."""
     assignments = (each for each in ast.parse(source).body if isinstance(each, ast.Assign))
     return next((a for a in assignments if ast.unparse(a.targets[0]) == "changes"), None)
 

@@ -37,7 +37,7 @@ def grants(
 def for_objects(
     account: Account, dialect: Dialect, history: RevisionHistory, settings: Settings
 ) -> Iterator[str]:
-    """What else a deployer needs for the objects of this project."""
+    """The further statements that a deployer needs for this project's definers and functions."""
     changes = (c for script in history.leading_to("heads") for c in history.changes_in(script))
     objects = [history[change.after] for change in changes if change.after]
     stated = {stated_definer(each, history.project, settings) for each in objects}

@@ -23,7 +23,7 @@ _ENV = "from lifekit.deploy import environment\n\nenvironment.run(__file__)\n"
 
 
 def init(root: Path, migrations: str = "migrations") -> list[str]:
-    """Returns what was changed, a line each."""
+    """Set a project up, and return a line for each change: none if it is set up already."""
     tools = read_config(root / CONFIG).get("tool", {})
     options = tools.get("lifekit")
     if options is not None and "alembic" not in options:
@@ -62,7 +62,7 @@ def set_option(project: Project, name: str, value: str) -> str:
 
 
 def refuse_many_databases(migrations: Path) -> None:
-    """Such a template has no place for lifekit's operations, and would leave them out."""
+    """Refuse Alembic's multidb template, whose revisions would leave lifekit's operations out."""
     template = migrations / "script.py.mako"
     if template.is_file() and b"engine_name" in template.read_bytes():
         raise DeployError(
@@ -72,6 +72,7 @@ def refuse_many_databases(migrations: Path) -> None:
 
 
 def _join(root: Path, ini: Path, *, is_configured: bool) -> list[str]:
+    """Add lifekit to an existing Alembic project, and return a line for each change."""
     config = Config(ini, toml_file=root / CONFIG if (root / CONFIG).exists() else None)
     if ini.parent != root and not config.get_alembic_option("script_location"):
         config.set_main_option("script_location", "%(here)s")
@@ -117,7 +118,7 @@ def _line_after_imports(source: bytes, file: Path) -> int:
 
 
 def _keep(folder: Path) -> list[str]:
-    """Git holds no empty folder."""
+    """Create a missing folder with a .gitkeep, since git holds no empty folder."""
     if folder.exists():
         return []
     folder.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""What a database holds and its pulled files might not."""
+"""Find what `pull` cannot carry from a database into files."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,7 +16,7 @@ _BY_HAND = "Create it in a step."
 
 
 def of_database(catalog: Catalog) -> Iterator[str]:
-    """The kinds of object that lifekit does not manage."""
+    """A warning for each object of a kind that lifekit does not manage, such as a package."""
     others = catalog.session.rows(
         "SELECT LOWER(ROUTINE_TYPE), ROUTINE_NAME FROM information_schema.ROUTINES "
         "WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE NOT IN ('PROCEDURE', 'FUNCTION')"
@@ -32,7 +32,7 @@ def of_database(catalog: Catalog) -> Iterator[str]:
 def of_databases(
     definitions: Iterable[Definition], own: str, schemas: Mapping[str, str]
 ) -> Iterator[str]:
-    """A copy that is built from the files would reach into each that they name."""
+    """A warning for each unmapped database that the texts name, which any copy would reach into."""
     naming = defaultdict(list)
     for each in definitions:
         for name in databases_named(each.rest, each.context.sql_mode):
@@ -50,7 +50,7 @@ def of_databases(
 
 
 def of_event(live: LiveObject) -> str | None:
-    """Why it cannot be pulled."""
+    """Why an event cannot be pulled from this server, or None if it can."""
     if live.kind is Kind.EVENT and live.definition and " ON " in live.definition.event.status:
         return (
             f"The {live} is disabled because this is a replica, which hides whether it runs. "
@@ -60,13 +60,13 @@ def of_event(live: LiveObject) -> str | None:
 
 
 def loses_returns(live: Definition, saved: Definition, server: Server) -> bool:
-    """Reading a file makes a line feed of CRLF, which matters only between quotes."""
+    """Whether saving as a file changed the meaning, by making LF of a CRLF between quotes."""
     is_foreign = live.kind in (Kind.PROCEDURE, Kind.FUNCTION) and live.routine.language != "SQL"
     return not (is_foreign or server.is_same(live.rest, saved.rest, live.context.sql_mode))
 
 
 def with_sequence_options(catalog: Catalog, table: Definition, live: LiveObject) -> Definition:
-    """A MariaDB sequence is a table whose one row holds its start, step and limits."""
+    """The table, with a statement that sets its start, increment and limits if it is a sequence."""
     if live.extra != "SEQUENCE":
         return table
     name = quote(live.name)

@@ -38,7 +38,7 @@ from lifekit.sql.ordering import used_first
 from lifekit.sql.sources import definitions_in, file_stem, read_folder, script_for
 from lifekit.text import some
 
-# The server writes views and tables out for this mode, and it refuses none that exists.
+# The mode for views and tables: SHOW CREATE writes for it, and it accepts any that exists.
 _PLAIN_MODE = "NO_ENGINE_SUBSTITUTION"
 _OWN_VERSION_TABLE = "lk_version"
 _INVALID_VIEW = 1356
@@ -66,7 +66,7 @@ def pull(
 
 
 class _Pull:
-    """A file changes only if the live object left the deployed text and the file did not."""
+    """One pull. A file is rewritten only if the live object was changed and the file was not."""
 
     def __init__(
         self, catalog: Catalog, history: RevisionHistory, settings: Settings, choices: Choices
@@ -154,7 +154,7 @@ class _Pull:
     def _merged(
         self, key: Key, live: LiveObject | None, file: Definition | None, pulled: Definition | None
     ) -> Definition | None:
-        """A hotfix together with the edit of a revision that is still to run, if they fit."""
+        """A hotfix merged with a pending revision's edit, or None if there is no clean merge."""
         newest = self._history.paths_at("heads").get(key) if file and pulled else None
         if not (live and file and pulled and newest) or self._settings.overwrite:
             return None
@@ -170,7 +170,7 @@ class _Pull:
     def _grants(
         self, files: dict[Key, Definition], lives: dict[Key, LiveObject]
     ) -> list[Definition]:
-        """Those that no file names. A definer's own are left, which MySQL gives by itself."""
+        """The live grants that no file has, except the definer's own, which MySQL adds."""
         if (held := HeldGrants(self._catalog).all()) is None:
             if self._choices.grants:
                 raise DeployError(
@@ -203,6 +203,7 @@ class _Pull:
             self._result.changes.append(f"Wrote the grants to {self._shown(file)}")
 
     def _name_tables(self) -> None:
+        """Warn of tables that were changed outside any revision."""
         if halves := unfinished(self._catalog, self._history):
             self._warn(f"The tables were not compared, as {halves[0]}. Finish that first.")
             return
@@ -238,7 +239,7 @@ class _Pull:
         return live.key[1] in self._skip
 
     def _vanished(self) -> list[Key]:
-        """Dropped by hand. An event may go by itself."""
+        """The deployed objects that were dropped by hand, and are not events that expired."""
         deployed = (
             self._history[path] for path in self._history.paths_at(self._revisions).values()
         )
@@ -252,6 +253,7 @@ class _Pull:
     def _should_write(
         self, key: Key, live: LiveObject | None, file: Definition | None, pulled: Definition | None
     ) -> bool:
+        """Whether the file is to follow the database. A conflicting edit is kept and reported."""
         base = self._history[self._deployed[key]] if key in self._deployed else None
         is_edited = (inheriting(file, base) if file and base else file) != base
         if file == pulled:
@@ -278,6 +280,7 @@ class _Pull:
         return bool(misplaced(self._order[group], self._firing[group]))
 
     def _as_file(self, live: LiveObject) -> Definition:
+        """A live object's definition, as it will read back from its file."""
         definition = live.definition
         if not definition:
             raise DeployError(
@@ -297,7 +300,7 @@ class _Pull:
             definition = placed(definition, self._placement(definition, base))
         mapped = base and stated_definer(base, self._project, self._settings)
         if base and mapped != base.definer and mapped in (live.definer, "CURRENT_USER"):
-            definition = definition.with_definer(base.header.definer)  # that is this environment's
+            definition = definition.with_definer(base.header.definer)  # undo the mapping
         path = self._project.procedures / f"{live.name}.sql"
         saved = definitions_in(decoded(script_for(definition).encode(), path).text, path)[0]
         if "\r" in rest and omissions.loses_returns(definition, saved, self._catalog.server):
@@ -308,7 +311,7 @@ class _Pull:
         return saved
 
     def _as_written(self, definition: Definition, base: Definition | None) -> Definition:
-        """Without what this environment makes of a file."""
+        """The definition with this environment's mapping of databases and events undone."""
         back = {new: old for old, new in self._site.schemas.items() if new != schemas.OWN}
         rest = schemas.mapped(definition.rest, back, definition.context.sql_mode)
         if base and base.kind is Kind.EVENT and self._site.disables_events:
@@ -317,6 +320,7 @@ class _Pull:
         return replace(definition, rest=rest)
 
     def _placement(self, trigger: Definition, base: Definition | None) -> tuple[str, str] | None:
+        """The FOLLOWS or PRECEDES for a trigger's file that gives the live order of firing."""
         group = group_of(trigger)
         if base and group_of(base) == group and not self._is_misplaced(base):
             return base.trigger.placement
@@ -339,7 +343,7 @@ class _Pull:
             self._result.changes.append(f"Wrote {self._shown(file)}")
 
     def _write_baseline(self, definitions: list[Definition]) -> None:
-        """A joined project's own revisions make its tables."""
+        """Write the first revision. A joined project's own revisions create its tables."""
         catalog, project = self._catalog, self._project
         tables = [] if project.alembic else self._tables()
         if not (tables or definitions):

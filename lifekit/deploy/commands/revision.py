@@ -25,7 +25,7 @@ def write_revision(
     steps: Mapping[str, Sequence[Path]] | None = None,
     head: str | None = None,
 ) -> Path:
-    """Returns the revision's Python file. With no `head` it merges all that there are."""
+    """Freeze edits and steps, and return the revision's Python file. No `head` merges all heads."""
     identifier = revision or new_id()
     folder = history.folder / identifier
     if not identifier.replace("_", "").isalnum() or len(identifier) > 32:

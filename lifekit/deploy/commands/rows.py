@@ -22,6 +22,7 @@ _AFTER = "SET sql_mode = @lk_mode, time_zone = @lk_zone, foreign_key_checks = 1"
 
 
 def inserts(catalog: Catalog, table: str) -> tuple[str, ...]:
+    """The statements that fill a table with the rows that it has now."""
     session = catalog.session
     columns = session.rows(_COLUMNS, table)
     if not (key := [quote(name) for name, *_, role in columns if role == "PRI"]):
@@ -44,6 +45,7 @@ def inserts(catalog: Catalog, table: str) -> tuple[str, ...]:
 
 
 def _as_sql(column: str, kind: str, charset: str | None) -> str:
+    """An expression that gives a column's value as an SQL literal."""
     if kind in _NUMBERS or kind in ("float", "double"):
         value = f"CAST({column}{'' if kind in _NUMBERS else ' + 0e0'} AS CHAR)"
     elif charset or kind in _TIMES:

@@ -14,12 +14,13 @@ _PACKAGED = "lk_dropped_grants"
 
 
 class DroppedGrants:
-    """Its writing methods give statements, which a script can hold as well."""
+    """`save` and `restore` return statements instead of running them, so scripts can use them."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
     def holders(self, catalog: Catalog) -> dict[Key, list[str]]:
+        """The accounts whose grants are saved, for each dropped routine."""
         found: dict[Key, list[str]] = {}
         query = f"SELECT kind, name, user, host FROM {quote(self.name)}"
         for kind, name, user, host in catalog.rows_if_any(query):

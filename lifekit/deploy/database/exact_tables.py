@@ -1,4 +1,4 @@
-"""A table's text with the emoji and bytes for which SHOW CREATE TABLE has a question mark."""
+"""Recover the emoji and bytes for which SHOW CREATE TABLE prints a question mark."""
 
 import re
 from dataclasses import replace
@@ -23,6 +23,7 @@ _COLUMN = re.compile(
 
 
 def exactly(catalog: Catalog, table: Definition) -> Definition:
+    """A live table's definition with its true characters."""
     if "?" not in table.rest:
         return table
     session, kind = catalog.session, KINDS[table.kind]
@@ -36,12 +37,12 @@ def exactly(catalog: Catalog, table: Definition) -> Definition:
 
 
 def with_exact_columns(session: Session, table: Definition) -> Definition:
-    """Only the defaults, and the members of ENUMs and SETs."""
+    """The definition with the true defaults, and the true members of ENUMs and SETs."""
     return replace(table, rest=_COLUMN.sub(partial(_mended, session, table), table.rest))
 
 
 def _mended(session: Session, table: Definition, column: re.Match[str]) -> str:
-    """A copy of the column gives its true values, once they are stored in it."""
+    """One column's text with its true values, which are read back from a temporary copy of it."""
     members, default = re.findall(STRING, column["members"] or ""), column["default"]
     if "?" not in "".join([*members, default or ""]):
         return column[0]

@@ -24,7 +24,7 @@ class GrantSafety:
 
     @property
     def drop_erases_grants(self) -> bool:
-        """MariaDB replaces a routine without dropping it."""
+        """Whether replacing a routine erases its grants. MariaDB replaces one without a DROP."""
         catalog = self._catalog
         return not catalog.is_mariadb and catalog.variable("automatic_sp_privileges") == "ON"
 
@@ -37,14 +37,14 @@ class GrantSafety:
         return self._catalog.all_routine_grants()
 
     def held(self, routine: Definition) -> list[Grant] | None:
-        """With those that a cut-off run left parked. None if they are hidden."""
+        """The routine's grants, with any that an interrupted run parked. None if hidden."""
         if self._all is None:
             return None
         keys = (routine.key, (Kind.PROCEDURE, grant_holder(routine)))
         return [grant for key in keys for grant in self._all.get(key, ())]
 
     def risk(self, routine: Definition) -> str | None:
-        """Why this account would lose the routine's grants, and the SQL that avoids or mends it."""
+        """A message if this account would lose the routine's grants, with SQL to keep them."""
         if not self.drop_erases_grants:
             return None
         catalog, grants = self._catalog, self.held(routine)
@@ -71,7 +71,7 @@ class GrantSafety:
         )
 
     def moment_of_denial(self, routines: list[Definition]) -> str | None:
-        """What to say beforehand about callers who hold only a routine-level grant."""
+        """A warning if callers with only a routine-level grant may be denied during the swap."""
         granted = {str(each): grants for each in routines if (grants := self.held(each))}
         if not (granted and self.drop_erases_grants):
             return None
@@ -86,6 +86,7 @@ class GrantSafety:
         )
 
     def check_ownership(self, live: LiveObject) -> None:
+        """Refuse to go on if this account may not replace or drop the routine."""
         if self.is_shielded(live):
             account = Account.parse(self._catalog.account)
             raise DeployError(

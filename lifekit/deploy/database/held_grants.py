@@ -20,18 +20,22 @@ class HeldGrants:
         self._catalog = catalog
 
     def holds(self, grant: Grant) -> bool | None:
-        """None if this account may not see."""
+        """Whether the grant is in place, or None if this account may not see it."""
         held = self._on_views if grant.kind is Kind.VIEW else self._on_routines
         spellings = (grant, grant._replace(account=f"{grant.account}%"))
         return None if held is None else any(_folded(each) in held for each in spellings)
 
     def all(self) -> list[Grant] | None:
+        """Every grant that this account can see, or None if those on routines are hidden."""
         if self._on_routines is None:
             return None
         return sorted([*self._on_routines.values(), *(self._on_views or {}).values()])
 
     def account_exists(self, account: str, *, may_try: bool) -> bool | None:
-        """Granting nothing tells an account that may not read the list of them."""
+        """Whether an account exists, or None if that cannot be told.
+
+        If mysql.user is hidden, `may_try` allows a GRANT USAGE, which fails for a missing account.
+        """
         catalog = self._catalog
         exists = catalog.account_exists(account + "%" * account.endswith("@"))
         if exists is not None or not may_try:
@@ -47,7 +51,10 @@ class HeldGrants:
         return True
 
     def on_columns(self, grant: Grant) -> list[str] | None:
-        """Where the account holds the same on a view's columns, which a REVOKE takes too."""
+        """The view's columns on which the account holds the same privilege. None if that is hidden.
+
+        A REVOKE on the view takes those away too.
+        """
         user, _, host = grant.account.rpartition("@")
         where = (
             "WHERE Db = DATABASE() AND Table_name = %s AND User = %s AND Host IN (%s, %s) "

@@ -1,4 +1,4 @@
-"""Ask the server whether there is anything that a statement would lose."""
+"""Ask the server whether the data that a statement may destroy exists."""
 
 import re
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _FIT = "lk_fit"
 
 
 def holds_data(ask: Ask, loss: Loss) -> bool:
-    """What cannot be seen counts as there."""
+    """Whether the loss would destroy anything. Data that cannot be read is assumed to exist."""
     if UNKNOWN in repr(loss):
         is_named = UNKNOWN not in f"{loss.store.database}{loss.store.table}"
         return not is_named or holds_data(ask, Loss(loss.store._replace(column=None)))
@@ -60,7 +60,7 @@ def _holds_data(ask: Ask, loss: Loss) -> bool:
 
 
 def _changes(ask: Ask, column: Store, new_type: str, old_type: str, collation: str | None) -> bool:
-    """Whether a value fails to come back from the new type. One temporary row tries them all."""
+    """Whether any value would be altered by the new type. Each is tried in one temporary row."""
     shown = _shown(ask, column)
     default = re.search(r"(?m)^\).*?( DEFAULT CHARSET=\w+(?: COLLATE=\w+)?)", shown)
     is_bytes = re.match("varbinary|[a-z]*blob", old_type)
@@ -92,13 +92,13 @@ def _changes(ask: Ask, column: Store, new_type: str, old_type: str, collation: s
 
 
 def _exactly(value: str, column_type: str) -> str:
-    """A float's digits say less than the number does, and a collation ignores too much."""
+    """An expression that compares a value exactly: a float as a number, anything else as bytes."""
     is_float = column_type.startswith(("float", "double"))
     return value if is_float else f"CAST({value} AS BINARY)"
 
 
 def _only_grows(old: str, new: str) -> bool:
-    """The changes that the server makes at once, which a look at every row would slow down."""
+    """Whether the new type surely holds every value of the old, so that no row need be read."""
     old, new = (re.sub(r"(?<=int)\(\d+\)", "", each) for each in (old, new))
     if old.startswith(("enum(", "set(")):
         return old == new or new.startswith(f"{old[:-1]},")

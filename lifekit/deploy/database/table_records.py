@@ -1,4 +1,4 @@
-"""The table that tells what the other tables looked like."""
+"""Record each table's shape in lk_tables, so that a change by hand can be noticed."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -16,20 +16,21 @@ from lifekit.sql.lexer import quote
 from lifekit.sql.statement import Effect, Statement
 from lifekit.sql.table_text import Part, without_drift
 
-_Rows = dict[str, tuple[str | None, str | None]]  # each table's record, and its drift
+_Rows = dict[str, tuple[str | None, str | None]]  # by table: recorded shape, and drifted shape
 _ABSENT = ""
 _BEFORE_A_NAME = {"column": "add|column|modify|change|drop", "table": r"create\s++table"}
 
 
 @dataclass
 class Doings:
-    """What a revision has said that bears on tables, which tells its changes from those by hand."""
+    """A revision's statements about tables. They tell its changes from those made by hand."""
 
     texts: list[str] = field(default_factory=list)  # its statements, in lower case
     approved: set[str] = field(default_factory=set)  # tables that are right as they are
-    old_names: dict[str, str] = field(default_factory=dict)
+    old_names: dict[str, str] = field(default_factory=dict)  # of renamed tables, by new name
 
     def note_all(self, statements: Iterable[Statement], *, is_by_hand: bool = False) -> None:
+        """Add statements. `is_by_hand` means that they were skipped, as someone had run them."""
         for each in (each for each in statements if each.effect is not Effect.ROWS):
             self.texts += each.text.lower().replace("`", " ").split(";")
             if is_by_hand or each.cursor().accept("DROP TABLE"):
@@ -38,7 +39,7 @@ class Doings:
                 self.old_names[new.table] = self.old_names.get(old.table, old.table)
 
     def declares(self, table: str, part: Part) -> bool:
-        """As a step does that adds a column or key if it is not there yet."""
+        """Whether a statement names this part of the table, if only with IF NOT EXISTS."""
         kind, name = part
         words = _BEFORE_A_NAME.get(kind, "index|key|constraint|unique")
         said = rf"\b(?:{words})\s++(?:if\s++(?:not\s++)?exists\s++)?{re.escape(name)}(?![\w$])"
@@ -56,7 +57,7 @@ class TableRecords:
         self._table, self.is_watched = quote(name), is_watched
 
     def revisions(self, catalog: Catalog) -> str | None:
-        """Those that the record is of. A script, or an older lifekit, leaves it behind."""
+        """The revisions at which the record was made. A script does not update it."""
         rows = catalog.rows_if_any(f"SELECT shape FROM {self._table} WHERE name = ''")
         return rows[0][0] if rows else None
 
@@ -67,7 +68,7 @@ class TableRecords:
         return {name: shape for name, (shape, _) in self._rows(catalog).items() if shape}
 
     def live(self, catalog: Catalog, recorded: Mapping[str, str]) -> dict[str, str | None]:
-        """None for one that this account may not read."""
+        """Each watched table's live shape, or None for one that this account may not read."""
         version_table = catalog.version_table.rpartition("`.")[2]
         tables = [
             each
@@ -83,7 +84,7 @@ class TableRecords:
         }
 
     def note_drift(self, catalog: Catalog) -> list[str]:
-        """Before a revision changes tables. Returns those that differ from their record."""
+        """Store how tables differ from their record, before a revision runs. Return their names."""
         rows, live = self._rows_and_live(catalog)
         drifted = []
         for name in rows.keys() | live.keys():
@@ -93,27 +94,27 @@ class TableRecords:
             drifted += [name] * bool(shape and new is not None)
         return sorted(drifted)
 
-    def record(self, catalog: Catalog, doings: Doings | None = None) -> None:
-        """What has changed since `note_drift`. With no `doings`, all as it is."""
+    def record(self, catalog: Catalog, declared: Doings | None = None) -> None:
+        """Record the changes since `note_drift`. With no `declared`, accept all as it is."""
         with suppress(AccessDeniedError):
             catalog.sender.run(create_table("lk_tables", self.name))
             rows, live = self._rows_and_live(catalog)
             for name in rows.keys() | live.keys():
                 stored, now = rows.get(name, (None, None)), live.get(name) or _ABSENT
                 shape, drift = (
-                    rows.get(doings.old_names.get(name, name), stored) if doings else stored
+                    rows.get(declared.old_names.get(name, name), stored) if declared else stored
                 )
-                if not doings or drift is None or name.lower() in doings.approved:
+                if not declared or drift is None or name.lower() in declared.approved:
                     shape = now
                 elif shape and drift and now:
-                    shape = without_drift(shape, drift, now, partial(doings.declares, name))
-                elif now != drift or doings.declares(name, ("table", name.lower())):
+                    shape = without_drift(shape, drift, now, partial(declared.declares, name))
+                elif now != drift or declared.declares(name, ("table", name.lower())):
                     shape = now
                 if (row := (shape or None, None if (shape or _ABSENT) == now else now)) != stored:
                     self._write(catalog, name, *row)
 
     def catch_up(self, catalog: Catalog, may_have_changed: Callable[[str, str], bool]) -> None:
-        """With the revisions that a script has run since the record."""
+        """Bring the record up to date with the revisions that a script has run."""
         self.note_drift(catalog)
         rows = self._rows(catalog).items()
         names = (name for name, (shape, _) in rows if may_have_changed(name, shape or ""))
@@ -121,6 +122,7 @@ class TableRecords:
         self.mark(catalog)
 
     def mark(self, catalog: Catalog) -> None:
+        """Note that the record belongs to the database's current revisions."""
         with suppress(AccessDeniedError):
             self._write(catalog, "", _listed(catalog.revisions()), None)
 

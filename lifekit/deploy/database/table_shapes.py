@@ -1,4 +1,4 @@
-"""A table's definition in a form that changes only when the table does."""
+"""Ask the server for a table's shape, or for the table that some statements would make."""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _CONSTRAINT = re.compile(r"(?i)\b(CONSTRAINT|(?:DROP|ALTER)\s++(?:FOREIGN\s++KEY
 
 
 def shape_of(catalog: Catalog, text: str) -> str:
-    """For what follows the name in SHOW CREATE TABLE, or for a shape of any release's making."""
+    """The shape of what follows the name in SHOW CREATE TABLE, or of a stored shape."""
 
     def in_utc(moment: str) -> str:
         query = "SELECT CONCAT(CONVERT_TZ(%s, @@time_zone, '+00:00'), '+00:00')"
@@ -26,20 +26,26 @@ def shape_of(catalog: Catalog, text: str) -> str:
 
 
 def exact_shape(catalog: Catalog, table: Definition, recorded: str | None = None) -> str:
-    """With the emoji that the server shows as question marks, unless its record has those too."""
+    """A live table's shape, with the emoji that the server shows as question marks.
+
+    If `recorded` has the question marks too, they stay, so that the two compare equal.
+    """
     shape = shape_of(catalog, table.rest)
     if "?" not in shape or shape == recorded:
         return shape
     try:
         return shape_of(catalog, with_exact_columns(catalog.session, table).rest)
-    except REFUSALS:  # it takes a temporary table, which a mere reader may not make
+    except REFUSALS:  # a read-only account may not create the temporary table
         return recorded if recorded and EMOJI.sub("?", recorded) == shape else shape
 
 
 def tried_on_a_copy(
     catalog: Catalog, name: str, statements: Iterable[str], *, is_exact: bool = False
 ) -> str | None:
-    """SHOW CREATE of what these make of the scratch table, as if it had this name."""
+    """Run statements on the scratch table, and return its SHOW CREATE under the given name.
+
+    None if the server refuses one.
+    """
     sender, made = catalog.sender, None
     with suppress(*REFUSALS):
         sender.run(drop(Kind.TABLE, TRIAL))
@@ -61,6 +67,6 @@ def tried_on_a_copy(
 
 
 def _with_own_constraints(text: str) -> str:
-    """Their names have to be unique in the database."""
+    """The statement with a prefix on each constraint's name, which must be unique in a database."""
     unnamed = r"(?!(?i:FOREIGN|CHECK|UNIQUE|PRIMARY|IF)\b)"
     return re.sub(_CONSTRAINT.pattern + unnamed, rf"\g<0>{TRIAL}__", text)

@@ -1,4 +1,4 @@
-"""What all kinds have in common."""
+"""The interface that each kind of object implements, and helpers that report differences."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -36,8 +36,8 @@ class Pair:
     found: Definition
     live: LiveObject
     server: Server
-    rendering: str | None  # what the server made of `expected`, if that is known
-    rendered_in: str  # the database's name at that time
+    rendering: str | None  # `expected` in the server's own words, if that is known
+    rendered_in: str  # the database's name when that rendering was made
     has_context: bool = False  # the definer and session settings need no change
 
     def is_same(self, expected: str, found: str) -> bool:
@@ -55,6 +55,7 @@ class ObjectKind:
     has_grants: ClassVar[bool] = False  # which a DROP erases
 
     def select(self) -> str:
+        """The query that lists the database's objects of this kind, with `COLUMNS`."""
         known = {"definer": "DEFINER", "security": "'DEFINER'", **self.columns}
         listed = ", ".join(f"{known.get(name, 'NULL')} AS live_{name}" for name in COLUMNS)
         return f"SELECT {listed}\nFROM information_schema.{self.source}"
@@ -66,53 +67,57 @@ class ObjectKind:
         return f"DROP {self.kind} IF EXISTS {quote(name)}"
 
     def unambiguous(self, shown: Definition, live: LiveObject, server: Server) -> Definition:
-        """SHOW CREATE's text, with whatever it leaves out and needs."""
+        """SHOW CREATE's definition, with any name restored that it shortens too far."""
         return shown
 
     def tidy(self, shown: Definition, server: Server) -> Definition:
-        """SHOW CREATE's text, made fit to create the same object anywhere."""
+        """SHOW CREATE's definition, changed so that it creates the same object in any database."""
         return shown
 
     def body(self, definition: Definition) -> str:
-        """The part that can use other objects."""
+        """The part of a definition that can use other objects."""
         return ""
 
     def rewritten(self, definition: Definition) -> str:
-        """The part that the server stores in words of its own."""
+        """The part of a definition that the server stores in words of its own."""
         return ""
 
     def differences(self, pair: Pair) -> Iterator[Difference]:
         return iter(())
 
     def trial(self, definition: Definition, name: str) -> str | None:
-        """A harmless stand-in from which to learn the server's rendering."""
+        """A CREATE of a scratch object that shows how the server renders the `rewritten` part."""
         return None
 
     def dry_run(self, definition: Definition, name: str) -> str:
-        """The whole text under another name, so that it does nothing by itself."""
+        """A CREATE of the whole object under another name, in a form that never runs by itself."""
         return definition.statement(name)
 
     def rendering_from_trial(self, definition: Definition, trial: str, live: str) -> str:
+        """The rendering to expect of the live object, given that of the scratch object."""
         return trial
 
     def in_one_statement(self, wanted: Definition, old: Pair | None, server: Server) -> str | None:
-        """A replacement that leaves no gap, where the server has one."""
+        """A statement that replaces the object with no gap, or None if the server has none."""
         return None
 
     def disabled(self, definition: Definition) -> Definition:
-        """So that it never runs by itself."""
+        """The definition, changed so that the server never runs it on a schedule."""
         return definition
 
     def may_vanish(self, definition: Definition, rendering: str | None, now: str) -> bool:
+        """Whether the server may have dropped the object by itself before `now`."""
         return False
 
 
 def attribute(label: str, expected: object, found: object) -> Iterator[Difference]:
+    """A difference, if the two values of an attribute are unequal."""
     if expected != found:
         yield Difference(f"its {label} is {found}, not {expected}")
 
 
 def comment(expected: str, found: str) -> Iterator[Difference]:
+    """A difference, if two COMMENTs are unequal beyond what the server changes in storing one."""
     stored = re.sub("[\U00010000-\U0010ffff]", "?", expected)  # the catalog is in utf8mb3
     if found.rstrip() not in (expected.rstrip(), stored.rstrip()):
         yield from attribute("comment", repr(expected), repr(found))

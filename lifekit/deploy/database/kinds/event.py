@@ -65,7 +65,7 @@ class Event(ObjectKind):
         )
 
     def rendering_from_trial(self, definition: Definition, trial: str, live: str) -> str:
-        """With the live times in place of those that depend on the clock."""
+        """The trial's schedule, with the live times for those that depend on the clock."""
         floating = floating_times(definition)
         ours, theirs = ({p.split()[0]: p for p in each.split(", ")} for each in (trial, live))
         return ", ".join(theirs.get(w, p) if w in floating else p for w, p in ours.items())
@@ -92,7 +92,7 @@ class Event(ObjectKind):
         )
 
     def may_vanish(self, definition: Definition, rendering: str | None, now: str) -> bool:
-        """The server drops an event after its last run, unless told to preserve it."""
+        """Whether its last run is past, after which the server drops it unless it is preserved."""
         if definition.event.completion == "PRESERVE":
             return False
         last_run = _LAST_RUN.search(rendering or definition.event.schedule)
@@ -102,7 +102,7 @@ class Event(ObjectKind):
 
 
 def floating_times(event: Definition) -> set[str]:
-    """The parts of its schedule that depend on when it is created."""
+    """The keywords of an event's schedule whose times depend on when it is created."""
     schedule = words(event.event.schedule)
     if _CLOCKS & set(schedule):
         return {"AT", "STARTS", "ENDS"}

@@ -29,7 +29,10 @@ class Routine(ObjectKind):
     has_grants = True
 
     def tidy(self, shown: Definition, server: Server) -> Definition:
-        """SHOW CREATE escapes a COMMENT with backslashes, whatever the routine's mode."""
+        """The definition without the database's name on its libraries, and with a valid COMMENT.
+
+        SHOW CREATE escapes a COMMENT with backslashes, even under NO_BACKSLASH_ESCAPES.
+        """
         mode = shown.context.sql_mode
         if "USING" in shown.rest and (listed := shown.routine.libraries):
             ours = listed.replace(f"{quote(server.database)}.", "")

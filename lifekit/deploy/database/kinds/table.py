@@ -1,4 +1,4 @@
-"""Steps change tables. A baseline's are only created, adopted and dropped."""
+"""The tables of a baseline, which are created, adopted and dropped. Only steps alter them."""
 
 import re
 from dataclasses import replace

@@ -69,6 +69,7 @@ def group_of(trigger: Definition) -> Group:
 
 
 def live_order(triggers: Iterable[LiveObject]) -> dict[Group, list[str]]:
+    """The names of each table and moment's triggers, in the order in which they fire."""
     groups: dict[Group, list[str]] = defaultdict(list)
     rows = [
         ((live.extra or "").split(" ", 3), live.name) for live in triggers if live.name != TRIAL
@@ -79,7 +80,7 @@ def live_order(triggers: Iterable[LiveObject]) -> dict[Group, list[str]]:
 
 
 def expected_order(oldest_first: Iterable[Definition]) -> dict[Group, list[str]]:
-    """The order that creating them one by one gives, each after the trigger that it names."""
+    """The order of firing that results from creating the triggers one by one."""
     triggers = {each.name.lower(): each for each in oldest_first}
     groups: dict[Group, list[str]] = defaultdict(list)
     begun: set[str] = set()
@@ -99,7 +100,7 @@ def expected_order(oldest_first: Iterable[Definition]) -> dict[Group, list[str]]
 
 
 def misplaced(expected: list[str], live: list[str]) -> Difference | None:
-    """Triggers that only one side has do not count."""
+    """A difference, if the triggers that both lists have fire in another order."""
     shared = {name.lower() for name in expected} & {name.lower() for name in live}
     ours, theirs = ([name for name in each if name.lower() in shared] for each in (expected, live))
     if [name.lower() for name in ours] == [name.lower() for name in theirs]:
@@ -108,9 +109,9 @@ def misplaced(expected: list[str], live: list[str]) -> Difference | None:
 
 
 def position(name: str, expected: list[str], live: list[str]) -> tuple[str, str] | None:
-    """The clause that puts a trigger in its place among those that are there now."""
+    """The FOLLOWS or PRECEDES that puts a trigger in its place among the live ones, if any."""
     present = {each.lower() for each in live}
-    # One that stands rightly keeps its neighbours, which need not be the project's.
+    # A trigger that is in order keeps its live neighbours, which may not be the project's.
     order = live if name.lower() in present and not misplaced(expected, live) else expected
     at = [each.lower() for each in order].index(name.lower())
     if before := [each for each in order[:at] if each.lower() in present]:

@@ -37,7 +37,7 @@ class View(ObjectKind):
     has_cased_name = True
 
     def unambiguous(self, shown: Definition, live: LiveObject, server: Server) -> Definition:
-        """SHOW CREATE drops the database's name, even from a table that is named like a CTE."""
+        """The definition with its full query, if SHOW CREATE made a table look like a CTE."""
         if not hidden_tables(live.rendering or "", server.database):
             return shown
         return replace(shown, rest=shown.rest.replace(shown.view.query, live.rendering or "", 1))
@@ -65,7 +65,7 @@ class View(ObjectKind):
         yield from attribute("CHECK OPTION", expected.view.check_option, found.view.check_option)
         yield from attribute("SQL SECURITY", expected.security, found.security)
         algorithms = [each.header.algorithm or "UNDEFINED" for each in (expected, found)]
-        # The server turns MERGE down for a query that cannot be merged.
+        # The server stores UNDEFINED in place of MERGE for a query that cannot be merged.
         if algorithms != ["MERGE", "UNDEFINED"] or pair.live.extra == "YES":
             yield from attribute("ALGORITHM", *algorithms)
 
