@@ -1,29 +1,29 @@
-"""An object's text, taken apart once for all that looks into it."""
+"""A stored program or view, parsed once for lint, `uses` and coverage."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.lint.stand_ins import Habits, habits_of
+from lifekit.lint.mock_tables import TableEffects, table_effects_of
 from lifekit.sql.blocks import (
     STATEMENT,
     Fragment,
     Node,
     Scope,
     fragments_in,
-    outermost,
     parse,
-    split,
     walk,
 )
 from lifekit.sql.calls import Parameter, signature_of
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.lexer import has_ansi_quotes, scan, value_of
+from lifekit.sql.nesting import outermost
+from lifekit.sql.set_list import Assignment, set_list
 
 
 class Program:
-    """Raises ValueError for a text whose blocks it does not know."""
+    """A definition and its tree of statements. Raises ValueError if that cannot be parsed."""
 
     def __init__(self, definition: Definition) -> None:
         self.definition, self.sql_mode = definition, definition.context.sql_mode
@@ -64,18 +64,18 @@ class Program:
 
     @cached_property
     def statements(self) -> list[Fragment]:
-        """With the dynamic SQL that is known."""
+        """Its fragments, and its dynamic statements whose text is known."""
         return [*self.fragments, *filter(None, self.dynamic.values())]
 
     @cached_property
-    def habits(self) -> Habits:
-        return habits_of(self.fragments, self.sql_mode)
+    def table_effects(self) -> TableEffects:
+        return table_effects_of(self.fragments, self.sql_mode)
 
     def line(self, position: int) -> int:
         return line_of(self.definition, position)
 
     def string(self, fragment: Fragment) -> str | None:
-        """Its value, if it is nothing but string literals."""
+        """A fragment's value, if it is nothing but string literals."""
         marks = "'" if has_ansi_quotes(self.sql_mode) else "'\""
         if not fragment.tokens or any(word[0] not in marks for word in fragment.words):
             return None
@@ -105,14 +105,13 @@ def dynamic_source(statement: Fragment) -> Fragment | None:
     return statement.part(3) if statement.words[0] == "PREPARE" else None
 
 
-def assignments(statement: Fragment) -> Iterator[tuple[Fragment, Fragment]]:
-    """Each variable of a SET, with its value."""
-    for each in split(statement, 1) if statement.words[0] == "SET" else ():
-        at = outermost(each.words, ["="])
-        yield each.part(0, at - (each.words[at - 1] == ":")), each.part(at + 1)
+def assignments(statement: Fragment) -> list[Assignment]:
+    """The assignments of a SET statement. Any other statement has none."""
+    return set_list(statement) if statement.words[0] == "SET" else []
 
 
 def line_of(definition: Definition, position: int) -> int:
+    """The line of a position in `rest`: in the definition's file, or else in SHOW CREATE."""
     if definition.place:  # counted from the end, since the head may have been rewritten
         return definition.place.end_line - definition.rest.count("\n", position)
     return 1 + definition.rest.count("\n", 0, position)

@@ -1,4 +1,4 @@
-"""A database's programs, each in the text of its file if that is the live one."""
+"""Read a database's programs, from their files where those have the live text."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -20,14 +20,14 @@ from lifekit.sql.definition import Definition, Key, Kind
 def live_programs(
     catalog: Catalog, history: RevisionHistory, settings: Settings, report: Report
 ) -> dict[Key, Program]:
-    """The report is told of those that cannot be read."""
+    """Every stored program and view, parsed. Those that cannot be read go into the report."""
     lives = [o for o in catalog.snapshot() if o.kind is not Kind.TABLE and not is_scratch(o.name)]
     report.objects = len(lives)
     catalog.read_ahead(lives)
     if not catalog.sees_all_procedures():
         hidden = Finding(Kind.PROCEDURE, "*", None, 1, "this account may not see every routine")
         report.cannot_see.append(hidden)
-    texts, programs = _Texts(catalog, history, settings), {}
+    texts, programs = _BestTexts(catalog, history, settings), {}
     for live in lives:
         try:
             definition = texts.best(live)
@@ -52,8 +52,8 @@ def finding_at(definition: Definition, position: int, message: str) -> Finding:
     return Finding(definition.kind, definition.name, file, line_of(definition, position), message)
 
 
-class _Texts:
-    """The files' text has the lines and comments that the author knows."""
+class _BestTexts:
+    """Prefers a file's text to the server's, since it has the author's lines and comments."""
 
     def __init__(self, catalog: Catalog, history: RevisionHistory, settings: Settings) -> None:
         self._catalog, self._history = catalog, history

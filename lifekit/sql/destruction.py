@@ -1,25 +1,25 @@
-"""What a plain statement does to stored rows and values. A form that is not known may destroy."""
+"""Find the rows and values that a statement may destroy. An unknown form counts as a loss."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from lifekit.sql.anatomy import Cursor, data_type
-from lifekit.sql.blocks import outermost
 from lifekit.sql.definition import Kind
 from lifekit.sql.lexer import scan
+from lifekit.sql.nesting import outermost
 from lifekit.sql.references import table_positions
 from lifekit.sql.statement import UNKNOWN, Effect, Statement
 
 WHOLE_DATABASE, NOT_NULL, NUMBERED = "*", "NOT NULL", "AUTO_INCREMENT"
-_HARMLESS = (
+_KEEPING_DATA = (
     *("CREATE", "ALTER", "RENAME", "GRANT", "REVOKE", "SET", "FLUSH", "OPTIMIZE", "CHECK"),
     *("SELECT", "TABLE", "INSTALL", "CACHE", "LOAD INDEX"),
     *(f"ANALYZE {word}" for word in ("TABLE", "TABLES", "LOCAL", "NO_WRITE_TO_BINLOG")),
     *(f"DROP {what}" for what in ("VIEW", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT", "INDEX")),
     *(f"DROP {what}" for what in ("USER", "ROLE", "PACKAGE", "LIBRARY")),
 )
-_HARMLESS_CLAUSES = (
+_CLAUSES_KEEPING_DATA = (
     *("ALTER", "ALGORITHM", "LOCK", "FORCE", "ENABLE KEYS", "DISABLE KEYS"),
     *(f"DROP {what}" for what in ("INDEX", "KEY", "PRIMARY", "FOREIGN", "CHECK", "CONSTRAINT")),
     *("DROP PERIOD FOR", "RENAME INDEX", "RENAME KEY", "WITH VALIDATION", "WITHOUT VALIDATION"),
@@ -49,13 +49,16 @@ class Store(NamedTuple):
 
 
 class Loss(NamedTuple):
+    """Data that a statement may destroy."""
+
     store: Store
     partitions: str = ""  # as they are written
     new_type: str = ""  # values are lost only if this changes them; a table gets a character set
-    clause: str = ""  # the form that is not known to be harmless, if that is the reason
+    clause: str = ""  # the unknown form of statement, if that is why it counts as a loss
 
     @property
     def is_partial(self) -> bool:
+        """Whether the table itself may keep its rows."""
         return bool(self.store.column or self.new_type or self.clause)
 
     def __str__(self) -> str:
@@ -86,6 +89,8 @@ class Renaming(NamedTuple):
 
 
 class Exchange(NamedTuple):
+    """An ALTER TABLE ... EXCHANGE PARTITION."""
+
     table: Store
     partition: str
     other: Store
@@ -95,6 +100,7 @@ Event: TypeAlias = Loss | Creation | Renaming | Exchange
 
 
 def events_of(statement: Statement) -> Iterator[Event]:
+    """What a statement destroys, creates, renames and exchanges, in that statement's order."""
     if statement.verb == "DELETE":
         yield from _of_delete(statement)
     if statement.effect is not Effect.COMMITS:
@@ -114,7 +120,7 @@ def events_of(statement: Statement) -> Iterator[Event]:
         yield from (Renaming([pair]) for pair in zip(tables[::2], tables[1::2], strict=False))
     elif tables and statement.verb == "ALTER" and cursor.peek(1) != "SEQUENCE":
         yield from _of_alteration(cursor, tables[0])
-    elif UNKNOWN in cursor.peek(1) or not cursor.accept(*_HARMLESS):
+    elif UNKNOWN in cursor.peek(1) or not cursor.accept(*_KEEPING_DATA):
         said = "" if UNKNOWN in statement.verb else f"{statement.verb} {cursor.peek(1)}".strip()
         yield Loss(Store(None, UNKNOWN), clause=said.replace(UNKNOWN, "?"))
 
@@ -127,14 +133,14 @@ def renamed_tables(statement: Statement) -> list[tuple[Store, Store]]:
 
 
 def tables_in(statement: Statement) -> list[Store]:
-    """Those that it reads or writes. Of a long statement, only those near its start."""
+    """The tables that a statement reads or writes. Only the start of a long one is searched."""
     tokens = scan(statement.text[:10_000], statement.sql_mode)
     positions = sorted(table_positions(tokens))
     return [Store(*Cursor(statement.text[tokens[at].start() :][:300]).name()) for at in positions]
 
 
 def _of_delete(statement: Statement) -> Iterator[Loss]:
-    """A DELETE is harmless if its author has chosen the rows."""
+    """The tables that a DELETE empties: none if a condition, join or LIMIT chooses its rows."""
     words = [token[0].upper() for token in scan(statement.text, statement.sql_mode)]
     where = outermost(words, ["WHERE"])
     condition = words[where + 1 : outermost(words, ["ORDER", "LIMIT", "RETURNING"], where)]
@@ -150,7 +156,7 @@ def _of_delete(statement: Statement) -> Iterator[Loss]:
 
 
 def _of_alteration(cursor: Cursor, table: Store) -> Iterator[Event]:
-    """Each clause names columns as they were before the statement."""
+    """The events of an ALTER TABLE. Renamings come last, as every clause uses the old names."""
     if "IGNORE" in cursor.skip_to(["TABLE"]).upper():  # which deletes rows that break a new key
         yield Loss(table, clause="ALTER IGNORE")
     cursor.accept("TABLE IF EXISTS", "TABLE")
@@ -184,7 +190,7 @@ def _of_clause(cursor: Cursor, table: Store) -> Iterator[Event]:
             yield from (Loss(table._replace(column=name), new_type=NOT_NULL) for name in names)
     elif cursor.accept("ORDER BY", "PARTITION BY"):
         cursor.skip_to([])
-    elif cursor.accept(*_HARMLESS_CLAUSES):
+    elif cursor.accept(*_CLAUSES_KEEPING_DATA):
         return
     elif verb := cursor.accept("DROP PARTITION", "TRUNCATE PARTITION"):
         cursor.accept("IF EXISTS")
@@ -216,6 +222,7 @@ def _of_clause(cursor: Cursor, table: Store) -> Iterator[Event]:
 
 
 def _of_redefinition(cursor: Cursor, column: Store) -> Loss:
+    """The loss that a MODIFY or CHANGE of a column may cause."""
     new_type = data_type(cursor)
     needs = set()
     while True:

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from lifekit.sql import blocks
-from lifekit.sql.blocks import Fragment, Node, Scope, outermost, split
-from lifekit.sql.calls import signature_of
+from lifekit.sql.blocks import Fragment, Node, Scope
+from lifekit.sql.calls import arguments_of, signature_of
 from lifekit.sql.definition import Definition, Kind, SessionSettings, parse_qualified
 from lifekit.sql.destruction import renamed_tables
 from lifekit.sql.lexer import scan
+from lifekit.sql.nesting import outermost
+from lifekit.sql.references import calls
+from lifekit.sql.set_list import set_list
 from lifekit.sql.statement import UNKNOWN, Effect, Name, Statement
 from lifekit.sql.variables import (
     ANYTHING,
@@ -23,7 +26,7 @@ from lifekit.sql.variables import (
     variables_in,
 )
 
-# What a connection holds is named as SQL names it. These prefixes and names cover the rest.
+# Names for a connection's state. Variables go by their SQL names, and the rest by these.
 PREPARED, TEMPORARY = "the prepared statement ", "the temporary table "
 LAST_INSERT_ID, ROW_COUNT, FOUND_ROWS = "LAST_INSERT_ID()", "ROW_COUNT()", "FOUND_ROWS()"
 WARNINGS, NAMED_LOCKS = "the last warnings", "the locks of GET_LOCK()"
@@ -34,15 +37,16 @@ _READ_BY = {
     WARNINGS: r"\b(?:warning_count|error_count|diagnostics)\b",
     NAMED_LOCKS: r"\b(?:release_lock|release_all_locks|is_used_lock|is_free_lock)\b",
 }
-_CALLED = re.compile(r"(?:([\w$]++|`[^`]++`)\s*+\.\s*+)?(?<![\w$])([\w$]++|`[^`]++`)\s*+\(")
+# A further row of VALUES that has no parenthesis inside, and so no call.
+_PLAIN_ROW = re.compile(r""",\s*+\([^()"`]*+\)""")
 _MOST_STATEMENTS = 20_000
 
 
 class Programs(Protocol):
-    """The routines and triggers that exist apart from the file."""
+    """The routines, triggers and views that exist outside the file being expanded."""
 
     def routine(self, name: Name) -> Definition | None:
-        """None if there is none. Raises LookupError if its text cannot be seen."""
+        """The routine, or None if there is none. Raises LookupError if its text is hidden."""
 
     def implicit(self) -> Iterable[Definition]:
         """The triggers and views to follow, which run although no statement calls them."""
@@ -50,6 +54,8 @@ class Programs(Protocol):
 
 @dataclass
 class Expansion:
+    """All that one statement may run, and the connection's state that it reads and sets."""
+
     statements: list[Statement] = field(default_factory=list)  # all that may run, in order
     sole: Statement | None = None  # the one that will run, where there is no choice
     needs: set[str] = field(default_factory=set)  # what it reads of the connection's state
@@ -63,11 +69,12 @@ class Expansion:
 
     @property
     def stays_in_transaction(self) -> bool:
+        """Whether none of its statements can end a transaction."""
         return self.effects <= {Effect.READS, Effect.ROWS}
 
 
 class Expander:
-    """It is given a connection's statements in order, and remembers what they have defined."""
+    """Expands one connection's statements in order, and remembers what they have defined."""
 
     def __init__(self, programs: Programs) -> None:
         self.programs, self.texts = programs, dict[str, Texts]()
@@ -78,7 +85,10 @@ class Expander:
     def expand_live(
         self, statement: Statement, query: Callable[[str], Sequence[Any]], lost: Container[str] = ()
     ) -> Expansion:
-        """Ask the connection for each variable that may hold SQL, unless its value is lost."""
+        """Expand a statement, after reading the variables that may hold its SQL from the server.
+
+        Variables in `lost` were set on an earlier connection, and are not read.
+        """
         names = sorted(n for n in variables_in(statement.code) if not n.startswith(SETTING))
         if names and statement.verb in ("CALL", "EXECUTE"):
             trial = Expander(self.programs)
@@ -92,9 +102,9 @@ class Expander:
             self.texts[name] = Texts([] if digits is None else [bytes.fromhex(digits).decode()])
         return self.expand(statement)
 
-    def expand(self, statement: Statement, told: Mapping[str, Texts] | None = None) -> Expansion:
-        """`told` are values that the server has just given."""
-        self.texts |= told or {}
+    def expand(self, statement: Statement, values: Mapping[str, Texts] | None = None) -> Expansion:
+        """All that a statement may run. `values` are variables as the server has reported them."""
+        self.texts |= values or {}
         self._result, self._assigned = Expansion(), []
         self._follow(statement, Scope())
         result = self._result
@@ -140,6 +150,7 @@ class Expander:
         self._note_results(statement)
 
     def _follow_implicit(self, statement: Statement) -> None:
+        """Follow the triggers that a statement may fire, and the views that it names."""
         for each in self.programs.implicit():
             if each.kind is Kind.TRIGGER:
                 if statement.effect is Effect.ROWS and statement.mentions(each.trigger.table):
@@ -150,11 +161,10 @@ class Expander:
                 self._calling.pop()
 
     def _note_needs(self, statement: Statement, fragment: Fragment) -> None:
+        """Note the connection's state that a statement reads and that is not set before it."""
         code = statement.code
         if statement.verb == "SET":  # what stands before an = is not read
-            values = (part.part(outermost(part.words, ["="])) for part in split(fragment, 1))
-            spans = ((each.position(), each.tokens[-1].end()) for each in values if each.tokens)
-            code = statement.running(" ".join(statement.text[a:b] for a, b in spans)).code
+            code = statement.running(" ".join(value.text for _, value in set_list(fragment))).code
         elif statement.verb in ("SELECT", "FETCH", "GET"):
             code = re.sub(r"\binto(\s*+,?\s*+@[\w$.]++)++|@[\w$.]++\s*+:=", " ", code)
             code = re.sub(r"@[\w$.]++\s*+=", " ", code) if statement.verb == "GET" else code
@@ -162,6 +172,7 @@ class Expander:
         self._result.needs |= needs - self._result.defines
 
     def _note_results(self, statement: Statement) -> None:
+        """Note the state that a statement sets as a side effect, such as ROW_COUNT()."""
         result = self._result
         result.defines |= {ROW_COUNT, *[FOUND_ROWS] * (statement.verb == "SELECT")}
         if statement.effect is not Effect.READS or statement.mentions("from"):
@@ -180,7 +191,7 @@ class Expander:
             self._assign(TEMPORARY + statement.temporary_table, ANYTHING, is_sure)
 
     def _note_definition(self, statement: Statement, kind: Kind) -> None:
-        """A body is not run now. An event's is, though, soon enough and with nobody looking."""
+        """Note a created or dropped routine. An event's body is followed, as it will run."""
         name = _folded(statement.objects[0])
         if kind is Kind.EVENT and statement.verb != "DROP":
             (cursor := statement.cursor()).skip_to(["DO"])
@@ -213,24 +224,24 @@ class Expander:
             self._result.defines = set(sure) if len(texts) > 1 else self._result.defines
 
     def _follow_call(self, statement: Statement, fragment: Fragment) -> None:
-        (cursor := statement.cursor()).take()
-        if not (routine := self._routine(Name(Kind.PROCEDURE, *cursor.name()), statement)):
+        call = next((each for each in calls(fragment.tokens) if each.is_procedure), None)
+        routine = call and self._routine(Name(Kind.PROCEDURE, call.database, call.name), statement)
+        if not (call and routine):
             self._result.is_complete = False
             return
-        opening = [*fragment.words, "("].index("(")
-        pairs = list(
-            zip(signature_of(routine).parameters, split(fragment, opening + 1, -1), strict=False)
-        )
+        parameters = signature_of(routine).parameters
+        pairs = list(zip(parameters, arguments_of(call, fragment), strict=False))
         given = {p.name: texts_of(value, self.texts, statement.sql_mode) for p, value in pairs}
         self._follow_program(statement, routine, given)
         for name in (name_of(value) for parameter, value in pairs if parameter.mode != "IN"):
             self._assign(name or "", ANYTHING, False)
 
     def _follow_functions(self, statement: Statement) -> None:
-        for database, name in dict.fromkeys(_CALLED.findall(statement.code)):
-            found = Name(Kind.FUNCTION, database.strip("`") or None, name.strip("`"))
-            is_procedure = statement.verb == "CALL" and found.name in statement.code.split("(")[0]
-            if not is_procedure and (function := self._routine(found, statement)):
+        # A dump's INSERT would take long to scan whole.
+        found = calls(scan(_PLAIN_ROW.sub("", statement.code), statement.sql_mode))
+        names = (Name(Kind.FUNCTION, c.database, c.name) for c in found if not c.is_procedure)
+        for name in dict.fromkeys(names):
+            if function := self._routine(name, statement):
                 self._follow_program(statement, function, {})
 
     def _routine(self, name: Name, caller: Statement) -> Definition | None:
@@ -264,8 +275,8 @@ class Expander:
         self._assigned = [each for each in self._assigned if not _is_local(each[0])] + [
             *callers.items()
         ]
-        result.defines = sure  # it may leave early, or not be called at all
-        if not had_mode:  # the server gives the caller its own back
+        result.defines = sure  # a program may return early, so nothing in it is sure
+        if not had_mode:  # the server restores the caller's sql_mode
             result.assigns.discard(SETTING + "sql_mode")
 
     def _follow_body(self, caller: Statement, body: str, scope: Scope) -> None:
@@ -275,12 +286,12 @@ class Expander:
             self._give_up(caller)
         else:
             for node in nodes:
-                self._follow_node(caller, body, node)
+                self._follow_node(caller, node)
 
-    def _follow_node(self, caller: Statement, body: str, node: Node) -> None:
+    def _follow_node(self, caller: Statement, node: Node) -> None:
         for fragment in (each for each in node.own if each.tokens):
-            text = body[fragment.position() : fragment.tokens[-1].end()]
-            self._follow(caller.running("DO " * fragment.is_expression + text), fragment.scope)
+            text = "DO " * fragment.is_expression + fragment.text
+            self._follow(caller.running(text), fragment.scope)
         for variable in node.variables:
             default = texts_of(node.own[0], self.texts, caller.sql_mode) if node.own else Texts()
             self.texts[variable[0].strip("`").lower()] = default
@@ -291,7 +302,7 @@ class Expander:
             for arm in node.arms:
                 self.texts, self._result.defines = dict(start), set(sure)
                 for inner in arm:
-                    self._follow_node(caller, body, inner)
+                    self._follow_node(caller, inner)
             if node.arms and (node.kind != "BEGIN" or node.label):  # any part may be left out
                 self.texts, self._result.defines = dict(before), set(sure)
                 for name, texts in self._assigned[since:]:
@@ -305,6 +316,7 @@ class Expander:
             self._result.defines |= {name} if is_sure else set()
 
     def _give_up(self, statement: Statement) -> None:
+        """Mark the expansion as incomplete, with an unknown statement for what is missing."""
         self._result.is_complete = False
         if not self._result.statements or self._result.statements[-1].verb != UNKNOWN:
             self._result.statements.append(statement.running(UNKNOWN))

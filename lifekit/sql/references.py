@@ -1,9 +1,21 @@
-"""Which words of a statement name tables and routines."""
+"""Find the tokens of a statement that name tables and routines."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from string import punctuation
+from typing import NamedTuple
 
-from lifekit.sql.lexer import Token, has_ansi_quotes, quote, scan, unquote, with_escaped_returns
+from lifekit.sql.lexer import (
+    Edit,
+    Token,
+    has_ansi_quotes,
+    quote,
+    scan,
+    spliced,
+    unquote,
+    with_escaped_returns,
+)
+from lifekit.sql.nesting import closing, outermost
 
 _OPEN_A_LIST = {"from", "join", "straight_join", "update", "tables", "table"}
 _BEFORE_A_TABLE = {"into", "insert", "replace", "truncate"}
@@ -22,18 +34,20 @@ _CLOSE_A_LIST |= {"into", "for", "values", "with", "except", "intersect", "retur
 NO_ALIAS = {"", ",", ")", "on", "using", "inner", "left", "right", "cross", "natural"}
 NO_ALIAS |= _OPEN_A_LIST | _CLOSE_A_LIST
 _TAKE_FROM = {"extract", "trim", "substring", "substr", "mid"}
+_BEFORE_A_TABLE_AND_ITS_COLUMNS = {"into", "insert", "replace", "table"}
+_STARTS_NO_NAME = set(punctuation) - set('_$`"')
 
 
 @dataclass
 class _Level:
-    """One depth of parentheses."""
+    """What is being read at one depth of parentheses."""
 
-    is_list: bool = False
-    is_function: bool = False
+    is_list: bool = False  # of tables
+    is_function: bool = False  # one such as TRIM, whose FROM names no table
 
 
 def table_positions(tokens: Sequence[Token]) -> set[int]:
-    """Where a table or view is named. In `db.t` that is at `db`."""
+    """The indexes of the tokens that name a table or view. For `db.t` it is that of `db`."""
     found: set[int] = set()
     levels, expecting, previous = [_Level()], False, ""
     for at, token in enumerate(tokens):
@@ -68,21 +82,51 @@ def _following(tokens: Sequence[Token], at: int) -> str:
     return "".join(token[0].lower() for token in tokens[at + 1 : at + 2])
 
 
+class Call(NamedTuple):
+    """A place where a routine may be called. Names are as written, without their quotes."""
+
+    is_procedure: bool
+    database: str | None
+    name: str
+    at: int  # the index of the name's token
+
+    @property
+    def first(self) -> int:
+        """The index of the first token, which is the database's if one is named."""
+        return self.at if self.database is None else self.at - 2
+
+
+def calls(tokens: Sequence[Token]) -> Iterator[Call]:
+    """Each name after CALL, and each name before a parenthesis unless it is surely a table's.
+
+    So built-in functions and keywords such as IN count too. Look the names up among the routines.
+    """
+    words = [*(token[0].lower() for token in tokens), "", "", ""]
+    for at, token in enumerate(tokens):
+        first = at - 2 if at > 1 and words[at - 1] == "." else at
+        is_procedure = words[first - 1] == "call" and words[at + 1] != "."
+        is_function = words[at + 1] == "(" and not _is_table_before_columns(words, first)
+        if (is_procedure or is_function) and token[0][0] not in _STARTS_NO_NAME:
+            database = unquote(tokens[first][0]) if first < at else None
+            yield Call(is_procedure, database, unquote(token[0]), at)
+
+
+def _is_table_before_columns(words: list[str], at: int) -> bool:
+    """Stricter than `table_positions`, since a call that is overlooked would go unguarded."""
+    while words[at - 1] in _MODIFIERS:
+        at -= 1
+    return words[at - 1] in _BEFORE_A_TABLE_AND_ITS_COLUMNS and words[at - 2] not in ("@", ".")
+
+
 def names_used(text: str, sql_mode: str | None) -> tuple[set[str], set[str]]:
-    """The tables that a text reads or writes, and what it may call, in lower case."""
+    """The tables that a text reads or writes, and the routines that it may call, in lower case."""
     tokens = scan(text, sql_mode)
     names = [*(unquote(token[0]).lower() for token in tokens), "", ""]
-
-    def last_part(at: int) -> str:
-        return names[at + 2] if names[at + 1] == "." else names[at]
-
-    tables = {last_part(at) for at in table_positions(tokens)}
+    tables = {names[at + 2 * (names[at + 1] == ".")] for at in table_positions(tokens)}
     places = range(len(tokens))
     common_tables = {names[at] for at in places if names[at + 1 : at + 3] == ["as", "("]}
-    called = {names[at] for at in places if names[at + 1] == "("}
-    called |= {last_part(at + 1) for at in places[:-1] if names[at] == "call"}
-    qualified = {last_part(at) for at in places if names[at + 1] == "."}
-    return tables - (common_tables - qualified), called
+    qualified = {names[at + 2] for at in places if names[at + 1] == "."}
+    return tables - (common_tables - qualified), {call.name.lower() for call in calls(tokens)}
 
 
 def qualifiers(text: str, database: str, sql_mode: str | None = None) -> list[tuple[int, int]]:
@@ -106,15 +150,11 @@ def unqualified(text: str, database: str, sql_mode: str | None = None) -> str:
     edits = [(start, end, "") for start, end in qualifiers(text, database, sql_mode)]
     if edits and (hidden := hidden_tables(text, database, sql_mode)):
         edits += _renaming_ctes(scan(text, sql_mode), hidden)
-    kept, position = [], 0
-    for start, end, new in sorted(edits):
-        kept += [text[position:start], new]
-        position = end
-    return "".join([*kept, text[position:]])
+    return spliced(text, edits)
 
 
 def hidden_tables(text: str, database: str, sql_mode: str | None = None) -> set[str]:
-    """Those that only the database's name tells from a common table expression."""
+    """The tables that a common table expression would hide if they lost their database's name."""
     if "with" not in text.lower():
         return set()
     tokens = scan(text, sql_mode)
@@ -126,35 +166,27 @@ def hidden_tables(text: str, database: str, sql_mode: str | None = None) -> set[
 
 
 def _cte_scopes(tokens: Sequence[Token]) -> dict[int, range]:
-    """Where each common table expression is named, and the tokens that can refer to it."""
+    """For the index of each common table expression's name, the tokens that can refer to it."""
     spelled = [*(token[0].lower() for token in tokens), "", "", ""]
-    closers: dict[int, int] = {}
-    opened, enclosing = [-1], []
-    for at, word in enumerate(spelled):
-        enclosing.append(opened[-1])
-        if word == "(":
-            opened.append(at)
-        elif word == ")" and len(opened) > 1:
-            closers[opened.pop()] = at
     scopes = {}
     for start in (at for at, word in enumerate(spelled) if word == "with"):
         is_recursive = spelled[start + 1] == "recursive"
         name = start + 1 + is_recursive
         while True:
-            after_columns = closers.get(name + 1, name) + 1
-            if spelled[after_columns] != "as" or after_columns + 1 not in closers:
+            end = closing(spelled, name + 1) if spelled[name + 1] == "(" else name
+            if spelled[end + 1 : end + 3] != ["as", "("]:
                 break
-            end = closers[after_columns + 1]
-            last = closers.get(enclosing[start], len(tokens))
-            scopes[name] = range(name if is_recursive else end, last)
+            if (end := closing(spelled, end + 2)) > len(tokens):
+                break
+            scopes[name] = range(name if is_recursive else end, outermost(spelled, [";"], start))
             if spelled[end + 1] != ",":
                 break
             name = end + 2
     return scopes
 
 
-def _renaming_ctes(tokens: Sequence[Token], hidden: set[str]) -> Iterator[tuple[int, int, str]]:
-    """Its old name stays as its alias, so no column needs a change."""
+def _renaming_ctes(tokens: Sequence[Token], hidden: set[str]) -> Iterator[Edit]:
+    """Edits that rename these common table expressions. The old name stays as an alias."""
     spelled = [*(token[0].lower() for token in tokens), ""]
     names, tables = [unquote(word) for word in spelled[:-1]], table_positions(tokens)
     scopes = _cte_scopes(tokens)
@@ -173,7 +205,7 @@ def comparable(
     text: str, sql_mode: str | None = None, *, case_counts: bool = True, hints_count: bool = True
 ) -> list[str]:
     """Tokens that are equal if two texts behave alike, whatever their layout and comments."""
-    comments = ("/*M!",) if hints_count else ("/*M!", "/*+")  # MySQL stores the first unopened
+    comments = ("/*M!",) if hints_count else ("/*M!", "/*+")  # MySQL keeps /*M! as a comment
     tokens = [token for token in scan(text, sql_mode) if not token[0].startswith(comments)]
     while tokens and tokens[-1][0] == ";":  # the server drops it
         tokens.pop()

@@ -9,19 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from lifekit.errors import DeployError
-from lifekit.sql.anatomy import Cursor, Options
+from lifekit.sql.anatomy import Cursor
 from lifekit.sql.definition import (
     KIND_WORDS,
-    PLAIN_HEAD,
     Definition,
     Key,
     Kind,
     Place,
     parse_qualified,
+    read_head,
 )
-from lifekit.sql.file_text import MAX_FILE_BYTES as MAX_FILE_BYTES
 from lifekit.sql.file_text import FileText, decoded, read_bytes
-from lifekit.sql.file_text import read_text as read_text
 from lifekit.sql.grants import read_grants
 from lifekit.sql.lexer import Piece, Splitter, each_token, for_client, literal, unwrap
 from lifekit.sql.merging import refuse_conflict_marks
@@ -36,12 +34,11 @@ _REMEDY = (
     "A file may hold CREATE and DROP of routines, views, triggers and events; GRANT, SET, USE."
 )
 _FOR_A_DUMP = "To start from a whole dump, load it into a database and `lifekit pull` that."
-# What tools write round the definitions. None of it is run.
-_FRAMES = (
+# Statements that dump tools and editors write round the definitions.
+_IGNORED = (
     *("START TRANSACTION", "COMMIT", "LOCK TABLES", "UNLOCK TABLES", "SHOW WARNINGS"),
     *(f"{verb} {noun}" for verb in ("CREATE", "ALTER", "DROP") for noun in ("DATABASE", "SCHEMA")),
 )
-_PREAMBLE = re.compile(r"(?ai)(?:\s++|(?:-- |DELIMITER |SET )[^\n]*+)*+")
 _LIQUIBASE_DELIMITER = re.compile(r"(?im)^-- ?changeset .*?\bendDelimiter:\"?([^\s\"]++)")
 log = logging.getLogger("lifekit.deploy")
 
@@ -58,7 +55,10 @@ def scan_folder(
     known: Mapping[bytes, Key],
     parse: Callable[[bytes, Path], list[Definition]] | None = None,
 ) -> dict[Key, Definition | Path]:
-    """A file whose content is `known` is not parsed, and stands for its one object."""
+    """Each object in a folder's .sql files, by key.
+
+    A file whose content is in `known` is not parsed, and its path takes the definition's place.
+    """
     if not folder.is_dir():
         raise DeployError(f"The folder {folder} is missing. Restore it.")
     found: dict[Key, Definition | Path] = {}
@@ -87,14 +87,6 @@ def _place_of(found: Definition | Path) -> str:
     return str(found.place if isinstance(found, Definition) else found)
 
 
-def key_in(data: bytes) -> Key | None:
-    """What a frozen file creates, if a glance tells for sure."""
-    text = _PREAMBLE.sub("", data.decode("ascii", "replace"), count=1)
-    if data.lower().count(b"create") != 1 or not (head := PLAIN_HEAD.match(text)):
-        return None
-    return Kind(head["kind"].upper()), head["name"].strip("`").lower()
-
-
 def read_definitions(path: Path) -> list[Definition]:
     return definitions_of(read_bytes(path), path)
 
@@ -107,7 +99,7 @@ def definitions_of(data: bytes, path: Path) -> list[Definition]:
 
 
 def _sql_files(folder: Path) -> list[Path]:
-    """In the order of their paths, which is that of triggers with no FOLLOWS."""
+    """The .sql files under a folder, by path. Triggers with no FOLLOWS fire in this order."""
     found = []
     for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
         if entry.is_dir():
@@ -127,7 +119,7 @@ def read_definition(path: Path, data: bytes | None = None) -> Definition:
 
 
 def freezes_as(text: str, definition: Definition) -> bool:
-    """Whether a frozen file of this text would define this, and nothing else."""
+    """Whether a frozen file with this text would hold this definition and nothing else."""
     with suppress(DeployError):
         file = FileText(text.replace("\r\n", "\n"))
         return _Reader(file, Path(), has_fills=True).read() == [definition]
@@ -135,13 +127,13 @@ def freezes_as(text: str, definition: Definition) -> bool:
 
 
 def definitions_in(text: str, path: Path, encoding: str = "utf-8") -> list[Definition]:
-    """What would exist after the mysql client had run the text in an empty database."""
+    """The objects that would exist after the mysql client ran the text in an empty database."""
     recoded = () if encoding.startswith("utf-8") else (range(len(text)),)
     return _Reader(FileText(text, recoded), path).read()
 
 
 def script_for(definition: Definition) -> str:
-    """A file from which lifekit and the mysql client both make this very object."""
+    """The text of a file from which lifekit and the mysql client both create this object."""
     mode, charset, collation, time_zone = definition.context
     lines = []
     if charset:
@@ -157,7 +149,7 @@ def script_for(definition: Definition) -> str:
 
 
 def file_stem(name: str, taken: set[str]) -> str:
-    """A name that any file system accepts, and tells from those taken. It is added to them."""
+    """A file name that is valid on any system and is not in `taken`, to which it is added."""
     stem = re.sub(r"[^\w$-]", "_", name)[:100]
     while stem.lower() in taken or re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", stem):
         stem += "_"
@@ -166,6 +158,8 @@ def file_stem(name: str, taken: set[str]) -> str:
 
 
 class _Reader:
+    """Collects the definitions in one file, following its SET, USE and DROP statements."""
+
     def __init__(self, file: FileText, path: Path, *, has_fills: bool = False) -> None:
         self.found: dict[Key, Definition] = {}
         self.line = 1
@@ -182,7 +176,7 @@ class _Reader:
             while piece := self._splitter.next_statement(at_semicolons=True):
                 self.line += self._text.count("\n", self._counted_to, piece.start)
                 self._counted_to = piece.start
-                if kind := _created_kind(self._statement(piece)):
+                if kind := self._kind_created_by(piece):
                     piece = self._with_semicolon(
                         self._whole_program(piece) if kind in _PROGRAMS else piece
                     )
@@ -198,30 +192,38 @@ class _Reader:
         return list(self.found.values())
 
     def _statement(self, piece: Piece) -> str:
-        """Dumps wrap whole statements in version comments. Those within a body stay."""
+        """A piece's text, out of any version comments that a dump wrapped it in."""
         text = self._text[piece.start : piece.end]
         if text.startswith(("/*!", "/*M!")) or (
-            "/*" in text and text[:6].upper() == "CREATE" and not _created_kind(text)
+            "/*" in text and text[:6].upper() == "CREATE" and not read_head(Cursor(text))[1]
         ):
             mode = self._splitter.sql_mode
             return unwrap(text, mode, lambda _, version: version < _NEWER_THAN_ANY_SERVER).strip()
         return text
 
+    def _kind_created_by(self, piece: Piece) -> Kind | None:
+        statement = self._statement(piece)  # most are a body's, and are not worth scanning
+        return read_head(Cursor(statement))[1] if statement[:6].upper() == "CREATE" else None
+
     def _whole_program(self, first: Piece) -> Piece:
-        """Editors save programs with no DELIMITER. One runs to its last END before the next."""
+        """The whole stored program that begins with this piece.
+
+        Editors save programs with no DELIMITER, so one runs to the last END before the next
+        program.
+        """
         splitter, whole, last = self._splitter, first, first
         for last in self._pieces_after(first):
             if _CLOSES_A_BLOCK.match(self._text, last.start, last.end):
                 whole = last
         if whole is first and splitter.delimiter != ";":
             tokens = each_token(self._text[first.start : first.end], splitter.sql_mode)
-            # With no END in sight, the server is the one to say what is wrong.
+            # A BEGIN with no END is sent whole, so that the server reports the error.
             whole = last if any(token[0].upper() == "BEGIN" for token in tokens) else first
         splitter.position = whole.resume
         return whole._replace(start=first.start)
 
     def _with_semicolon(self, piece: Piece) -> Piece:
-        """END;$$ keeps its semicolon, which the hashes of frozen files include."""
+        """The piece with the semicolon of an END;$$, which the hashes of frozen files include."""
         splitter = self._splitter
         if splitter.delimiter != piece.ended_by == ";":
             following = splitter.skip_blanks(piece.resume)
@@ -230,18 +232,20 @@ class _Reader:
         return piece
 
     def _pieces_after(self, piece: Piece) -> Iterator[Piece]:
+        """The following pieces, up to a delimiter, a DELIMITER line or the next stored program."""
         splitter = self._splitter
         while piece.ended_by == ";":
             start = splitter.skip_blanks(piece.resume)
             piece = splitter.piece_at(start, at_semicolons=True)
-            if splitter.is_command(start) or _created_kind(self._statement(piece)) in _PROGRAMS:
+            if splitter.is_command(start) or self._kind_created_by(piece) in _PROGRAMS:
                 return
             if piece.end > piece.start:
                 yield piece
 
     def _obey(self, statement: str, piece: Piece) -> None:
+        """Follow a statement that creates no object, or refuse it."""
         cursor = Cursor(statement, self._splitter.sql_mode)
-        if cursor.accept(*_FRAMES) or statement.upper() == "BEGIN":
+        if cursor.accept(*_IGNORED) or statement.upper() == "BEGIN":
             return
         if cursor.peek() == "CREATE":
             self._create(statement, piece)
@@ -258,7 +262,7 @@ class _Reader:
             raise ValueError(f"{excerpt(statement)} is not a definition")
 
     def _drop(self, cursor: Cursor) -> None:
-        """Only what the file itself made goes, such as a dump's stand-in for a view."""
+        """Forget objects that the file itself created, such as a dump's placeholder for a view."""
         cursor.take()
         kind = Kind(cursor.take().upper())
         while cursor.accept("IF EXISTS", ",") or cursor.peek():
@@ -268,7 +272,7 @@ class _Reader:
         context = self._session.context
         is_recoded = any(piece.start in stretch for stretch in self._recoded)
         if is_recoded and not (statement.isascii() or (context.charset or "utf8")[:4] == "utf8"):
-            context = context._replace(charset="utf8mb4")  # in which statements travel
+            context = context._replace(charset="utf8mb4")  # statements are sent as UTF-8
         database, definition = parse_qualified(statement, context)
         if database:
             self._name_database(database)
@@ -301,19 +305,8 @@ class _Reader:
         self._database = database
 
 
-def _created_kind(statement: str) -> str:
-    if statement[:6].upper() != "CREATE":
-        return ""
-    if head := PLAIN_HEAD.match(statement):
-        return head["kind"].upper()
-    if not (cursor := Cursor(statement)).accept("CREATE OR REPLACE", "CREATE"):
-        return ""
-    Options.read(cursor)
-    return cursor.accept(*KIND_WORDS)
-
-
 def _without_liquibase_delimiters(text: str) -> str:
-    """One counts only at the end of a line. A semicolon takes its place."""
+    """The text with a semicolon for each Liquibase endDelimiter that ends a line."""
     for mark in set(_LIQUIBASE_DELIMITER.findall(text)):
         text = re.sub(rf"(?m)(?<!\*){re.escape(mark)}(?=[ \t]*+$)", ";".ljust(len(mark)), text)
     return text

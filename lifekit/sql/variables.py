@@ -1,14 +1,16 @@
-"""What a statement assigns to, and the texts that an expression may come to."""
+"""Find the variables that a statement assigns, and the strings that they may then hold."""
 
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise, product
 
-from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.blocks import Fragment, split
 from lifekit.sql.lexer import quote, value_of
+from lifekit.sql.nesting import closing, outermost
+from lifekit.sql.set_list import is_server_wide, set_list
 from lifekit.sql.statement import UNKNOWN
 
-Texts = frozenset[str]  # empty for NULL
+Texts = frozenset[str]  # the values that a string may have; empty for NULL
 ANYTHING = Texts([UNKNOWN])
 SETTING = "@@SESSION."
 
@@ -25,7 +27,7 @@ def variables_in(code: str) -> set[str]:
 
 
 def name_of(variable: Fragment) -> str | None:
-    """`@name`, a setting or a program's own variable. None for any other expression."""
+    """The name of a user variable or a local variable. None for any other expression."""
     words = variable.words
     if words[:1] == ["@"] != words[1:2] and all("." in pair for pair in pairwise(words[1:])):
         return _user_variable("".join(token[0] for token in variable.tokens[1:]) or "``")
@@ -33,7 +35,7 @@ def name_of(variable: Fragment) -> str | None:
 
 
 def assignments(statement: Fragment) -> Iterator[tuple[str, Fragment | None]]:
-    """Each variable or setting that it may assign, with the expression if it has one."""
+    """Each variable or setting that a statement may assign, with the expression if it is known."""
     words = statement.words
     if words[0] == "SET":
         yield from _of_set(statement)
@@ -52,7 +54,7 @@ def assignments(statement: Fragment) -> Iterator[tuple[str, Fragment | None]]:
 
 
 def texts_of(expression: Fragment, known: Mapping[str, Texts], sql_mode: str | None) -> Texts:
-    """With UNKNOWN for each part that only the server can work out."""
+    """The strings that an expression may yield, with UNKNOWN for each part that cannot be told."""
 
     def of(part: Fragment) -> Texts:
         return texts_of(part, known, sql_mode)
@@ -76,7 +78,7 @@ def texts_of(expression: Fragment, known: Mapping[str, Texts], sql_mode: str | N
         results = (expression.part(s, outermost(words, ("WHEN", "ELSE", "END"), s)) for s in starts)
         return Texts().union(*map(of, results))
     opening = int(words[0] != "(")
-    if words[opening] != "(" or outermost(words, (), opening + 1) != len(words) - 1:
+    if words[opening] != "(" or closing(words, opening) != len(words) - 1:
         return ANYTHING
     if not opening:
         return of(expression.part(1, -1))
@@ -103,16 +105,15 @@ def _result_of(function: str, arguments: list[Texts]) -> Texts:
 
 
 def _of_set(statement: Fragment) -> Iterator[tuple[str, Fragment | None]]:
-    for part in split(statement, 1):
-        equals = outermost(part.words, ["="])
-        target = part.part(0, equals - (part.words[equals - 1] == ":"))
-        if part.words[0] in ("NAMES", "CHARACTER", "CHARSET"):
+    for each in set_list(statement):
+        target, value = each
+        if each.sets_character_set:
             yield from ((SETTING + name, None) for name in _OF_NAMES)
-        elif equals == len(part.words) or not target.words:
+        elif not value.tokens:
             continue
         elif name := name_of(target):
-            yield name, part.part(equals + 1)
-        elif {"GLOBAL", "PERSIST", "PERSIST_ONLY", "NEW"}.isdisjoint(target.words):
+            yield name, value
+        elif not is_server_wide(target) and target.words[0] != "NEW":
             yield SETTING + target.names[-1], None
 
 

@@ -8,13 +8,13 @@ from enum import IntEnum
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.exact_tables import exactly
 from lifekit.deploy.database.kinds import KINDS, STORED
-from lifekit.deploy.database.kinds.table import without_counter
 from lifekit.deploy.database.kinds.trigger import live_order, placed
 from lifekit.deploy.database.ledger import batches
 from lifekit.deploy.database.statements import PINNED
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import as_valid_text, quote
 from lifekit.sql.ordering import used_first
+from lifekit.sql.table_text import without_counter
 
 _LENIENT = PINNED._replace(sql_mode="NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES")
 _COLUMNS = """
@@ -29,8 +29,8 @@ _VERSIONED = re.compile(r"(?m)^\).* WITH SYSTEM VERSIONING")
 _PERIOD = re.compile(r"PERIOD FOR SYSTEM_TIME \((`.+?`), (`.+?`)\)")
 
 
-class Suspicion(IntEnum):
-    """What may have changed. Each includes those before it."""
+class ChangeLevel(IntEnum):
+    """What a test may have changed. Each level includes those before it."""
 
     ROWS = 1
     TABLES = 2
@@ -38,6 +38,8 @@ class Suspicion(IntEnum):
 
 
 class Restorer:
+    """Remembers a database's tables, rows and objects as they are when it is made."""
+
     def __init__(self, catalog: Catalog, ignored: Collection[str]) -> None:
         self._catalog, self._session, self._ignored = catalog, catalog.session, ignored
         self._session.run(f"SET SESSION foreign_key_checks = 0, group_concat_max_len = {2**24}")
@@ -61,10 +63,10 @@ class Restorer:
         views = (each for each in self._objects.values() if each.kind is Kind.VIEW)
         self._under_views = {name for view in views for name in view.uses[0]}
 
-    def restore(self, suspicion: Suspicion) -> None:
-        if suspicion >= Suspicion.OBJECTS and self._read_options() != self._options:
+    def restore(self, level: ChangeLevel) -> None:
+        if level >= ChangeLevel.OBJECTS and self._read_options() != self._options:
             self._restore_options()
-        remade = self._altered_tables() if suspicion >= Suspicion.TABLES else set()
+        remade = self._altered_tables() if level >= ChangeLevel.TABLES else set()
         kept = self._shapes.keys() - remade
         digests = self._read_digests(self._digests.keys() & kept, kept - self._digests.keys())
         changed = {name for name in kept if digests.get(name) != self._digests.get(name)}
@@ -74,11 +76,11 @@ class Restorer:
             if counter != (wanted := self._counters.get(name, counter)):
                 self._run(f"ALTER TABLE {quote(name)} AUTO_INCREMENT = {wanted:d}")
         self._catalog.sender.enter()
-        if suspicion >= Suspicion.OBJECTS or remade:
+        if level >= ChangeLevel.OBJECTS or remade:
             self._restore_objects()
 
     def _altered_tables(self) -> set[str]:
-        """It drops those that are new."""
+        """Drop the tables that are new, and return those that were altered or dropped."""
         now = self._read_shapes(self._list_tables())
         odd = {name for name, shape in self._shapes.items() if now.get(name) != shape}
         for name in now.keys() - self._shapes.keys():
@@ -90,7 +92,7 @@ class Restorer:
         self._run(self._texts.get(table, self._shapes[table]))
 
     def _restore_rows(self, table: str, *, is_altered: bool) -> None:
-        """No trigger may fire. A DELETE is the quickest way, where none would."""
+        """Refill a table without firing a trigger. DELETE is the quickest way, where it is safe."""
         triggers = [each for each in self._objects.values() if _is_on(each, table)]
         refill = self._refills.get(table)
         is_plain = self._types[table] != "SEQUENCE" and table not in self._versioned
@@ -131,7 +133,7 @@ class Restorer:
         self._catalog.sender.enter()
 
     def _copy_rows(self) -> dict[str, str]:
-        """Into temporary tables, which no test sees. Gives the statement that refills each."""
+        """Copy all rows into temporary tables, and return the statement that refills each table."""
         refills = {}
         for number, table in enumerate(self._digests):
             period = self._period_of(table)
@@ -171,7 +173,10 @@ class Restorer:
         return {rows[0][0]: without_counter(as_valid_text(rows[0][1])) for rows in shown}
 
     def _read_digests(self, tables: Set[str], empty: Set[str] = frozenset()) -> dict[str, object]:
-        """Of those that have rows. CHECKSUM TABLE cannot tell ('ab', 'c') from ('a', 'bc')."""
+        """A digest of each table that has rows. Those in `empty` are only tested for a row.
+
+        CHECKSUM TABLE would not do: it cannot tell ('ab', 'c') from ('a', 'bc').
+        """
         names, queries = [*tables, *empty], list[str]()
         for name in names:
             values = (
@@ -191,7 +196,7 @@ class Restorer:
         return {names[at]: digest for at, digest in rows if digest is not None}
 
     def _read_options(self) -> str:
-        """The database's own, such as its collation."""
+        """The database's own options, such as its collation."""
         name = quote(self._catalog.database)
         return str(self._session.rows(f"SHOW CREATE DATABASE {name}")[0][1].partition(name)[2])
 
@@ -206,7 +211,7 @@ class Restorer:
         return {name: counter or 1 for name, counter in rows if name in counting}
 
     def _read_objects(self) -> dict[Key, Definition]:
-        """Triggers stand in their order of firing."""
+        """Every stored program and view, with the triggers in their order of firing."""
         lives = [live for kind in STORED for live in self._catalog.objects(kind)]
         self._catalog.read_ahead(lives)
         groups = live_order([live for live in lives if live.kind is Kind.TRIGGER]).values()

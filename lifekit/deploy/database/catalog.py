@@ -1,6 +1,5 @@
 """Read-only questions about the live server."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +22,7 @@ from lifekit.sql.definition import (
     parse_qualified,
     with_host,
 )
+from lifekit.sql.grants import Grant, grants_in
 from lifekit.sql.lexer import as_valid_text, literal, quote
 from lifekit.sql.server import Server
 
@@ -238,20 +238,20 @@ class Catalog:
             or self.privileges.holds("SELECT", *(["mysql", "proc"] if self.is_mariadb else []))
         )
 
-    def all_routine_grants(self) -> dict[Key, list[tuple[str, str, str]]] | None:
-        grants: dict[Key, list[tuple[str, str, str]]] = {}
+    def all_routine_grants(self) -> dict[Key, list[Grant]] | None:
+        grants: dict[Key, list[Grant]] = {}
         try:
             rows = self.session.rows(_ROUTINE_GRANTS)
         except AccessDeniedError:
             return None
-        for kind, name, user, host, held in rows:
-            grants.setdefault((Kind(kind), name.lower()), []).append((user, host, held))
+        for grant in grants_in(rows):
+            grants.setdefault((grant.kind, grant.name.lower()), []).append(grant)
         return grants
 
-    def grants_on(self, kind: Kind, name: str) -> list[tuple[str, str, str]]:
-        """User, host and privileges of each grant on a routine. The account must see them."""
+    def grants_on(self, kind: Kind, name: str) -> list[Grant]:
+        """What is granted on a routine. The account must see them."""
         query = f"{_ROUTINE_GRANTS} AND Routine_type = '{kind}' HAVING name = {literal(name)}"
-        return [row[2:] for row in self.session.rows(query)]
+        return grants_in(self.session.rows(query))
 
     def account_exists(self, account: str) -> bool | None:
         """None if this account may not tell."""
@@ -282,24 +282,6 @@ class Catalog:
             if any(name in (view.rendering or name).lower() for _, name in plain)
         ]
         return {*plain, *views}
-
-    def table_shape(self, name: str) -> list[str]:
-        """Columns, unique keys, checks and engine, a line each, spelled alike on every server."""
-        created = as_valid_text(self.session.rows(f"SHOW CREATE TABLE {quote(name)}")[0][1])
-        shape = []
-        for line in created.splitlines()[1:]:
-            line = re.sub(r"/\*!\d+ | \*/|`|,$", "", line.strip())
-            line = re.sub(r"(?<=int)\(\d+\)| DEFAULT NULL| (CHARACTER SET|COLLATE) \w+", "", line)
-            if engine := re.match(r"\).*?(ENGINE=\w+)", line):
-                shape.append(engine[1])
-            elif check := re.fullmatch(r"CONSTRAINT \S+ CHECK (.*)", line):
-                shape.append("CHECK " + re.sub(r"[()]", "", check[1]))
-            elif not line.startswith("KEY "):  # a DBA's extra index changes no result
-                shape.append(line.replace("INVISIBLE AUTO_INCREMENT", "AUTO_INCREMENT INVISIBLE"))
-        # A key that the server generated serves as well as ours, though it stands first.
-        if shape[0].startswith("my_row_id ") and "PRIMARY KEY (my_row_id)" in shape:
-            shape.insert(shape.index("PRIMARY KEY (my_row_id)") - 1, shape.pop(0))
-        return [line.replace("my_row_id", "id") for line in shape]
 
     def read_ahead(self, lives: Iterable[LiveObject | None]) -> None:
         """Fetch many objects' texts together. What fails is left to be read, and to fail, alone."""

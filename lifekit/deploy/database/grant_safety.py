@@ -1,8 +1,6 @@
 """Make sure, before a routine is replaced, that this account may do it and can keep its grants."""
 
-from collections import defaultdict
 from functools import cached_property
-from typing import TypeAlias
 
 from lifekit.db.diagnosis import error_number
 from lifekit.deploy.database.accounts import Account, database_grant
@@ -11,11 +9,11 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.errors import AccessDeniedError, DeployError
-from lifekit.sql.definition import Definition, Key, Kind, quote_account
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.grants import Grant, grant_statements
 from lifekit.sql.lexer import literal, quote
 from lifekit.text import some
 
-Grant: TypeAlias = tuple[str, str, str]  # user, host and privileges
 _SPECIFIC_ACCESS_DENIED = 1227
 
 
@@ -26,7 +24,7 @@ class GrantSafety:
 
     @property
     def drop_erases_grants(self) -> bool:
-        """MariaDB replaces a routine without dropping it."""
+        """Whether replacing a routine erases its grants. MariaDB replaces one without a DROP."""
         catalog = self._catalog
         return not catalog.is_mariadb and catalog.variable("automatic_sp_privileges") == "ON"
 
@@ -39,14 +37,14 @@ class GrantSafety:
         return self._catalog.all_routine_grants()
 
     def held(self, routine: Definition) -> list[Grant] | None:
-        """With those that a cut-off run left parked. None if they are hidden."""
+        """The routine's grants, with any that an interrupted run parked. None if hidden."""
         if self._all is None:
             return None
         keys = (routine.key, (Kind.PROCEDURE, grant_holder(routine)))
-        return list(dict.fromkeys(grant for key in keys for grant in self._all.get(key, ())))
+        return [grant for key in keys for grant in self._all.get(key, ())]
 
     def risk(self, routine: Definition) -> str | None:
-        """Why this account would lose the routine's grants, and the SQL that avoids or mends it."""
+        """A message if this account would lose the routine's grants, with SQL to keep them."""
         if not self.drop_erases_grants:
             return None
         catalog, grants = self._catalog, self.held(routine)
@@ -73,11 +71,13 @@ class GrantSafety:
         )
 
     def moment_of_denial(self, routines: list[Definition]) -> str | None:
-        """What to say beforehand about callers who hold only a routine-level grant."""
+        """A warning if callers with only a routine-level grant may be denied during the swap."""
         granted = {str(each): grants for each in routines if (grants := self.held(each))}
         if not (granted and self.drop_erases_grants):
             return None
-        accounts = {str(Account(*who)) for grants in granted.values() for *who, _ in grants}
+        accounts = {
+            str(Account(*each.account.rsplit("@", 1))) for held in granted.values() for each in held
+        }
         return (
             f"While {some(list(granted))} is replaced, {some(sorted(accounts))} may be denied "
             "for a moment, because MySQL erases routine-level grants on DROP. To avoid that, "
@@ -86,6 +86,7 @@ class GrantSafety:
         )
 
     def check_ownership(self, live: LiveObject) -> None:
+        """Refuse to go on if this account may not replace or drop the routine."""
         if self.is_shielded(live):
             account = Account.parse(self._catalog.account)
             raise DeployError(
@@ -108,13 +109,3 @@ class GrantSafety:
             except AccessDeniedError as error:
                 self._shielded[live.definer] = error_number(error) == _SPECIFIC_ACCESS_DENIED
         return self._shielded[live.definer]
-
-
-def grant_statements(grants: list[Grant], on: str, *, revoke: bool = False) -> list[str]:
-    """As few as can be, since callers are denied until the last has run."""
-    accounts = defaultdict(list)
-    for user, host, held in grants:
-        privileges = held.upper().replace("GRANT", "GRANT OPTION")
-        accounts[privileges].append(quote_account(f"{user}@{host}"))
-    verb, to = ("REVOKE", "FROM") if revoke else ("GRANT", "TO")
-    return [f"{verb} {held} {on} {to} {', '.join(who)}" for held, who in accounts.items()]

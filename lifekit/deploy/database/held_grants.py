@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
-from lifekit.db.connection import Row
 from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.database.accounts import Dialect
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.errors import AccessDeniedError
 from lifekit.sql.definition import Kind, quote_account
-from lifekit.sql.grants import NO_NEW_ACCOUNT, Grant
+from lifekit.sql.grants import NO_NEW_ACCOUNT, Grant, grants_in
 
 _NO_SUCH_ACCOUNT = (1133, 1410)
 
@@ -20,18 +20,22 @@ class HeldGrants:
         self._catalog = catalog
 
     def holds(self, grant: Grant) -> bool | None:
-        """None if this account may not see."""
+        """Whether the grant is in place, or None if this account may not see it."""
         held = self._on_views if grant.kind is Kind.VIEW else self._on_routines
         spellings = (grant, grant._replace(account=f"{grant.account}%"))
         return None if held is None else any(_folded(each) in held for each in spellings)
 
     def all(self) -> list[Grant] | None:
+        """Every grant that this account can see, or None if those on routines are hidden."""
         if self._on_routines is None:
             return None
         return sorted([*self._on_routines.values(), *(self._on_views or {}).values()])
 
     def account_exists(self, account: str, *, may_try: bool) -> bool | None:
-        """Granting nothing tells an account that may not read the list of them."""
+        """Whether an account exists, or None if that cannot be told.
+
+        If mysql.user is hidden, `may_try` allows a GRANT USAGE, which fails for a missing account.
+        """
         catalog = self._catalog
         exists = catalog.account_exists(account + "%" * account.endswith("@"))
         if exists is not None or not may_try:
@@ -47,7 +51,10 @@ class HeldGrants:
         return True
 
     def on_columns(self, grant: Grant) -> list[str] | None:
-        """Where the account holds the same on a view's columns, which a REVOKE takes too."""
+        """The view's columns on which the account holds the same privilege. None if that is hidden.
+
+        A REVOKE on the view takes those away too.
+        """
         user, _, host = grant.account.rpartition("@")
         where = (
             "WHERE Db = DATABASE() AND Table_name = %s AND User = %s AND Host IN (%s, %s) "
@@ -65,8 +72,7 @@ class HeldGrants:
     @cached_property
     def _on_routines(self) -> dict[Grant, Grant] | None:
         found = self._catalog.all_routine_grants()
-        rows = ((*key, *row) for key, listed in (found or {}).items() for row in listed)
-        return None if found is None else _each_privilege(rows)
+        return None if found is None else _indexed(chain(*found.values()))
 
     @cached_property
     def _on_views(self) -> dict[Grant, Grant] | None:
@@ -75,18 +81,12 @@ class HeldGrants:
                 "SELECT 'VIEW', Table_name, User, Host, CONCAT(Table_priv) "
                 "FROM mysql.tables_priv WHERE Db = DATABASE()"
             )
-            return _each_privilege(rows)
+            return _indexed(grants_in(rows))
         return None
 
 
-def _each_privilege(rows: Iterable[Row]) -> dict[Grant, Grant]:
-    found = (
-        Grant(privilege, Kind(kind), name, f"{user}@{host}")
-        for kind, name, user, host, listed in rows
-        for privilege in listed.upper().replace("GRANT", "GRANT OPTION").split(",")
-        if privilege
-    )
-    return {_folded(each): each for each in found}
+def _indexed(grants: Iterable[Grant]) -> dict[Grant, Grant]:
+    return {_folded(each): each for each in grants}
 
 
 def _folded(grant: Grant) -> Grant:

@@ -8,7 +8,7 @@ from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.hazards import Hazard, Risk
 from lifekit.deploy.planning.state import State
-from lifekit.sql.calls import calls_in, keeps_signature, signature_of
+from lifekit.sql.calls import argument_counts, keeps_signature, signature_of
 from lifekit.sql.definition import Definition, Key
 from lifekit.text import some
 
@@ -60,7 +60,7 @@ def _is_broken(
     """An edited caller was written for the new signature, unless it has the wrong count."""
     if old.key[1] not in caller.rest.lower():
         return False
-    counts = [call.arguments for call in calls_in(caller) if call.key == old.key]
+    counts = argument_counts(caller, old.key)
     if not (new and is_edited):
         return bool(counts)
     return any(count != len(signature_of(new).parameters) for count in counts)

@@ -14,7 +14,8 @@ from lifekit.deploy.database.kinds.base import (
 )
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.sql.definition import Definition, Kind
-from lifekit.sql.lexer import each_token
+from lifekit.sql.lexer import scan
+from lifekit.sql.nesting import with_depth
 from lifekit.sql.references import hidden_tables, unqualified
 from lifekit.sql.server import Server
 
@@ -36,7 +37,7 @@ class View(ObjectKind):
     has_cased_name = True
 
     def unambiguous(self, shown: Definition, live: LiveObject, server: Server) -> Definition:
-        """SHOW CREATE drops the database's name, even from a table that is named like a CTE."""
+        """The definition with its full query, if SHOW CREATE made a table look like a CTE."""
         if not hidden_tables(live.rendering or "", server.database):
             return shown
         return replace(shown, rest=shown.rest.replace(shown.view.query, live.rendering or "", 1))
@@ -64,7 +65,7 @@ class View(ObjectKind):
         yield from attribute("CHECK OPTION", expected.view.check_option, found.view.check_option)
         yield from attribute("SQL SECURITY", expected.security, found.security)
         algorithms = [each.header.algorithm or "UNDEFINED" for each in (expected, found)]
-        # The server turns MERGE down for a query that cannot be merged.
+        # The server stores UNDEFINED in place of MERGE for a query that cannot be merged.
         if algorithms != ["MERGE", "UNDEFINED"] or pair.live.extra == "YES":
             yield from attribute("ALGORITHM", *algorithms)
 
@@ -77,16 +78,15 @@ class View(ObjectKind):
 
 def in_lines(query: str) -> str:
     """The server's one long line, broken at its clauses and after each outermost column."""
-    pieces, position, depth, previous = [], 0, 0, ""
-    for token in each_token(query):
-        word, gap = token[0], query[position : token.start()]
+    tokens, pieces, position, previous = scan(query), [], 0, ""
+    for token, (word, depth) in zip(tokens, with_depth(each[0] for each in tokens), strict=True):
+        gap = query[position : token.start()]
         if previous and "\n" not in gap:
             is_join = word in ("left", "right", "join") and previous[-1] in "`)"
             if depth == 0 and word in _STARTS_A_LINE and gap == " ":
                 gap = "\n"
             elif (depth == 0 and previous == ",") or (is_join and gap == " "):
                 gap = "\n    "
-        depth += {"(": 1, ")": -1}.get(word, 0)
         pieces += [gap, word]
         position, previous = token.end(), word
     return "".join(pieces)

@@ -1,4 +1,4 @@
-"""Empty temporary tables, in place of those that programs create as they run."""
+"""Mock the tables that programs create as they run, with empty temporary ones."""
 
 import re
 from collections import defaultdict
@@ -9,10 +9,12 @@ from itertools import islice, product
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.lint.placeholders import BEFORE_AN_OPERAND
 from lifekit.sql.anatomy import Cursor
-from lifekit.sql.blocks import Fragment, outermost, split
-from lifekit.sql.definition import Key, Kind
+from lifekit.sql.blocks import Fragment, split
+from lifekit.sql.calls import key_of
+from lifekit.sql.definition import Key
 from lifekit.sql.lexer import quote, unquote
-from lifekit.sql.references import table_positions
+from lifekit.sql.nesting import outermost
+from lifekit.sql.references import calls, table_positions
 
 _MOST_COMBINATIONS = 8
 _LONGEST_NAME = 64
@@ -23,7 +25,7 @@ _CREATES = re.compile(r"(?i)\bcreate\b")
 
 @dataclass(frozen=True)
 class Shape:
-    """`body` follows the name in a CREATE TABLE. It is None where only running would tell."""
+    """A table that a program creates. `body` follows its name, and is None if it cannot be told."""
 
     name: str
     body: str | None
@@ -33,8 +35,8 @@ class Shape:
 
 
 @dataclass
-class Habits:
-    """What one program does that bears on the tables that it and others may find."""
+class TableEffects:
+    """The tables and indexes that one program creates, and the procedures that it calls."""
 
     shapes: list[Shape] = field(default_factory=list)
     calls: set[Key] = field(default_factory=set)
@@ -42,13 +44,8 @@ class Habits:
     indexes: set[str] = field(default_factory=set)
 
 
-def text_of(fragment: Fragment) -> str:
-    tokens = fragment.tokens
-    return tokens[0].string[tokens[0].start() : tokens[-1].end()] if tokens else ""
-
-
 def query_start(words: list[str]) -> int:
-    """Of the query that fills a new table or view, or else the end."""
+    """The index of the query that fills a new table or view, or else `len(words)`."""
     for at, word in enumerate(words[3:], 3):
         if word in ("SELECT", "WITH") and words[at + 1 : at + 2] != ["PARSER"]:
             while words[at - 1] == "(":
@@ -58,7 +55,7 @@ def query_start(words: list[str]) -> int:
 
 
 def select_list(query: Fragment) -> list[Fragment] | None:
-    """None where a * or an unusual form hides the columns."""
+    """A query's selected expressions, or None where a * or an unusual form hides them."""
     words = query.words
     start = outermost(words, ["SELECT"]) + 1
     start += words[start : start + 1] in (["DISTINCT"], ["ALL"])
@@ -66,36 +63,36 @@ def select_list(query: Fragment) -> list[Fragment] | None:
     return items if items and all(item.words[-1] != "*" for item in items) else None
 
 
-def habits_of(fragments: list[Fragment], sql_mode: str | None) -> Habits:
-    habits = Habits()
+def table_effects_of(fragments: list[Fragment], sql_mode: str | None) -> TableEffects:
+    effects = TableEffects()
     for fragment in fragments:
         words = fragment.words
-        habits.creates_dynamically |= any(w[0] in "'\"" and _CREATES.search(w) for w in words)
+        effects.creates_dynamically |= any(w[0] in "'\"" and _CREATES.search(w) for w in words)
         if fragment.is_expression or not words:
             continue
-        cursor = Cursor(text_of(fragment), sql_mode)
-        if cursor.accept("CALL"):
-            habits.calls.add((Kind.PROCEDURE, cursor.name()[1].lower()))
+        cursor = Cursor(fragment.text, sql_mode)
+        if words[0] == "CALL":
+            effects.calls |= {key_of(each) for each in calls(fragment.tokens) if each.first == 1}
         elif cursor.accept("CREATE OR REPLACE", "CREATE"):
             cursor.skip_to(["TABLE", "VIEW", "INDEX"])
             kind = cursor.accept("TABLE", "VIEW", "INDEX")
             cursor.accept("IF NOT EXISTS")
             name = cursor.name()[1]
             if kind == "INDEX":
-                habits.indexes.add(name.lower())
+                effects.indexes.add(name.lower())
             elif kind:
                 shape = (kind == "TABLE" and _shape(name, cursor, fragment)) or Shape(name, None)
-                habits.shapes.append(replace(shape, is_temporary="TEMPORARY" in words[:4]))
+                effects.shapes.append(replace(shape, is_temporary="TEMPORARY" in words[:4]))
         elif words[0] in ("ALTER", "RENAME") and {"COLUMN", "ADD", "CHANGE", "TO"} & set(words):
             named = table_positions(fragment.tokens) | {
                 n + 1 for n, w in enumerate(words[:-1]) if w == "TO"
             }
-            habits.shapes += [Shape(unquote(fragment.tokens[at][0]), None) for at in sorted(named)]
-    return habits
+            effects.shapes += [Shape(unquote(fragment.tokens[at][0]), None) for at in sorted(named)]
+    return effects
 
 
 def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
-    """A filling query is never run. Only the names of its columns are taken."""
+    """The shape in a CREATE TABLE. Of a query that fills it, only the columns' names are used."""
     mode = cursor.sql_mode
     if cursor.accept("LIKE", "( LIKE"):
         start, like = cursor.start, cursor.name()[1]
@@ -116,34 +113,37 @@ def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
 
 
 def _column_name(item: Fragment) -> str:
-    """With no alias, an expression's own text is its name."""
+    """The name of a selected column: its alias, or else its text."""
     *_, before, last = ["", *item.words]
     is_expression = last in (")", "END", "NULL") or before in {"@", "IS", *BEFORE_AN_OPERAND}
     is_expression |= last.isdecimal()
-    name = text_of(item) if is_expression else unquote(item.tokens[-1][0].strip("'") or "``")
+    name = item.text if is_expression else unquote(item.tokens[-1][0].strip("'") or "``")
     return name if len(name) <= _LONGEST_NAME else ""
 
 
-class StandIns:
-    """A program sees its own tables and those of what it calls; failing that, anyone's."""
+class MockTables:
+    """Creates the mocks that a statement needs.
+
+    A program sees the tables that it and its callees create, or failing that any other program's.
+    """
 
     def __init__(
         self,
-        habits: Mapping[Key, Habits],
+        effects: Mapping[Key, TableEffects],
         permanent: set[str],
         run: Callable[[str, str | None], None] | None,
     ) -> None:
-        """With no `run`, no table is made."""
-        self._habits, self._permanent, self._run = habits, permanent, run
+        """`run` sends a statement under an sql_mode. Without it, no mock is created."""
+        self._effects, self._permanent, self._run = effects, permanent, run
         self._callers: dict[Key, list[Key]] = defaultdict(list)
         self._makers: dict[str, dict[Shape, list[Key]]] = defaultdict(lambda: defaultdict(list))
-        for key, each in habits.items():
+        for key, each in effects.items():
             for called in each.calls:
                 self._callers[called].append(key)
             for shape in each.shapes:
                 self._makers[shape.name.lower()][shape].append(key)
         self._dynamic = self._leading_to(
-            k for k, each in habits.items() if each.creates_dynamically
+            k for k, each in effects.items() if each.creates_dynamically
         )
         self._visible: dict[str, dict[Key | None, dict[Shape, int]]] = {}
         self._installed: dict[str, Shape] = {}
@@ -156,8 +156,8 @@ class StandIns:
     def may_be_created_dynamically(self) -> bool:
         return self._program in self._dynamic
 
-    def settings(self, tables: set[str]) -> Iterator[bool]:
-        """Puts each combination of shapes in place in turn. False for one that cannot be made."""
+    def each_combination(self, tables: set[str]) -> Iterator[bool]:
+        """Create each combination of these tables' shapes, and yield whether that succeeded."""
         for name in tables & self._installed.keys():
             if not self._choices(name):
                 self._remove(name)
@@ -169,21 +169,22 @@ class StandIns:
             yield False
 
     def covers(self, table: str) -> bool:
+        """Whether the table has a mock in the current program."""
         return bool(self._choices(table.lower()))
 
     def are_temporary(self, tables: set[str]) -> bool:
-        """Whether no stand-in among them is for a lasting table."""
+        """Whether each of these tables that has a mock is temporary in the programs too."""
         return all(shape.is_temporary for name in tables for shape in self._choices(name))
 
     def creates_index(self, name: str) -> bool:
-        return any(name in each.indexes for each in self._habits.values())
+        return any(name in each.indexes for each in self._effects.values())
 
     def clear(self) -> None:
         for name in list(self._installed):
             self._remove(name)
 
     def _choices(self, name: str) -> list[Shape]:
-        """Calls are followed only for a name that can mean several tables."""
+        """The shapes that a table may have in the current program."""
         shapes = list(self._makers.get(name, {}))
         if shapes and name in self._permanent:
             return self._reached(name)
@@ -200,7 +201,7 @@ class StandIns:
         return sorted(distances, key=distances.__getitem__)
 
     def _leading_to(self, programs: Iterable[Key]) -> dict[Key, int]:
-        """They and whatever calls them, each with the number of calls between."""
+        """These programs and all their callers, each with the number of calls between."""
         distances = dict.fromkeys(programs, 0)
         for called in (pending := list(distances)):
             new = [each for each in self._callers[called] if each not in distances]

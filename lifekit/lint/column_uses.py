@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.lint.placeholders import BEFORE_AN_OPERAND, row_references
-from lifekit.sql.blocks import Fragment, outermost
-from lifekit.sql.definition import Key, Kind
-from lifekit.sql.references import NO_ALIAS, table_positions
+from lifekit.sql.blocks import Fragment
+from lifekit.sql.nesting import outermost
+from lifekit.sql.references import NO_ALIAS, Call, calls, table_positions
 from lifekit.sql.statement import Statement
 
 _AS = ["as", "("]  # after the name of a common table expression
@@ -29,7 +29,7 @@ _COLUMNS = """
 
 
 class Schema:
-    """Names are in lower case."""
+    """The names of a database's tables, views and columns, in lower case."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self.database = catalog, catalog.database.lower()
@@ -41,26 +41,21 @@ class Schema:
 
     @cached_property
     def columns(self) -> dict[str, set[str]]:
-        """Of each table and view."""
+        """The columns of each table and view."""
         found = defaultdict(set)
         for table, column in self._catalog.session.rows(self._catalog.harmlessly(_COLUMNS)):
             found[table].add(column)
         return {name: found[name] for name in self.relations}
 
-    def calls_in(self, fragment: Fragment) -> Iterator[tuple[Key, bool, int]]:
-        """The routines that it may call here, whether each name is qualified, and its token."""
-        names, tables = [*fragment.names, "", "", ""], table_positions(fragment.tokens)
-        for at, name in enumerate(fragment.names):
-            first = at - 2 if names[at - 1] == "." else at
-            if names[at + 1] == "." or (first < at and names[first] != self.database):
-                continue
-            if names[first - 1] == "call":
-                yield (Kind.PROCEDURE, name), first < at, at
-            elif names[at + 1] == "(" and first not in tables:
-                yield (Kind.FUNCTION, name), first < at, at
+    def calls_in(self, fragment: Fragment) -> Iterator[Call]:
+        """The fragment's calls that name no other database."""
+        found = calls(fragment.tokens)
+        return (c for c in found if (c.database or self.database).lower() == self.database)
 
 
 class Use(NamedTuple):
+    """One read or write of a table, or of one of its columns."""
+
     table: str
     column: str | None
     at: int  # the token
@@ -79,6 +74,8 @@ class _Block:
 
 
 class _Place(NamedTuple):
+    """Where a token stands within its statement."""
+
     block: _Block
     clause: str
     depth: int  # of parentheses, within the block
@@ -139,7 +136,7 @@ class _Statement:
         yield from columns
 
     def _copied(self) -> Iterator[Use]:
-        """As by CREATE TABLE a LIKE b."""
+        """The uses of b in CREATE TABLE a LIKE b."""
         words, names = self._words, self._names
         if "LIKE" in words[:12] and "SELECT" not in words[: (at := words.index("LIKE") + 1)]:
             at += 2 * (names[at : at + 2] == [self._schema.database, "."])
@@ -194,6 +191,7 @@ class _Statement:
             self._named[at] = table, alias
 
     def _is_target(self, at: int, alias: str, first: int) -> bool:
+        """Whether the table at this token is inserted into, deleted from or altered."""
         if self._verb != "DELETE":
             return self._verb in _ALTERING or (self._verb in _INSERTING and at == first)
         start = outermost(self._words, ["DELETE"]) + 1
@@ -234,6 +232,7 @@ class _Statement:
                     yield Use(table, names[at], at, is_hidden=is_hidden)
 
     def _aliased(self, block: _Block | None, at: int) -> list[str]:
+        """The table that the alias at this token means, as a list of one or none."""
         if self._words[at - 1] == "." and self._names[at - 2] != self._schema.database:
             return []
         while block and self._names[at] not in block.tables:
@@ -241,6 +240,7 @@ class _Statement:
         return [table] if block and (table := block.tables[self._names[at]]) else []
 
     def _having(self, block: _Block | None, column: str) -> list[str]:
+        """The tables with this column, in the innermost block that has any."""
         while block:
             tables = dict.fromkeys(filter(None, block.tables.values()))
             found = [table for table in tables if column in self._schema.columns[table]]
@@ -253,6 +253,7 @@ class _Statement:
         return (Use(table, name, at, writes, "*") for name in sorted(self._schema.columns[table]))
 
     def _shared(self, block: _Block, at: int) -> Iterator[Use]:
+        """The columns that a NATURAL JOIN compares."""
         tables = list(filter(None, block.tables.values()))
         counts = Counter(name for table in tables for name in self._schema.columns[table])
         for table in tables:

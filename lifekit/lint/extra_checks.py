@@ -1,15 +1,16 @@
-"""Faults that a server's PREPARE lets pass, found by counting, and told in the server's words."""
+"""Find the faults that PREPARE lets pass: omitted columns, and on MariaDB wrong calls."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.lint.usage import Schema
-from lifekit.sql.blocks import Fragment, outermost, split
+from lifekit.sql.blocks import Fragment
+from lifekit.sql.calls import arguments_of, key_of
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import unquote
 from lifekit.sql.lexer import words as words_of
-from lifekit.sql.references import table_positions
+from lifekit.sql.nesting import closing
+from lifekit.sql.references import Call, calls, table_positions
 
 _Fault = tuple[int, str]
 _REQUIRED_COLUMNS = """
@@ -19,42 +20,40 @@ _REQUIRED_COLUMNS = """
 """
 
 
-class Counting:
+class ExtraChecks:
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._schema = catalog, Schema(catalog)
-        self._rows = catalog.session.rows
+        self._catalog, self._rows = catalog, catalog.session.rows
         # Read now, while the session still has lifekit's own sql_mode.
         self._required = self._required_columns()
         self._parameter_counts = self._count_parameters() if catalog.is_mariadb else {}
-        self.built_in: set[str] = set()  # such a function takes the calls of its name
+        self.built_in: set[str] = set()  # these win over a stored function of the same name
         if catalog.is_mariadb:
             listed = self._rows("SELECT LOWER(`FUNCTION`) FROM information_schema.SQL_FUNCTIONS")
             self.built_in = {name for (name,) in listed}
 
     def faults(
-        self, fragment: Fragment, program: Definition, is_stand_in: Callable[[str], bool]
+        self, fragment: Fragment, program: Definition, is_mocked: Callable[[str], bool]
     ) -> Iterator[_Fault]:
-        words = fragment.words
+        """The error number and message that the server would give for each fault at run time."""
         if not fragment.is_expression and "STRICT" in (program.context.sql_mode or ""):
-            yield from self._omitted_columns(fragment, is_stand_in)
+            yield from self._omitted_columns(fragment, is_mocked)
         if not self._catalog.is_mariadb:
             return
-        for (kind, name), is_qualified, at in self._schema.calls_in(fragment):
-            if is_qualified and unquote(fragment.tokens[at - 2][0]) != self._catalog.database:
-                continue  # a database's name may differ only in its case
-            if kind is Kind.PROCEDURE:
-                is_call = (words[0], at) == ("CALL", 3 if is_qualified else 1)
+        for call in calls(fragment.tokens):
+            if call.database not in (None, self._catalog.database):  # letter case counts here
+                continue
+            if call.is_procedure:
+                is_stored = (fragment.words[0], call.first) == ("CALL", 1)
             else:
-                is_stored = (kind, name) in self._parameter_counts
-                is_call = is_stored and (is_qualified or name not in self.built_in)
-            if is_call:
-                yield from self._call(kind, fragment, at)
+                is_built_in = not call.database and call.name.lower() in self.built_in
+                is_stored = key_of(call) in self._parameter_counts and not is_built_in
+            if is_stored:
+                yield from self._of_call(call, len(arguments_of(call, fragment)))
 
-    def _call(self, kind: Kind, fragment: Fragment, at: int) -> Iterator[_Fault]:
-        name = unquote(fragment.tokens[at][0])
+    def _of_call(self, call: Call, given: int) -> Iterator[_Fault]:
+        kind, name = key_of(call)[0], call.name
         full_name = f"{kind} {self._catalog.database}.{name}"
-        given = len(split(fragment, at + 2, outermost(fragment.words, [], at + 2)))
-        expected = self._parameter_counts.get((kind, name.lower()))
+        expected = self._parameter_counts.get(key_of(call))
         if expected is None:
             yield 1305, f"{full_name} does not exist"
         elif given > expected or (given < expected and not self._has_defaults(kind, name)):
@@ -69,22 +68,23 @@ class Counting:
         return not {"default", ":"}.isdisjoint(words_of(parameters))
 
     def _omitted_columns(
-        self, fragment: Fragment, is_stand_in: Callable[[str], bool]
+        self, fragment: Fragment, is_mocked: Callable[[str], bool]
     ) -> Iterator[_Fault]:
+        """A fault for each column that has no default and that an INSERT leaves out."""
         words = [*fragment.words, "", ""]
         if words[0] not in ("INSERT", "REPLACE") or "IGNORE" in words[:4]:
             return
         at = min(table_positions(fragment.tokens), default=0)
         table = unquote(fragment.tokens[at][0])
-        if words[at + 1] != "(" or words[at + 2] in ("SELECT", "WITH", ")") or is_stand_in(table):
+        if words[at + 1] != "(" or words[at + 2] in ("SELECT", "WITH", ")") or is_mocked(table):
             return
-        listed = {unquote(word) for word in words[at + 2 : outermost(words, [], at + 2)]}
+        listed = {unquote(word) for word in words[at + 2 : closing(words, at + 1)]}
         for column in self._required.get(table, ()):
             if column.upper() not in listed:
                 yield 1364, f"Field '{column}' doesn't have a default value"
 
     def _required_columns(self) -> dict[str, list[str]]:
-        """A trigger may fill any column of its table."""
+        """Each table's columns that an INSERT must fill. A BEFORE INSERT trigger may fill any."""
         catalog = self._catalog
         if not catalog.privileges.holds("TRIGGER", catalog.database):
             return {}
