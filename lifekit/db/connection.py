@@ -20,6 +20,7 @@ from lifekit.db.diagnosis import (
     error_number,
     is_client_timeout,
 )
+from lifekit.db.local_home import DRIVER
 from lifekit.errors import ConnectionLostError, InvalidInputError, LifekitError
 from lifekit.sql.lexer import quote
 
@@ -246,7 +247,7 @@ def _engine(url: URL, database: str | None) -> Engine:
     use_after_login = database if database and not database.isascii() else None
     arguments = target.connect_arguments(url) | {"database": None if use_after_login else database}
     engine = create_engine(
-        f"{target.DRIVER}://",
+        f"{DRIVER}://",
         isolation_level="AUTOCOMMIT",
         pool_pre_ping=True,
         pool_reset_on_return=None,  # a session ends its own transaction, or is thrown away

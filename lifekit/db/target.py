@@ -10,8 +10,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from lifekit.db import connect_options, tls
-from lifekit.db.local_home import DRIVER as DRIVER
-from lifekit.db.local_home import LocalHome
+from lifekit.db.local_home import DRIVER, LocalHome
 from lifekit.db.option_file import read_options
 from lifekit.errors import CannotConnectError, InvalidInputError
 

@@ -12,6 +12,7 @@ from sqlalchemy import URL, Engine, event
 from lifekit.db import connect_options, driver, target
 from lifekit.db.connection import Row, Session, with_patience
 from lifekit.db.diagnosis import diagnose_login, diagnose_plainly
+from lifekit.db.local_home import DRIVER
 
 _ROWS_AT_ONCE = 1000
 _OTHER_DRIVERS_NAMES = {"passwd": "password", "read_default_file": "option_files"}
@@ -113,7 +114,7 @@ def login_of(session: Session) -> dict[str, Any]:
     has_tls = session.rows("SHOW STATUS LIKE 'Ssl_cipher'")[0][1]
     if has_tls and not any(name.startswith("ssl") for name in query):
         query["ssl_mode"] = "REQUIRED"
-    return target.connect_arguments(URL.create(target.DRIVER, query=query))
+    return target.connect_arguments(URL.create(DRIVER, query=query))
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

@@ -22,7 +22,7 @@ _BEFORE_A_NAME = {"column": "add|column|modify|change|drop", "table": r"create\s
 
 
 @dataclass
-class Doings:
+class DeclaredChanges:
     """A revision's statements about tables. They tell its changes from those made by hand."""
 
     texts: list[str] = field(default_factory=list)  # its statements, in lower case
@@ -94,7 +94,7 @@ class TableRecords:
             drifted += [name] * bool(shape and new is not None)
         return sorted(drifted)
 
-    def record(self, catalog: Catalog, declared: Doings | None = None) -> None:
+    def record(self, catalog: Catalog, declared: DeclaredChanges | None = None) -> None:
         """Record the changes since `note_drift`. With no `declared`, accept all as it is."""
         with suppress(AccessDeniedError):
             catalog.sender.run(create_table("lk_tables", self.name))
@@ -118,7 +118,7 @@ class TableRecords:
         self.note_drift(catalog)
         rows = self._rows(catalog).items()
         names = (name for name, (shape, _) in rows if may_have_changed(name, shape or ""))
-        self.record(catalog, Doings(approved={name.lower() for name in names}))
+        self.record(catalog, DeclaredChanges(approved={name.lower() for name in names}))
         self.mark(catalog)
 
     def mark(self, catalog: Catalog) -> None:

@@ -16,7 +16,7 @@ from lifekit.deploy.database.kinds import STORED
 from lifekit.deploy.database.log import DONE, operator
 from lifekit.deploy.database.statements import TRIAL, drop
 from lifekit.deploy.database.step_records import HalfDone, half_done
-from lifekit.deploy.database.table_records import Doings
+from lifekit.deploy.database.table_records import DeclaredChanges
 from lifekit.deploy.execution.rollback import Rollback
 from lifekit.deploy.execution.run import OpenMove, Run
 from lifekit.deploy.execution.table_tracker import TableTracker
@@ -262,15 +262,17 @@ class LiveRun(Run):
         self._tables.will_change(is_resumed=is_resumed)
 
     def _end_move(self, stage: Stage) -> None:
-        doings = Doings(approved={name for kind, name in stage.reached if kind is Kind.TABLE})
+        declared = DeclaredChanges(
+            approved={name for kind, name in stage.reached if kind is Kind.TABLE}
+        )
         for step in stage.before:
-            doings.note_all(step.file, is_by_hand=step.is_skipped)
-        doings.note_all(self._code.calls.sent if self._code else ())
+            declared.note_all(step.file, is_by_hand=step.is_skipped)
+        declared.note_all(self._code.calls.sent if self._code else ())
         for step in stage.after:
-            doings.note_all(step.file, is_by_hand=step.is_skipped)
+            declared.note_all(step.file, is_by_hand=step.is_skipped)
         with self._own_statements():
             self._journal.end_move(stage.move)
-            self._tables.end_move(doings, is_resumed=stage.move.revision in self._journal.resumed)
+            self._tables.end_move(declared, is_resumed=stage.move.revision in self._journal.resumed)
         self._losses.put_to_use()
 
     def _close_entry(self, current: OpenMove, outcome: str) -> None:

@@ -4,7 +4,7 @@ import logging
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import drop
-from lifekit.deploy.database.table_records import Doings
+from lifekit.deploy.database.table_records import DeclaredChanges
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.route import STAMP, Route
 from lifekit.deploy.revisions.scripted import changed_between
@@ -39,10 +39,10 @@ class TableTracker:
             )
         self._is_changing = True
 
-    def end_move(self, doings: Doings, *, is_resumed: bool) -> None:
+    def end_move(self, declared: DeclaredChanges, *, is_resumed: bool) -> None:
         """Record the tables before Alembic writes the revision down, so a rerun does it again."""
         if self._is_current and (self._is_changing or is_resumed):
-            self._records.record(self._catalog, doings)
+            self._records.record(self._catalog, declared)
         self._is_changing = False
 
     def arrived(self) -> None:
