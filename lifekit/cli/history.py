@@ -8,11 +8,12 @@ import click
 from lifekit import history
 from lifekit import verify as judge
 from lifekit.cli.options import Integer, url_option
-from lifekit.cli.output import EXIT_DIFFERENCE, counted, data, note, progress, speaks_unicode
+from lifekit.cli.output import EXIT_DIFFERENCE, counted, data, note, speaks_unicode
 from lifekit.cli.whereabouts import is_in_a_project
 from lifekit.db.connection import Database
 from lifekit.errors import InvalidInputError, NotSeededError
 from lifekit.plane import Cell
+from lifekit.progress import tracked
 from lifekit.render.chart import population_chart
 
 
@@ -69,8 +70,8 @@ def verify(url: str | None) -> None:
 @url_option
 def prune(keep: int, url: str | None) -> None:
     """Delete all but the newest N generations, in batches."""
-    with Database(url) as database, database.session() as session, progress() as bars:
-        deleted = sum(bars.track(history.prune(session, keep), description="Pruning"))
+    with Database(url) as database, database.session() as session:
+        deleted = sum(tracked("Pruning", history.prune(session, keep)))
     note(f"Deleted {counted(deleted, 'row')}.")
 
 

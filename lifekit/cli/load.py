@@ -1,6 +1,7 @@
 """`lifekit load` and `patterns`."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -8,7 +9,8 @@ from click.core import ParameterSource
 
 from lifekit import Board, patterns
 from lifekit.cli.options import Integer, Integers, url_option
-from lifekit.cli.output import counted, data, note, progress
+from lifekit.cli.output import counted, data, note
+from lifekit.progress import tracked
 
 _SOUP_OPTIONS = {"size", "density", "seed"}
 
@@ -65,8 +67,8 @@ def load(
             pattern = patterns.named(source)
         # Inserting in key order is much faster.
         cells = sorted(pattern.at(*at) if at else pattern)
-        with progress() as bars:
-            board.seed(bars.track(cells, description="Loading"), replace=replace)
+        with closing(tracked("Loading", cells)) as loading:
+            board.seed(loading, replace=replace)
     for warning in pattern.warnings:
         note(f"Warning: {warning}")
     note(f"Loaded {counted(len(cells), 'cell')} as generation 1.")

@@ -3,17 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from lifekit.text import printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 EXIT_DIFFERENCE = 1
 EXIT_ERROR = 2
@@ -60,19 +57,3 @@ def speaks_unicode() -> bool:
 def has_colour() -> bool:
     is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return is_wanted and sys.stdout.isatty()
-
-
-@contextmanager
-def progress() -> Iterator["Progress"]:
-    """Progress bars, shown only on a terminal."""
-    from rich.console import Console  # loaded late: most commands show none
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    hidden = not sys.stderr.isatty()
-    bars = Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden)
-    if hidden:
-        yield bars
-    else:
-        with bars:
-            yield bars

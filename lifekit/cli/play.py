@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lifekit import Board, Generation, history
+from lifekit import Board, Generation, history, progress
 from lifekit.cli.options import (
     TAKES_NUMBERS,
     Integer,
@@ -17,7 +17,7 @@ from lifekit.cli.options import (
     url_option,
     x_option,
 )
-from lifekit.cli.output import data, data_as_json, note, progress
+from lifekit.cli.output import data, data_as_json, note
 from lifekit.cli.whereabouts import is_in_a_project
 from lifekit.db import target
 from lifekit.db.connection import Database
@@ -38,14 +38,13 @@ _FATES = {
 @url_option
 def step(n: int, url: str | None) -> None:
     """Call NextGen N times (default 1), storing every generation."""
-    with Board(url) as board, progress() as bars:
-        if bars.disable or n < 2:
-            generation = board.step(n)
+    with Board(url) as board, progress.progress("Stepping", n, fewest=2) as advance:
+        if n < 2 or not progress.is_shown():
+            generation = board.step(n)  # which reads only the last generation
         else:
-            task = bars.add_task("Stepping", total=n)
             for _ in range(n):
                 generation = board.step()
-                bars.advance(task)
+                advance()
     _report(generation)
 
 
@@ -56,8 +55,7 @@ def step(n: int, url: str | None) -> None:
 @url_option
 def advance(n: int, max_cells: int | None, max_blocks: int | None, url: str | None) -> None:
     """Jump N generations (1000, 1e12 or 2^40), storing only the last."""
-    with Board(url) as board, progress() as bars:
-        bars.add_task("Advancing", total=None)
+    with Board(url) as board, progress.progress("Advancing"):
         generation = board.advance(n, max_cells=max_cells, max_blocks=max_blocks)
     _report(generation)
 

@@ -9,10 +9,10 @@ from lifekit.deploy.commands import check_release
 from lifekit.deploy.commands.check_release import Finding, Status
 from lifekit.deploy.database.accounts import Account, Dialect
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.kinds import KINDS, Difference
+from lifekit.deploy.database.kinds import KINDS, TRIAL, Difference
 from lifekit.deploy.database.kinds.trigger import group_of, live_order, misplaced
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.database.statements import TRIAL, grant_holder, is_scratch
+from lifekit.deploy.database.statements import grant_holder, is_scratch
 from lifekit.deploy.planning.comparison import Comparer
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from lifekit.db.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number, server_message
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.statements import PINNED, TRIAL
+from lifekit.deploy.database.kinds import TRIAL
+from lifekit.deploy.database.statements import PINNED
 from lifekit.errors import AccessDeniedError
 from lifekit.lint.extra_checks import ExtraChecks
 from lifekit.lint.false_alarms import name_in_error

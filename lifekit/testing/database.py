@@ -14,7 +14,8 @@ from lifekit.db import driver, target
 from lifekit.db.connection import Row
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.bridge.connecting import open_catalog
-from lifekit.deploy.database.statements import TRIAL, drop
+from lifekit.deploy.database.kinds import TRIAL
+from lifekit.deploy.database.statements import drop
 from lifekit.deploy.defaults import at_folder
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError, LifekitError

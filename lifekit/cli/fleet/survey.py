@@ -13,12 +13,13 @@ from sqlalchemy import URL
 
 from lifekit.cli.fleet.pool import Pool
 from lifekit.cli.fleet.targets import Target, expand
-from lifekit.cli.output import EXIT_ERROR, Outcome, data, data_as_json, progress
+from lifekit.cli.output import EXIT_ERROR, Outcome, data, data_as_json
 from lifekit.db import target
 from lifekit.deploy import runner
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
 from lifekit.errors import CannotConnectError, DeployError, LifekitError
+from lifekit.progress import progress
 from lifekit.text import printable, some
 
 Job: TypeAlias = Callable[[Project, Settings], Outcome]  # it has to be picklable
@@ -37,10 +38,9 @@ class Fleet:
     ) -> Iterator[tuple[Target, Outcome]]:
         yield from ((each, _failure(each.error)) for each in targets if each.error)
         usable = [each for each in targets if not each.error]
-        with progress() as bars:
-            task = bars.add_task(label, total=len(usable))
+        with progress(label, len(usable), fewest=2) as advance:
             for one, outcome in self.pool.map(job, usable, may_go_on):
-                bars.advance(task)
+                advance()
                 yield one, outcome or Outcome("its process was killed", EXIT_ERROR)
 
     def print_table(self, outcomes: Mapping[str, Outcome]) -> None:

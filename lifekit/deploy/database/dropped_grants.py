@@ -4,8 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from lifekit.deploy.database.catalog import Catalog
+from lifekit.deploy.database.kinds import TRIAL
 from lifekit.deploy.database.ledger import create_table
-from lifekit.deploy.database.statements import TRIAL, drop
+from lifekit.deploy.database.statements import drop
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import literal, quote
 from lifekit.sql.sources import read_definition

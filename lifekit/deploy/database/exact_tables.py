@@ -7,8 +7,7 @@ from itertools import count
 
 from lifekit.db.connection import Session
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.database.statements import TRIAL
+from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.sql.definition import Definition, parse
 from lifekit.sql.lexer import as_valid_text, literal, quote
 from lifekit.sql.table_text import STRING

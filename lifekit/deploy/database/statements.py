@@ -6,8 +6,7 @@ MySQL commits each DDL statement at once, so every list here can be cut off anyw
 import hashlib
 
 from lifekit.db.connection import SQL_MODE
-from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.database.kinds.base import TRIAL as TRIAL
+from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.sql.definition import Definition, Kind, SessionSettings
 from lifekit.sql.lexer import literal, quote
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.exact_tables import EMOJI, with_exact_columns
-from lifekit.deploy.database.statements import PINNED, TRIAL, drop
+from lifekit.deploy.database.kinds import TRIAL
+from lifekit.deploy.database.statements import PINNED, drop
 from lifekit.sql.definition import Definition, Kind, parse
 from lifekit.sql.lexer import as_valid_text, quote
 from lifekit.sql.table_text import canonical, without_counter

@@ -12,9 +12,9 @@ from lifekit.db.diagnosis import REFUSALS, diagnose_plainly, server_message
 from lifekit.deploy.actions.base import Action, Execution, transitions_of
 from lifekit.deploy.actions.steps import RunStep
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.kinds import STORED
+from lifekit.deploy.database.kinds import STORED, TRIAL
 from lifekit.deploy.database.log import DONE, operator
-from lifekit.deploy.database.statements import TRIAL, drop
+from lifekit.deploy.database.statements import drop
 from lifekit.deploy.database.step_records import HalfDone, half_done
 from lifekit.deploy.database.table_records import DeclaredChanges
 from lifekit.deploy.execution.rollback import Rollback

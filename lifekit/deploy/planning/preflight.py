@@ -11,10 +11,9 @@ from lifekit.deploy.database.accounts import Account, Dialect, database_grant
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.grant_safety import GrantSafety
 from lifekit.deploy.database.held_grants import HeldGrants
-from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.deploy.database.privileges import Privileges
 from lifekit.deploy.database.sessions import another_session
-from lifekit.deploy.database.statements import TRIAL
 from lifekit.deploy.hazards import Hazard, Risk, caught
 from lifekit.deploy.planning import trials
 from lifekit.deploy.project import DEPLOYER_PRIVILEGES, Project

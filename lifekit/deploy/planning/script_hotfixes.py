@@ -10,10 +10,10 @@ from dataclasses import replace
 from lifekit.deploy.actions.transition import Transition
 from lifekit.deploy.database import statements
 from lifekit.deploy.database.exact_tables import EMOJI
-from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.deploy.database.kinds.event import floating_times
 from lifekit.deploy.database.kinds.trigger import placed
-from lifekit.deploy.database.statements import PINNED, TRIAL
+from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.hazards import Hazard, Probe, Risk
 from lifekit.deploy.project import Project
 from lifekit.sql.definition import Definition, Key, Kind

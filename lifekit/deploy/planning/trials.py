@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.database.statements import DEPLOY_LOCK, TRIAL, drop
+from lifekit.deploy.database.statements import DEPLOY_LOCK, drop
 from lifekit.deploy.database.table_shapes import tried_on_a_copy
 from lifekit.errors import AccessDeniedError
 from lifekit.sql.definition import Definition, Kind, parse, quote_account

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from lifekit.deploy.database import statements
-from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.sender import Sender
-from lifekit.deploy.database.statements import PINNED, TRIAL
+from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
 from lifekit.sql.definition import Definition, SessionSettings

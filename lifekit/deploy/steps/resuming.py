@@ -7,8 +7,7 @@ from collections.abc import Iterable
 
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.database.statements import TRIAL
+from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.deploy.database.table_shapes import tried_on_a_copy
 from lifekit.sql.definition import Kind, parse
 from lifekit.sql.destruction import Exchange, Loss, Renaming, events_of, tables_in

@@ -1,6 +1,6 @@
 """A class for each kind of object: how to find, compare, create and replace it."""
 
-from lifekit.deploy.database.kinds.base import Difference, ObjectKind, Pair
+from lifekit.deploy.database.kinds.base import TRIAL, Difference, ObjectKind, Pair
 from lifekit.deploy.database.kinds.event import Event
 from lifekit.deploy.database.kinds.routine import Function, Procedure
 from lifekit.deploy.database.kinds.table import Table
@@ -8,7 +8,7 @@ from lifekit.deploy.database.kinds.trigger import Trigger
 from lifekit.deploy.database.kinds.view import View
 from lifekit.sql.definition import Kind
 
-__all__ = ["KINDS", "STORED", "Difference", "ObjectKind", "Pair"]
+__all__ = ["KINDS", "STORED", "TRIAL", "Difference", "ObjectKind", "Pair"]
 
 KINDS: dict[Kind, ObjectKind] = {
     each.kind: each for each in (Table(), View(), Function(), Procedure(), Trigger(), Event())
