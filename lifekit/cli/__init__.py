@@ -18,8 +18,11 @@ from lifekit.errors import LifekitError
 _DEPLOYING = {
     "project": ["init", "pull", "revision"],
     "dev": ["dev", "test", "uses"],
-    "deploy": ["upgrade", "downgrade", "repair", "grants"],
-    "review": ["check", "diff", "log"],
+    "deploy": ["upgrade", "downgrade", "repair"],
+    "grants": ["grants"],
+    "check": ["check"],
+    "diff": ["diff"],
+    "log": ["log"],
     "lint": ["lint", "rehearse"],
     "server": ["server"],
 }

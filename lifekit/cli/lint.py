@@ -8,15 +8,17 @@ from typing import Any
 
 import click
 
-from lifekit.cli.deploy_options import fleet_options, here, note_edits, one_or_survey, x_option
-from lifekit.cli.options import json_option, server_option
+from lifekit.cli.aiming import aim, here
+from lifekit.cli.deploy_options import fleet_options
+from lifekit.cli.edits import note_edits
+from lifekit.cli.fleet.jobs import Outcome
+from lifekit.cli.fleet.survey import survey
+from lifekit.cli.options import json_option, server_option, x_option
 from lifekit.cli.output import (
     EXIT_DIFFERENCE,
     EXIT_ERROR,
-    Outcome,
     counted,
     data,
-    data_as_json,
     note,
 )
 from lifekit.deploy import lint as linting
@@ -44,29 +46,28 @@ def lint(
 
     Exits 0 if nothing is wrong, 1 for a finding, and 2 if something could not be seen.
     """
-    if accept and options.pop("targets", ()):
+    where = aim(options)
+    if accept and (where.urls or options["targets"]):
         raise click.UsageError("--accept takes the findings of one database. Name it with --url.")
-    job = partial(_lint_one, verbose=verbose, strict=strict)
-    project, settings = (
-        here(options) if accept else one_or_survey(job, options, "linted", as_json=as_json)
-    )
+    job = partial(_lint, verbose=verbose, strict=strict, accept=accept)
+    status = survey(where, job, as_json=as_json)
+    note_edits(where.project, "linted")
+    raise click.exceptions.Exit(status)
+
+
+def _lint(
+    project: Project, settings: Settings, *, verbose: bool, strict: bool, accept: bool
+) -> Outcome:
     report = runner.inspect(settings, project, linting.lint)
-    note_edits(project, "linted")
     if accept and not report.cannot_see:
         note(f"Wrote {os.path.relpath(accept_findings(report, project))}. Commit it.")
-    if as_json:
-        data_as_json(report_as_json(report, strict=strict))
-    else:
-        print_findings(report, verbose=verbose)
-    raise click.exceptions.Exit(status_of(report, strict=strict))
-
-
-def _lint_one(project: Project, settings: Settings, *, verbose: bool, strict: bool) -> Outcome:
-    report = runner.inspect(settings, project, linting.lint)
-    if verbose or report.findings or report.warnings or report.cannot_see:
-        print_findings(report, verbose=verbose)
-    status, summary = status_of(report, strict=strict), counted(len(report.findings), "finding")
-    return Outcome(summary, status, report_as_json(report, strict=strict))
+    return Outcome(
+        counted(len(report.findings), "finding"),
+        status_of(report, strict=strict),
+        report_as_json(report, strict=strict),
+        partial(print_findings, report, verbose=verbose),
+        is_notable=bool(verbose or report.findings or report.warnings or report.cannot_see),
+    )
 
 
 def status_of(report: Report, *, strict: bool = False) -> int:

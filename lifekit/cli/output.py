@@ -3,9 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -14,16 +12,6 @@ from lifekit.text import printable
 
 EXIT_DIFFERENCE = 1
 EXIT_ERROR = 2
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """Of one target among many."""
-
-    summary: str
-    status: int = 0
-    json: Mapping[str, Any] | None = None
-    said: str = ""  # all that the work printed
 
 
 def data(text: str, **style: Any) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from lifekit.cli.deploy_options import here, target_options
+from lifekit.cli.aiming import here
+from lifekit.cli.deploy_options import target_options
 from lifekit.cli.output import EXIT_DIFFERENCE, note
 from lifekit.deploy import runner
 from lifekit.deploy.commands import amend as amending

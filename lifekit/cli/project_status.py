@@ -1,10 +1,16 @@
 """`lifekit status` inside a project."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from lifekit.cli.deploy_options import edited, one_or_survey
-from lifekit.cli.output import Outcome, data, data_as_json
+import click
+
+from lifekit.cli.aiming import aim
+from lifekit.cli.edits import edited
+from lifekit.cli.fleet.jobs import Outcome
+from lifekit.cli.fleet.survey import survey
+from lifekit.cli.output import data
 from lifekit.db import target
 from lifekit.db.connection import Database
 from lifekit.deploy import runner
@@ -18,7 +24,7 @@ from lifekit.text import some
 
 
 def is_only_a_board(url: str | None) -> bool:
-    """One may play from any folder."""
+    """Whether the target holds the board and no project. People play from any folder."""
     with suppress(LifekitError), Database(url) as database, database.session() as session:
         tables = {name for (name,) in session.rows("SHOW TABLES")}
         return "lk_deployed" in tables and "lk_objects" not in tables
@@ -26,26 +32,29 @@ def is_only_a_board(url: str | None) -> bool:
 
 
 def show(url: str | None, *, as_json: bool, **options: Any) -> None:
-    project, settings = one_or_survey(_one, options | {"url": url}, "deployed", as_json=as_json)
-    facts, edits = _facts(project, settings), edited(project)
-    if as_json:
-        data_as_json(facts | {"edited": edits})
-        return
+    where = aim(options | {"url": url})
+    edits = edited(where.project)
+    status = survey(where, _status, as_json=as_json, edited=edits)
+    if not as_json and (edits or not where.urls):
+        data(f"edited    {some(edits, 10) + ': run `lifekit revision`' if edits else 'nothing'}")
+    raise click.exceptions.Exit(status)
+
+
+def _status(project: Project, settings: Settings) -> Outcome:
+    facts = _facts(project, settings)
+    due = f"{len(facts['pending'])} pending" if facts["pending"] else "up to date"
+    summary = f"at {facts['revision'] or 'base'}, {'half done' if facts['half_done'] else due}"
+    return Outcome(summary, 0, facts, partial(_print, facts), is_notable=bool(facts["half_done"]))
+
+
+def _print(facts: dict[str, Any]) -> None:
     data(f"target    {facts['target']}")
-    data(f"project   {project.root}")
+    data(f"project   {facts['project']}")
     data(f"revision  {facts['revision'] or 'none'}")
     for half in facts["half_done"]:
         data(f"          {half}")
     pending = facts["pending"]
     data(f"pending   {some(pending, 10) + ': run `lifekit upgrade`' if pending else 'nothing'}")
-    data(f"edited    {some(edits, 10) + ': run `lifekit revision`' if edits else 'nothing'}")
-
-
-def _one(project: Project, settings: Settings) -> Outcome:
-    facts = _facts(project, settings)
-    due = f"{len(facts['pending'])} pending" if facts["pending"] else "up to date"
-    summary = f"at {facts['revision'] or 'base'}, {'half done' if facts['half_done'] else due}"
-    return Outcome(summary, 0, facts, "\n".join(facts["half_done"]))
 
 
 def _facts(project: Project, settings: Settings) -> dict[str, Any]:

@@ -1,21 +1,21 @@
 """Change many targets: plan all, try one, and then do the rest."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import click
-from sqlalchemy import URL
 
+from lifekit.cli.aiming import Aim
+from lifekit.cli.check import print_report, status_of
 from lifekit.cli.fleet import ahead
-from lifekit.cli.fleet.survey import Fleet, fleet, worst
+from lifekit.cli.fleet.fleet import Fleet, fleet, worst
+from lifekit.cli.fleet.jobs import Job, Outcome
 from lifekit.cli.fleet.targets import Target
-from lifekit.cli.output import EXIT_ERROR, Outcome, counted, note
-from lifekit.cli.review import print_report, status_of
-from lifekit.cli.whereabouts import refuse_to_add_the_board
+from lifekit.cli.output import EXIT_ERROR, counted, note
 from lifekit.deploy import check as checking
-from lifekit.deploy import repair as repairing
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
 from lifekit.deploy.commands.check_release import unfinished
@@ -28,34 +28,30 @@ from lifekit.deploy.settings import AFTER, AGAIN, Settings
 from lifekit.errors import DeployError
 from lifekit.text import some
 
-_UNTOUCHED, _DONE, _ALREADY = Outcome("untouched"), Outcome("done"), Outcome("done already")
+_UNTOUCHED, _ALREADY = Outcome("untouched"), Outcome("done already")
 _IN_DOUBT, _UNCHECKED = Outcome("untouched, in doubt"), Outcome("unchecked")
 
 
-def roll_out(
-    action: str,
-    revision: str,
-    project: Project,
-    settings: Settings,
-    urls: Sequence[URL],
-    *,
-    jobs: int,
-    keep_going: bool,
-    may_be_astray: bool,
-) -> int:
-    """Gives the worst exit status."""
+class Release(NamedTuple):
+    action: str
+    revision: str
+    job: Job  # which changes one target
+    first_check: Callable[[Settings], None] | None  # which may refuse one before any is changed
+
+
+def roll_out(aim: Aim, release: Release, *, keep_going: bool) -> int:
+    """Returns the worst exit status."""
+    revision = release.revision
     if re.fullmatch(r"(.*@)?[-+]\d+", revision):
         raise click.UsageError(
             f"With many targets, {revision} would move those again that an earlier run has done. "
             "Name the revision to go to; `lifekit status` shows where each is."
         )
-    with runner.frozen_sql(project) as history:
-        if action == UP:
-            driving.steps_to(history, (), revision)  # a wrong name is told once
-    with fleet(project, settings, urls, jobs) as many:
-        rollout = _Rollout(
-            many, action, revision, keep_going=keep_going, may_be_astray=may_be_astray
-        )
+    with runner.frozen_sql(aim.project) as history:
+        if release.action == UP:
+            driving.steps_to(history, (), revision)  # so that a wrong name is reported once
+    with fleet(aim) as many:
+        rollout = _Rollout(many, release, keep_going=keep_going)
         try:
             rollout.run()
         except KeyboardInterrupt:
@@ -70,17 +66,15 @@ def roll_out(
 
 
 class _Rollout:
-    def __init__(
-        self, many: Fleet, action: str, revision: str, *, keep_going: bool, may_be_astray: bool
-    ) -> None:
-        self._many, self._work, self._may_be_astray = many, (action, revision), may_be_astray
+    def __init__(self, many: Fleet, release: Release, *, keep_going: bool) -> None:
+        self._many, self._release = many, release
         self._keep_going, self._has_failure, self._is_changing = keep_going, False, False
         self.outcomes = {each.name: _UNTOUCHED for each in many.targets}
 
     def run(self) -> None:
         many = self._many
         note(f"Planning {counted(len(many.targets), 'target')}.")
-        job = partial(_plan, *self._work, may_be_astray=self._may_be_astray)
+        job = partial(_plan, self._release)
         for one, outcome in many.each("Planning", job, many.targets):
             summary = "unreachable" if outcome.summary == "unreachable" else "refused"
             self._note(one, outcome, f"untouched, {summary}")
@@ -110,7 +104,7 @@ class _Rollout:
             self.outcomes[each.name] = Outcome("interrupted")
 
     def _change(self, targets: list[Target], *, is_canary: bool) -> None:
-        job = partial(_change, *self._work, is_checked=is_canary)
+        job = partial(_change, self._release, is_canary=is_canary)
         for one, outcome in self._many.each("Deploying", job, targets, self._may_go_on):
             self._note(one, outcome, "failed")
 
@@ -125,12 +119,13 @@ class _Rollout:
         return self._keep_going or not self._has_failure
 
 
-def _plan(
-    action: str, revision: str, project: Project, settings: Settings, *, may_be_astray: bool
-) -> Outcome:
+def _plan(release: Release, project: Project, settings: Settings) -> Outcome:
+    """Raises what the target's run would be refused with."""
+    action, revision, _, first_check = release
+    if first_check:
+        first_check(settings)
+
     def look(catalog: Catalog, history: RevisionHistory, settings: Settings) -> Outcome:
-        if may_be_astray:
-            refuse_to_add_the_board(catalog.session)
         has_work = ahead.has_work(catalog, history, settings, action, revision)
         if has_work and settings.resume in (AFTER, AGAIN):
             return _IN_DOUBT
@@ -143,7 +138,7 @@ def _plan(
 
 
 def _with_own_answer(project: Project, settings: Settings) -> Settings:
-    """`--resume after` and `again` answer a doubt, and are nothing to a target that has none."""
+    """The settings, less `--resume after` or `again` if no statement is in doubt on this target."""
     if settings.resume not in (AFTER, AGAIN):
         return settings
     halves = runner.inspect(settings, project, lambda on, history, _: unfinished(on, history))
@@ -151,33 +146,23 @@ def _with_own_answer(project: Project, settings: Settings) -> Settings:
     return settings if is_in_doubt else replace(settings, resume=None)
 
 
-def _change(
-    action: str, revision: str, project: Project, settings: Settings, *, is_checked: bool
-) -> Outcome:
-    report, settings = None, _with_own_answer(project, settings)
-    if is_checked and action != REPAIR:
-        runner.inspect(settings, project, partial(_open_canary, revision))
-    if action == REPAIR:
-        mended, report = runner.inspect(settings, project, repairing.repair)
-        for definition in mended:
-            note(f"Redeployed the {definition}.")
-    elif action == UP:
-        driving.upgrade(project, settings, revision, creates=False)
-    else:
-        driving.downgrade(project, settings, revision)
-    if is_checked and not report:
-        report = runner.inspect(settings, project, _check_canary)
-    if report and (report.differences or (action == REPAIR and report.findings)):
-        note(f"After the {action}, its check found:")
+def _change(release: Release, project: Project, settings: Settings, *, is_canary: bool) -> Outcome:
+    settings = _with_own_answer(project, settings)
+    if not is_canary or release.action == REPAIR:  # a repair ends with a check anyway
+        return release.job(project, settings)
+    runner.inspect(settings, project, partial(_open_canary, release.revision))
+    outcome = release.job(project, settings)
+    if (report := runner.inspect(settings, project, _check_canary)) and report.differences:
+        note(f"After the {release.action}, its check found:")
         print_report(report)
         return Outcome("failed", status_of(report))
-    return _DONE
+    return outcome
 
 
 def _open_canary(
     revision: str, catalog: Catalog, history: RevisionHistory, _settings: Settings
 ) -> None:
-    """So that a rerun checks it again, however this run ends."""
+    """Note in the target's log that it goes first, so that a rerun checks it again."""
     project = history.project
     if not project.log.open_canary(catalog):
         for statement in (

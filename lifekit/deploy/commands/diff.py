@@ -126,7 +126,8 @@ def _listed(statements: Iterable[Statement], count: int) -> str:
 
 def edits(history: RevisionHistory) -> list[Entry]:
     entries, history = [], history.written
-    for item in pending(history, history.project.procedures):
+    folder = history.project.procedures  # a release may ship the migrations alone
+    for item in pending(history, folder) if folder.is_dir() else ():
         old = history[item.frozen_path] if item.frozen_path else None
         new = item.definition if item.file else None
         diff = text_diff(_text(old), _text(new), ("revision", "file"))

@@ -16,8 +16,10 @@ from lifekit.deploy.database.client import Client
 from lifekit.deploy.database.step_records import Saved
 from lifekit.errors import DeployError
 from lifekit.sql import expansion as state
+from lifekit.sql.blocks import Fragment
 from lifekit.sql.expansion import LAST_INSERT_ID, PREPARED, TEMPORARY, Expansion
-from lifekit.sql.lexer import quote
+from lifekit.sql.lexer import quote, scan, unquote
+from lifekit.sql.set_list import set_list
 from lifekit.sql.statement import UNKNOWN, Effect, Statement
 from lifekit.sql.variables import SETTING, variables_in
 
@@ -263,7 +265,9 @@ def _lasts(statement: Statement) -> bool:
 
 
 def _settings_in(statement: Statement) -> Set[str]:
-    return {SETTING + name for name in re.findall(r"\w++(?=`?\s*+:?=)", statement.code)}
+    """The settings that a SET names, in whatever scope."""
+    assignments = set_list(Fragment(scan(statement.text, statement.sql_mode)))
+    return {SETTING + unquote(target.tokens[-1][0]).lower() for target, _ in assignments}
 
 
 def _still_in_force(ran: Sequence[Statement], opener: int | None) -> list[Statement]:
