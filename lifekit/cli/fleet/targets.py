@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import URL
 
 from lifekit.db import target
-from lifekit.db.connection import Session
+from lifekit.deploy.database.sessions import spare_connections
 from lifekit.errors import InvalidInputError, LifekitError, NotMigratedError
 from lifekit.sql.schemas import OF_THE_SERVER
 from lifekit.workspace.throwaway import PREFIXES, on_server
@@ -106,16 +106,10 @@ class _Servers:
             folds_case = bool(session.value("SELECT @@lower_case_table_names"))
             names = (name for (name,) in session.rows("SHOW DATABASES"))
             databases = {name.lower() if folds_case else name: name for name in names}
-            server = _Server(number, databases, folds_case, _slots(session))
+            slots = max(1, spare_connections(session) // _CONNECTIONS)
+            server = _Server(number, databases, folds_case, slots)
             if number == self._count:
                 session.run("DO GET_LOCK(%s, 0)", f"{self._lock}{number}")
                 self._count += 1
                 self._stack.enter_context(stack.pop_all())
             return server
-
-
-def _slots(session: Session) -> int:
-    """Half of the free connections stay for the applications."""
-    most, own = session.rows("SELECT @@max_connections, @@SESSION.max_user_connections")[0]
-    used = int(session.rows("SHOW GLOBAL STATUS LIKE 'Threads_connected'")[0][1])
-    return max(1, int(min(own if own > 0 else most, (most - used) // 2)) // _CONNECTIONS)

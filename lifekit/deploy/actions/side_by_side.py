@@ -1,15 +1,23 @@
-"""An action that shares independent routines out among several connections."""
+"""An action that shares independent routines out among several sets of connections."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
 
+from lifekit import signals
 from lifekit.deploy.actions.base import Action, Execution, ObjectAction
 from lifekit.deploy.sending.channel import Channel
-from lifekit.deploy.sending.workers import create_together
+from lifekit.deploy.sending.connections import Connections
+
+_LANES = 3
 
 
 @dataclass(eq=False)
 class SideBySide(Action):
+    """Its parts begin in their order, and may end in another. The client works for one of them
+    while the server waits for its disk with the others."""
+
     parts: Sequence[ObjectAction]
 
     def listed(self) -> Iterator[Action]:
@@ -20,13 +28,33 @@ class SideBySide(Action):
             part.write(script)
 
     def run(self, execution: Execution) -> None:
-        connections, waiting = execution.connections, dict(enumerate(self.parts))
+        waiting = deque(self.parts)
 
-        def created(at: int) -> None:
-            execution.advance()
-            execution.done.append(waiting.pop(at).transition)
+        def work(lane: Connections) -> None:
+            try:
+                while part := _next_of(waiting):
+                    replace(execution, connections=lane).perform(part)
+            finally:
+                waiting.clear()  # after a failure, the other lanes only finish what they have
 
-        routines = [each.transition.wanted for each in self.parts]
-        create_together([connections.main, *connections.helpers(2)], routines, created)
-        for part in waiting.values():
-            execution.perform(part)
+        each = max(part.connections for part in self.parts)
+        with execution.connections.lanes(_LANES, each) as lanes, ThreadPoolExecutor() as threads:
+            running = [threads.submit(work, lane) for lane in lanes]
+            try:
+                wait(running)
+            except BaseException:
+                with signals.deferred():
+                    waiting.clear()
+                    for lane in lanes:
+                        lane.locks.interrupt()
+                    wait(running)
+                raise
+            for lane_work in running:
+                lane_work.result()
+
+
+def _next_of(waiting: deque[ObjectAction]) -> ObjectAction | None:
+    try:
+        return waiting.popleft()
+    except IndexError:  # another lane may take the last one at any moment
+        return None

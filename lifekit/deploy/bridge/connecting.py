@@ -11,7 +11,7 @@ from lifekit.db.diagnosis import diagnose_plainly, error_number
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.sessions import pin
-from lifekit.deploy.planning import preflight
+from lifekit.deploy.planning import fitness
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError, BusyError, DeployError, LifekitError
@@ -58,8 +58,8 @@ def create_database(settings: Settings, project: Project) -> None:
             return
         catalog = Catalog(session)
         catalog.database = name
-        preflight.check_server(catalog, project)
-        preflight.check_privileges(catalog, project.needs_always)
+        fitness.check_server(catalog, project)
+        fitness.check_privileges(catalog, project.needs_always)
         text = (
             f"COLLATE {quote(project.collation)}" if project.collation else "CHARACTER SET utf8mb4"
         )

@@ -20,7 +20,7 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import group_of, live_order, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import is_scratch
-from lifekit.deploy.planning import preflight
+from lifekit.deploy.planning import fitness
 from lifekit.deploy.planning.comparison import Comparer, stated_definer
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.freezing import Pending, inheriting
@@ -72,9 +72,9 @@ class _Pull:
         self, catalog: Catalog, history: RevisionHistory, settings: Settings, choices: Choices
     ) -> None:
         # Without these, information_schema would hide objects and say nothing.
-        preflight.check_privileges(catalog, ("SELECT", "SHOW VIEW", "TRIGGER", "EVENT"))
+        fitness.check_privileges(catalog, ("SELECT", "SHOW VIEW", "TRIGGER", "EVENT"))
         if not catalog.sees_all_procedures():
-            preflight.check_privileges(catalog, ["EXECUTE"])
+            fitness.check_privileges(catalog, ["EXECUTE"])
         self._catalog, self._history, self._settings = catalog, history.written, settings
         self._site, self._adapted = history.site, history.adapted
         self._project, self._result = history.project, Pulled()

@@ -103,6 +103,12 @@ class Catalog:
         self._modes: dict[str, str] = {}
         self._parsed: dict[tuple[object, ...], Definition] = {}
 
+    def on(self, session: Session) -> "Catalog":
+        """A catalog on another connection, which shares the texts that this one has parsed."""
+        other = Catalog(session, self.version_table, self.deputy)
+        other._parsed = self._parsed
+        return other
+
     def _send(self, statement: str) -> None:
         if not (self.deputy and self.deputy(self.session.rows, statement)):
             self.session.run(statement)

@@ -123,3 +123,10 @@ def wait_for_lock(
             f"{settings.queue_timeout} s. Nothing was changed. Run this again, or wait longer with "
             "--queue-timeout (alembic: -x queue_timeout=SECONDS)."
         )
+
+
+def spare_connections(session: Session) -> int:
+    """How many connections lifekit may have at once. Half of the free ones stay for others."""
+    most, own = session.rows("SELECT @@max_connections, @@SESSION.max_user_connections")[0]
+    used = int(session.rows("SHOW GLOBAL STATUS LIKE 'Threads_connected'")[0][1])
+    return int(min(own if own > 0 else most, (most - used) // 2))

@@ -1,6 +1,6 @@
 """Find out, before the first change, whether the server and the account are fit for a plan."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
 
 from lifekit.db.diagnosis import REFUSALS, error_number, server_message
@@ -16,49 +16,18 @@ from lifekit.deploy.database.privileges import Privileges
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.hazards import Hazard, Risk, caught
 from lifekit.deploy.planning import trials
-from lifekit.deploy.project import DEPLOYER_PRIVILEGES, Project
+from lifekit.deploy.planning.fitness import check_privileges, check_server
 from lifekit.deploy.sending.connections import Connections
-from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.grants import Grant
 from lifekit.sql.lexer import literal
-from lifekit.sql.server import Server
 
-_OLDEST = {"MySQL": (8, 0, 29), "MariaDB": (10, 11, 0)}
 _AT_RUN_TIME = ("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES")
 _SYNTAX, _PARSED_BUT_NOT_PREPARABLE, _NEEDS_SUPER = 1064, 1295, 1419
 _TRUST = (
     "SET PERSIST log_bin_trust_function_creators = ON;\n"
     "On MariaDB that is SET GLOBAL. On a managed service, set it in the parameter group or flags."
 )
-
-
-def check_version(version: str) -> None:
-    server = Server(version)
-    product = "MariaDB" if server.is_mariadb else "MySQL"
-    if server.release < _OLDEST[product]:
-        oldest = ".".join(map(str, _OLDEST[product]))
-        raise DeployError(
-            f"This server is {product} {version}, and lifekit needs {oldest} or newer. "
-            "Upgrade it, or use `lifekit server start`."
-        )
-
-
-def check_server(catalog: Catalog, project: Project | None = None) -> None:
-    check_version(catalog.version)
-    if switch := catalog.read_only:
-        raise DeployError(f"This server is read-only ({switch} is on). Deploy to the primary.")
-    if project:
-        project.check_server(catalog)
-
-
-def check_privileges(catalog: Catalog, wanted: Iterable[str] = DEPLOYER_PRIVILEGES) -> None:
-    if missing := catalog.privileges.missing(dict.fromkeys(wanted), catalog.database):
-        account = Account.parse(catalog.account)
-        raise DeployError(
-            f"{account} lacks privileges that a deployment needs. An administrator runs:\n"
-            f"  {database_grant(catalog, missing, account)}"
-        )
 
 
 def obstacle_to_triggers(catalog: Catalog) -> str | None:

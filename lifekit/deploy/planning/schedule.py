@@ -98,19 +98,17 @@ class Scheduler:
     def _independent(
         self, transitions: Sequence[Transition], how: Mapping[Transition, list[Action]]
     ) -> list[ObjectAction]:
-        """The actions for new routines that call none of the others, if there are many."""
+        """The actions for routines that call none of the others, if there are many."""
         if len(transitions) < _WORTH_SHARING or self._state.project.is_rehearsal:
             return []
         names = {each.key[1] for each in transitions}
-        found: list[ObjectAction] = [
+        found = [
             action
-            for each in transitions
-            if each.is_routine
-            and len(how[each]) == 1
-            and isinstance(action := how[each][0], Create)
-            if not (may_use(each.source, names) and each.source.uses[1] & names)
+            for (action, *others) in map(how.__getitem__, transitions)
+            if not others and isinstance(action, Create | Swap) and _may_share(action)
+            if not (may_use(source := action.transition.source, names) and source.uses[1] & names)
         ]
-        return found if len(found) >= _WORTH_SHARING else []
+        return [*found] if len(found) >= _WORTH_SHARING else []
 
     def _actions_for(self, transition: Transition, move: Move, undoing: bool) -> list[Action]:
         """Those for one object. A trigger has none yet, as triggers change a table at a time."""
@@ -162,6 +160,12 @@ def _with_grants(main: ObjectAction, care: GrantCare) -> Iterator[Action]:
     yield main
     yield from [RestoreGrants(transition)] if care.restores else ()
     yield from () if transition.live else unpark
+
+
+def _may_share(action: Create | Swap) -> bool:
+    """Dropping a function also locks the views that use it, for which callers could deadlock."""
+    kind = action.transition.kind
+    return kind is Kind.PROCEDURE or (kind is Kind.FUNCTION and isinstance(action, Create))
 
 
 def _is_relation(transition: Transition) -> bool:

@@ -1,5 +1,6 @@
 """The connections of a run on a server that is in use: a main one, and helpers on demand."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Self
@@ -10,7 +11,7 @@ from lifekit.db.diagnosis import TOO_MANY_CONNECTIONS, error_number, server_mess
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LiveObject
-from lifekit.deploy.database.sessions import another_session
+from lifekit.deploy.database.sessions import another_session, spare_connections
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.project import Project
 from lifekit.deploy.sending.channel import Channel, lock_tables
@@ -30,6 +31,8 @@ class Connections(Channel):
         self._helpers: list[Worker] = []
         self._resources = ExitStack()
         self._holds_tables = False
+        # Held while a swap waits for callers. Two such swaps could deadlock two callers.
+        self.contested = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -98,6 +101,26 @@ class Connections(Channel):
                 self._resources.callback(self._helpers[-1].close)
         return self._helpers[:count]
 
+    @contextmanager
+    def lanes(self, count: int, each: int) -> Iterator[list["Connections"]]:
+        """Up to that many sets of `each` connections, of which this is the first.
+
+        The others are only for speed. Runs on other databases may need those connections, so an
+        account with a limit gets none, and nor does a server that is nearly full.
+        """
+        with ExitStack() as stack:
+            session = self.catalog.session
+            is_limited = session.value("SELECT @@SESSION.max_user_connections > 0")
+            lanes, spare = [self], 0 if is_limited else spare_connections(session) // 2
+            with suppress(CannotConnectError):
+                for _ in range(min(count - 1, spare // each - 1)):
+                    catalog = self.catalog.on(stack.enter_context(self._another_session()))
+                    lane = stack.enter_context(Connections(catalog, self.project, self.settings))
+                    lane.contested = self.contested
+                    if len(lane.helpers(each - 1)) == each - 1:
+                        lanes.append(lane)
+            yield lanes
+
     def dismiss_helpers(self) -> None:
         self._resources.close()
         self._helpers, self.limit = [], ""
@@ -111,7 +134,7 @@ class Connections(Channel):
             catalog = self.catalog
             with suppress(CannotConnectError):
                 session = stack.enter_context(self._another_session())
-                catalog = Catalog(session, catalog.version_table)
+                catalog = catalog.on(session)
             catalog.sender.enter()
             work(catalog)
 

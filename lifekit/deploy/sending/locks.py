@@ -5,6 +5,7 @@ behind it, and the server always ends the transaction. So lifekit first asks wit
 """
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Collection
 from concurrent import futures
@@ -32,6 +33,11 @@ class Locks:
         """`watcher` gives a second connection, unless the account may have none."""
         self._catalog, self._main, self._watcher, self._seconds = catalog, main, watcher, seconds
         self._label = ""
+        self._interrupted = threading.Event()
+
+    def interrupt(self) -> None:
+        """Pass a Ctrl-C on to the thread that uses these locks, which no signal reaches."""
+        self._interrupted.set()
 
     def send(
         self,
@@ -71,7 +77,8 @@ class Locks:
                 holders = blockers.who_holds(self._catalog.session, name)
                 what = f" on the {subject}, which is unchanged"
                 raise BusyError(blockers.gave_up(self._seconds, what, holders))
-            time.sleep(min(_PAUSE, left))
+            if self._interrupted.wait(min(_PAUSE, left)):
+                raise KeyboardInterrupt
             patience = min(_LONGEST_WAIT, patience * 1.5)
 
     @cached_property
@@ -137,6 +144,8 @@ class Locks:
         start, report_at = time.monotonic(), _FIRST_REPORT
         try:
             while not work.done():
+                if self._interrupted.is_set():
+                    raise KeyboardInterrupt
                 look(work)
                 if (seconds := time.monotonic() - start) > report_at and (
                     watcher := self._watcher()

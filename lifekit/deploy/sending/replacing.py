@@ -32,7 +32,8 @@ def replace_routine(
     swap = QueuedSwap(
         connections.catalog.session,
         *helpers,
-        sees_locks=keeps_grants and connections.locks.are_seen,
+        contested=connections.contested,
+        sees_locks=connections.locks.are_seen,
         timeout=connections.settings.lock_timeout,
     )
     grants = parking.held() if has_grants else []

@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable
 from concurrent import futures
 from concurrent.futures import Future
+from contextlib import ExitStack
 from functools import partial
+from threading import Lock
 from typing import TypeAlias
 
 from lifekit.db.connection import Row, Session
@@ -33,9 +35,12 @@ class QueuedSwap:
         dropper: Worker,
         creator: Worker,
         *,
-        sees_locks: bool = False,
-        timeout: int = 0,
+        contested: Lock,
+        sees_locks: bool,
+        timeout: int,
     ) -> None:
+        """It holds `contested` for as long as its DROP may be waiting for a caller."""
+        self._contested = contested
         self._sees_locks, self._longest_parse = sees_locks, max(_LONGEST_PARSE, timeout)
         self._gate, self._dropper, self._creator = gate, dropper, creator
 
@@ -49,28 +54,38 @@ class QueuedSwap:
         """
         for worker in (self._dropper, self._creator):
             worker.sender.enter(wanted.context)
-        try:
-            return self._attempt(wanted, patience, verify, may_go_on)
-        finally:
-            self._dropper.wait()
-            self._creator.wait()
+        with ExitStack() as contest:
+            try:
+                return self._attempt(wanted, patience, verify, may_go_on, contest)
+            finally:
+                self._dropper.wait()
+                self._creator.wait()
 
     def _attempt(
-        self, wanted: Definition, patience: float, verify: Callable[[Row], None], may_go_on: Watch
+        self,
+        wanted: Definition,
+        patience: float,
+        verify: Callable[[Row], None],
+        may_go_on: Watch,
+        contest: ExitStack,
     ) -> bool:
         kind, gate, creating = KINDS[wanted.kind], self._gate, None
         try:
             *_, (shown,) = gate.script(["START TRANSACTION", kind.show(wanted.name)])
             verify(shown)
+            contest.enter_context(self._contested)
             dropping, spare = self._dropper.start_both(
                 kind.drop(wanted.name), wanted.statement(if_missing=True)
             )
-            if self._is_queued(self._dropper, dropping):
+            is_queued = self._is_queued(self._dropper, dropping)
+            if is_queued and self._drains(wanted, time.monotonic() + patience):
+                if self._sees_locks:
+                    contest.close()  # no caller is left, and no new one gets past the DROP
                 creating = self._creator.start(wanted.statement())
             is_ready = creating and self._is_queued(self._creator, creating)
             is_parsing = creating and not (is_ready or creating.done())
             deadline = time.monotonic() + patience
-            if not (is_ready and self._drains(wanted, deadline) and may_go_on(lambda: True)):
+            if not (is_ready and may_go_on(lambda: True)):
                 self._dropper.cancel(dropping, gate)
         finally:
             gate.rows("COMMIT")

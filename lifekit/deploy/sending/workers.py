@@ -1,15 +1,14 @@
 """Connections whose statements run in threads, to be watched and cancelled while they wait."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from lifekit.db.connection import Session
-from lifekit.db.diagnosis import REFUSALS, error_number
+from lifekit.db.diagnosis import error_number
 from lifekit.deploy.database.sender import Sender
 from lifekit.errors import DatabaseError
-from lifekit.sql.definition import Definition
 
 _CANCELLED, _LOCK_TIMEOUT, _DEADLOCK = 1317, 1205, 1213
 
@@ -78,37 +77,3 @@ class Worker:
 def _finish(packet: Iterator[object]) -> None:
     for _ in packet:
         pass
-
-
-def create_together(
-    workers: Sequence[Worker], routines: Sequence[Definition], created: Callable[[int], None]
-) -> None:
-    """Several connections share the server's waits for the disk.
-
-    It stops at a refusal, and leaves that routine and the rest to be created one by one.
-    """
-    idle, waiting = list(workers), list(enumerate(routines))[::-1]
-    running: dict[Future[object], tuple[Worker, int]] = {}
-    failures: list[BaseException] = []
-    try:
-        while running or (waiting and not failures):
-            while idle and waiting and not failures:
-                worker, (at, routine) = idle.pop(), waiting.pop()
-                worker.sender.enter(routine.context)
-                running[worker.start(routine.statement())] = worker, at
-            for work in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-                worker, at = running.pop(work)
-                idle.append(worker)
-                if failure := work.exception():
-                    failures.append(failure)
-                else:
-                    created(at)
-    finally:
-        for worker, _ in running.values():
-            worker.session.kill()
-            worker.wait()
-    for failure in failures:
-        if not isinstance(failure, REFUSALS):
-            raise failure
-    for worker in workers:
-        worker.sender.enter()

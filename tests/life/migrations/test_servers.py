@@ -3,7 +3,7 @@
 import pytest
 
 from lifekit import errors
-from lifekit.deploy.planning import preflight
+from lifekit.deploy.planning import fitness
 from lifekit.server import binaries
 from tests.support import servers
 from tests.support.life import GLIDER, GLIDER_AT_5, evolve, moved
@@ -149,7 +149,7 @@ def test_a_read_only_server_can_be_read_and_checked_but_not_stepped(private, lif
 @pytest.mark.parametrize("version", ["5.7.44-log", "8.0.28", "10.6.18-MariaDB-0ubuntu0.22.04.1"])
 def test_an_old_version_is_refused(version):
     with pytest.raises(errors.DeployError, match="or newer"):
-        preflight.check_version(version)
+        fitness.check_version(version)
 
 
 @pytest.mark.slow
