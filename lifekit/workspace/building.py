@@ -135,14 +135,14 @@ def _applied(history: RevisionHistory, done: dict[str, str], wanted: dict[str, s
     applied: set[str] = set()
     for script in history.leading_to("heads"):
         is_done = done.get(script.revision) == wanted[script.revision]
-        if is_done and applied.issuperset(script._all_down_revisions):
+        if is_done and applied.issuperset(history.parents_of(script)):
             applied.add(script.revision)
     return applied
 
 
 def _stamp(catalog: Catalog, history: RevisionHistory, applied: set[str]) -> None:
     scripts = history.leading_to(frozenset(applied))
-    heads = applied - {parent for script in scripts for parent in script._all_down_revisions}
+    heads = applied - {parent for script in scripts for parent in history.parents_of(script)}
     if heads != set(catalog.revisions()):
         catalog.session.run(create_version_table(unquote(catalog.version_table)))
         with catalog.session.transaction():

@@ -167,6 +167,12 @@ class RevisionHistory:
             self._lines[revision] = list(found)[::-1]
         return list(self._lines[revision])
 
+    def parents_of(self, script: Script) -> list[str]:
+        """The revisions that it follows or depends on."""
+        names = (*to_tuple(script.down_revision, ()), *to_tuple(script.dependencies, ()))
+        named = map(self.scripts.get_revision, names)  # a name may be a label
+        return [each.revision for each in named]
+
     def tips_at(self, revision: Revisions) -> dict[Key, list[str | None]]:
         """Each object's last file on each branch that no later revision has overruled."""
         if revision not in self._tips:
@@ -184,8 +190,7 @@ class RevisionHistory:
         tips: dict[Key, dict[int, str | None]] = {}
         for number, script in enumerate(scripts):
             mask = 1 << number
-            for name in (*to_tuple(script.down_revision, ()), *to_tuple(script.dependencies, ())):
-                parent = name if name in ancestry else self.scripts.get_revision(name).revision
+            for parent in self.parents_of(script):
                 mask |= ancestry.get(parent, 0)
             ancestry[script.revision] = mask
             for change in self.changes_in(script):
