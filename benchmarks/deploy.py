@@ -14,7 +14,7 @@ from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.freezing import pending
 from lifekit.server import LocalServer
 
-_BASELINE = "d2a6895"
+_BASELINE = "74aa6c4"
 _CASES = ((500, 1, 3), (500, 300, 3), (5000, 1, 1))  # procedures, revisions, and turns
 _GROWTH = (1, 2, 4)
 

@@ -9,7 +9,7 @@ from lifekit.text import some
 
 
 def note_edits(project: Project, done: str) -> None:
-    """A command acts on revisions, which someone who has just edited a file may not expect."""
+    """Say which edits the command has passed over, since it acts only on revisions."""
     try:
         if edits := edited(project):
             note(

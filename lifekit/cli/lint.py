@@ -39,9 +39,7 @@ strict_option = click.option("--strict", is_flag=True, help="Fail for a warning 
 @strict_option
 @click.option("--accept", is_flag=True, help=f"Record today's findings in {BASELINE}.")
 @fleet_options
-def lint(
-    as_json: bool, verbose: bool, strict: bool = False, accept: bool = False, **options: Any
-) -> None:
+def lint(as_json: bool, verbose: bool, strict: bool, accept: bool, **options: Any) -> None:
     """Have the server resolve every statement inside each object, running none.
 
     Exits 0 if nothing is wrong, 1 for a finding, and 2 if something could not be seen.
@@ -87,9 +85,7 @@ def report_as_json(report: Report, *, strict: bool) -> dict[str, Any]:
 @strict_option
 @x_option
 @server_option
-def rehearse(
-    down_to: str, x_arguments: tuple[str, ...], url: str | None, strict: bool = False
-) -> None:
+def rehearse(down_to: str, x_arguments: tuple[str, ...], url: str | None, strict: bool) -> None:
     """Migrate a throwaway database up, lint it, go down and up again. Exits 1 if that fails."""
     project, _ = here({"x_arguments": x_arguments})
     result = rehearsal.rehearse(project, Settings(url, x_arguments=x_arguments), down_to)

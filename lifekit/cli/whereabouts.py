@@ -32,7 +32,7 @@ def holds_only_a_project(session: Session) -> bool:
 
 
 def refuse_to_add_the_board(session: Session) -> None:
-    """Whoever is outside their project by mistake does not want Life in its database."""
+    """Refuse a database that holds other things: the user is in the wrong folder."""
     if session.value(f"SELECT {HAS_OBJECTS_AND_NO_BOARD}"):
         raise DeployError(
             "You are outside any lifekit project, so this would add Conway's Life to a database "

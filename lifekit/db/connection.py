@@ -117,7 +117,7 @@ class Session:
 
     @contextmanager
     def transaction(self, isolation: str = "REPEATABLE READ") -> Iterator[None]:
-        """A fresh transaction, whatever the connection's autocommit and isolation settings."""
+        """Run the block in a fresh transaction, whatever the connection's own settings."""
         self.run(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
         self.run("START TRANSACTION")
         with self._ending_transaction():
@@ -125,7 +125,7 @@ class Session:
 
     @contextmanager
     def routine_transaction(self, variables: Mapping[str, object]) -> Iterator[None]:
-        """For a routine that opens its own transaction, and leaves the last one for us to end."""
+        """Set variables for a routine that opens its own transaction, and then commit that."""
         settings = {"@@SESSION.autocommit": 1, **variables}
         before = self.rows(f"SELECT {', '.join(settings)} LIMIT 1")[0]
         assignments = "SET " + ", ".join(f"{name} = %s" for name in settings)
@@ -231,7 +231,7 @@ class Database:
 
 
 def with_patience(connect: Callable[[], _Result]) -> _Result:
-    """A connection that has just been closed counts against a limit for a moment more."""
+    """Connect, with retries: a closed connection counts against a limit for a moment more."""
     for pause in (0.01, 0.05, 0.2):
         try:
             return connect()

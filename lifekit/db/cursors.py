@@ -54,7 +54,7 @@ def would_be_split(driver: Any, sql: str) -> bool:
 
 @contextmanager
 def without_ping(connection: Any) -> Iterator[None]:
-    """mysql-connector pings for each new cursor, which costs a round trip and ROW_COUNT()."""
+    """Skip mysql-connector's ping for a new cursor, which costs a round trip and ROW_COUNT()."""
     if not isinstance(connection, MySQLConnectionAbstract) or "is_connected" in vars(connection):
         yield
         return
@@ -81,7 +81,7 @@ def takes_scripts(driver: Any) -> bool:
 
 @contextmanager
 def _late_errors() -> Iterator[None]:
-    """The C driver lets its inner error through when a later result fails."""
+    """Convert the inner error that the C driver lets through when a later result fails."""
     try:
         yield
     except Exception as error:

@@ -83,7 +83,7 @@ def drifted(
 
 
 def failure_to_open(catalog: Catalog, view: str) -> LifekitError | None:
-    """PREPARE resolves the view, and runs none of it."""
+    """The server's error for a view that does not open. PREPARE runs none of the view."""
     try:
         query = literal(f"SELECT * FROM {quote(view)}")
         catalog.session.run(catalog.harmlessly(f"PREPARE {TRIAL} FROM {query}"))
@@ -121,7 +121,7 @@ class _Inspection:
             )
 
     def risk_if_left_out(self, expected: Definition) -> str | None:
-        """None for an object that must be there, or that was deployed."""
+        """What the project risks without an optional object that is absent, or None."""
         risk = self._project.risk_without(expected)
         is_known = self._records_denied or self._comparer.record(expected)
         return None if not risk or is_known or self.snapshot.find(expected) else risk
@@ -186,7 +186,7 @@ class _Inspection:
                 yield Finding(expected, Status.MISSING, "it does not exist")
 
     def _could_see(self, expected: Definition) -> bool:
-        """information_schema hides what an account may not touch."""
+        """Whether the account would see the object if it existed."""
         catalog = self._catalog
         if KINDS[expected.kind].has_cased_name:
             error = failure_to_open(catalog, expected.name)
@@ -204,7 +204,7 @@ class _Inspection:
         return f"reading it needs {needed.get(expected.kind, expected.kind)}"
 
     def _has_definer(self, live: LiveObject) -> bool | None:
-        """None if this account cannot tell."""
+        """Whether the object's definer exists. None if this account cannot tell."""
         if live.security != "DEFINER" or not live.definer:
             return True
         exists = self._catalog.account_exists(live.definer)

@@ -7,7 +7,7 @@ from lifekit.deploy.project import Project, find, lacks_configuration
 
 
 def built_in(migrations: Path | None = None) -> Project:
-    """The board."""
+    """The board's project."""
     from lifekit import life  # loaded late: deploying someone's routines needs no game
 
     return life.project(migrations)
@@ -32,7 +32,7 @@ def at_folder(folder: Path) -> Project:
 
 
 def _refuse_stray(env_file: Path) -> None:
-    """The board's env.py names no project, and a user's always does."""
+    """Refuse a user's env.py that has no pyproject.toml, instead of taking it for the board's."""
     source = env_file.read_bytes() if os.access(env_file, os.R_OK) else b""
     if b"environment.run(__file__)" in source or b"lifekit.deploy.hook" in source:
         raise lacks_configuration(env_file.parent)

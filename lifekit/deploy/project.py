@@ -37,7 +37,7 @@ DEPLOYER_PRIVILEGES = (
 
 @dataclass(frozen=True)
 class Project:
-    """A subclass may add rules of its own, by overriding the methods below `is_empty`."""
+    """A project's folders and options. A subclass may add rules by the methods below `is_empty`."""
 
     root: Path
     migrations: Path
@@ -83,7 +83,7 @@ class Project:
         return next((t[key] for t in tables for key in (stated or "*", "*") if key in t), None)
 
     def grant_for(self, definition: Definition, settings: Settings) -> Grant:
-        """To the account that the configuration names, which may be that of a definer."""
+        """The grant, to the account that the configuration puts in place of the file's."""
         grant, name = Grant.of(definition), self.environment(settings)
         stated = grant.account + "%" * grant.account.endswith("@")
         own = (self.accounts.get(name, {}), self.environments.get(name, {}))
@@ -92,7 +92,7 @@ class Project:
         return grant._replace(account=next(mapped, grant.account))
 
     def environment(self, settings: Settings) -> str:
-        """The name of the chosen one, if any."""
+        """The name of the chosen environment, or "" if there is none."""
         name = settings.environment or os.environ.get("LIFEKIT_ENVIRONMENT")
         if name and name not in self.environments and (self.environments or not self.alembic):
             raise InvalidInputError(
@@ -102,7 +102,7 @@ class Project:
         return name or ""
 
     def chosen_environment(self, settings: Settings) -> str:
-        """As `environment`, but without a joined project's own use of that word."""
+        """As `environment`, but "" for a name that only a joined project's env.py knows."""
         name = "" if self.is_rehearsal else self.environment(settings)
         return name if name in self.environments else ""
 
@@ -117,7 +117,7 @@ class Project:
         return replace(site, schemas={**self.schemas, **site.schemas})
 
     def aimed(self, settings: Settings) -> Settings:
-        """With the chosen environment's target, unless they name one."""
+        """The settings, with the chosen environment's target unless they name one."""
         if settings.url or not (targets := self.site(settings).targets):
             return settings
         if len(targets) > 1 or target.is_pattern(targets[0]):
@@ -129,7 +129,7 @@ class Project:
 
     @property
     def own_names(self) -> set[str]:
-        """Those by which files name the project's own database."""
+        """The names by which files refer to the project's own database."""
         return {
             old
             for site in (Site(), *self.sites.values())
@@ -209,7 +209,7 @@ class Project:
         return None
 
     def hazards_of_dropping(self, table: Definition) -> list[Hazard]:
-        """For a table that may hold rows."""
+        """The hazards of dropping a table that may hold rows."""
         said = f"This would drop the {table} and its rows."
         return [] if self.is_rehearsal else [Hazard(Risk.TABLE_DROP, str(table), said)]
 

@@ -84,7 +84,7 @@ def mending(catalog: Catalog, route: Route, settings: Settings) -> Iterator[Live
 
 
 def _batches(broken: list[Definition]) -> list[list[Definition]]:
-    """A view that no longer opens may stay broken, and must not hold up the rest."""
+    """Groups to repair apart. A view that stays broken must not hold up the rest."""
     needed = [each for each in broken if each.kind in (Kind.TABLE, Kind.FUNCTION)]
     views = [[each] for each in broken if each.kind is Kind.VIEW]
     rest = [each for each in broken if each.kind not in (Kind.TABLE, Kind.FUNCTION, Kind.VIEW)]

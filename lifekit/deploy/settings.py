@@ -65,5 +65,5 @@ class Settings:
 
 
 def flag(name: str) -> str:
-    """How to turn a setting on, for a message."""
+    """The option that turns a setting on, spelled for a message."""
     return f"--{name.replace('_', '-')} (alembic: -x {name}=true)"

@@ -23,13 +23,13 @@ class BoardLedger(Ledger):
         )
         for kind, name, sha256, definer, mode, text, schema in rows:
             key, own = (Kind(kind), name), ours.get((Kind(kind), name))
-            record = LedgerRow(sha256, definer, mode, text, schema, context=SessionSettings(mode))
-            if own and (own.source_sha256, own.definer, own.creation_mode) == (
+            record = LedgerRow(sha256, definer, text, schema, context=SessionSettings(mode))
+            if own and (own.source_sha256, own.definer, own.context.sql_mode) == (
                 sha256,
                 definer,
                 mode,
             ):
-                record = replace(own, view_text=text, state=LedgerState.DEPLOYED)
+                record = replace(own, rendering=text, state=LedgerState.DEPLOYED)
             records[key] = replace(record, adopted_as=own.adopted_as if own else None)
         return records
 

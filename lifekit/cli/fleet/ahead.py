@@ -17,7 +17,7 @@ from lifekit.deploy.settings import Settings
 def has_work(
     catalog: Catalog, history: RevisionHistory, settings: Settings, action: str, revision: str
 ) -> bool:
-    """Raises what the run would be refused with."""
+    """Whether the target has anything to do. Raises what its run would be refused with."""
     take_deploy_lock(catalog.session, settings)
     heads = catalog.revisions()
     if action == REPAIR:
@@ -36,6 +36,6 @@ def has_work(
 
 
 def _is_below(history: RevisionHistory, heads: tuple[str, ...], revision: str) -> bool:
-    """As a target is that an earlier release never reached."""
+    """Whether the target is at or below the revision, as one is that a release never reached."""
     is_plain = revision != "base" and not any(sign in revision for sign in "+-@")
     return is_plain and set(history.leading_to(heads)) <= set(history.leading_to(revision))

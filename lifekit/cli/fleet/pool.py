@@ -21,7 +21,7 @@ _Result = TypeVar("_Result")
 
 
 class Pool(Generic[_Job, _Result]):
-    """They are forks, and so have the project as it was read. With no fork, there are none."""
+    """Forked processes, which share the project as it was read. With no fork, it works in line."""
 
     def __init__(self, size: int, work: Callable[[_Job, Target], _Result]) -> None:
         self._size, self._work = size * hasattr(os, "fork"), work
@@ -42,7 +42,7 @@ class Pool(Generic[_Job, _Result]):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """Each stops as a single run does for Ctrl-C."""
+        """Stop each process as Ctrl-C stops a single run, and wait for it."""
         with signals.deferred():
             for end in self._lifeline:
                 os.close(end)
@@ -52,7 +52,7 @@ class Pool(Generic[_Job, _Result]):
     def map(
         self, job: _Job, targets: Sequence[Target], may_go_on: Callable[[], bool] = lambda: True
     ) -> Iterator[tuple[Target, _Result | None]]:
-        """In the order in which they end. The result is None if a process was killed."""
+        """Yields the results as they come. One is None if its process was killed."""
         queues: dict[int, deque[Target]] = defaultdict(deque)
         for each in targets:
             queues[each.server].append(each)
@@ -72,7 +72,7 @@ class Pool(Generic[_Job, _Result]):
             yield from (self._answer(each) for each in ready if isinstance(each, Connection))
 
     def _next(self, queues: dict[int, deque[Target]]) -> Target | None:
-        """On the server that has the least to do."""
+        """The next target, on the server that has the least to do."""
         busy = Counter(each.server for each in self.running.values())
         free = (q for server, q in queues.items() if q and busy[server] < q[0].slots)
         queue = min(free, key=lambda q: busy[q[0].server], default=None)
@@ -97,6 +97,6 @@ class Pool(Generic[_Job, _Result]):
                 pipe.send(self._work(*pipe.recv()))
 
     def _stop_with_the_parent(self) -> None:
-        """The pipe ends when the parent closes it, or is killed."""
+        """Interrupt this process once the parent closes the pipe, or is killed."""
         os.read(self._lifeline[0], 1)
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)

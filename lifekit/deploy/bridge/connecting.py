@@ -41,6 +41,7 @@ def open_catalog(
 
 @contextmanager
 def explained(settings: Settings) -> Iterator[None]:
+    """Turn the driver's errors within the block into lifekit's."""
     try:
         yield
     except (DBAPIError, LifekitError) as error:  # Alembic's own statements raise the former

@@ -90,7 +90,7 @@ def inspect(
 
 @contextmanager
 def sharing_history() -> Iterator[list[RevisionHistory]]:
-    """Within it, a project's revisions and frozen files are read once."""
+    """Within the block, each project's revisions and frozen files are read only once."""
     token = _shared.set(shared := _shared.get([]))
     try:
         yield shared
@@ -100,7 +100,7 @@ def sharing_history() -> Iterator[list[RevisionHistory]]:
 
 @contextmanager
 def history_of(project: Project) -> Iterator[RevisionHistory]:
-    """Whatever runs within it has Alembic to itself."""
+    """The project's history. Within the block, no other thread uses Alembic."""
     # The paths in someone's alembic.ini are relative to where they run `alembic`.
     folder = chdir(project.root) if project.alembic else nullcontext()
     with _ALEMBIC, folder, sharing_history() as shared:
@@ -222,13 +222,13 @@ def _environment(config: Config, settings: Settings, project: Project) -> Iterat
         raise DeployError(f"{env_file} lacks the line that joins lifekit. Run `lifekit init`.")
 
     def log_in(_dialect: object, _record: object, _args: object, given: dict[str, Any]) -> Any:
-        if given.get("host") != frameworks.STAND_IN_HOST:
+        if given.get("host") != frameworks.PLACEHOLDER_HOST:
             return None
         del given["host"]
         return driver.connect(given | target.connect_arguments(target.resolve(settings.url)))
 
     if settings.url:
-        config.set_main_option("sqlalchemy.url", frameworks.STAND_IN_URL)
+        config.set_main_option("sqlalchemy.url", frameworks.PLACEHOLDER_URL)
     event.listen(Engine, "do_connect", log_in)
     application = frameworks.flask_application(has_url=bool(settings.url))
     try:

@@ -14,11 +14,11 @@ from sqlalchemy.util import await_only
 from lifekit.errors import DeployError
 
 # An env.py that is given this reaches lifekit's own URL, by lifekit's way of logging in.
-STAND_IN_HOST = "lifekit.invalid"
-STAND_IN_URL = f"mysql+lifekit://{STAND_IN_HOST}"
+PLACEHOLDER_HOST = "lifekit.invalid"
+PLACEHOLDER_URL = f"mysql+lifekit://{PLACEHOLDER_HOST}"
 
 
-class StandInDialect(MySQLDialect_mysqlconnector):
+class PlaceholderDialect(MySQLDialect_mysqlconnector):
     supports_statement_cache = True
 
     @classmethod
@@ -26,8 +26,8 @@ class StandInDialect(MySQLDialect_mysqlconnector):
         return _AwaitedDialect
 
 
-class _AwaitedDialect(StandInDialect):
-    """It blocks, which a migration can afford."""
+class _AwaitedDialect(PlaceholderDialect):
+    """A dialect that an async env.py accepts. It blocks, which a migration can afford."""
 
     supports_statement_cache = is_async = True
 
@@ -40,7 +40,7 @@ class _AwaitedDialect(StandInDialect):
         super().do_execute(*arguments, **named)  # type: ignore[no-untyped-call]
 
 
-registry.register("mysql.lifekit", __name__, StandInDialect.__name__)
+registry.register("mysql.lifekit", __name__, PlaceholderDialect.__name__)
 
 
 def is_for_flask(env_file: Path) -> bool:
@@ -49,7 +49,7 @@ def is_for_flask(env_file: Path) -> bool:
 
 @contextmanager
 def flask_application(*, has_url: bool) -> Iterator[None]:
-    """The one that the `flask` command would find."""
+    """Enter the context of the application that the `flask` command would find."""
     try:
         from flask import cli, current_app, has_app_context
     except ImportError:
@@ -64,7 +64,7 @@ def flask_application(*, has_url: bool) -> Iterator[None]:
         engines = application.extensions["migrate"].db.engines
         own = engines[None]
         if has_url:  # for env.py, and for a revision that uses the application's models
-            engines[None] = create_engine(STAND_IN_URL, poolclass=NullPool)
+            engines[None] = create_engine(PLACEHOLDER_URL, poolclass=NullPool)
         try:
             yield
         finally:

@@ -37,7 +37,7 @@ def moves(migration: MigrationContext) -> bool:
 
 
 def version_table(migration: MigrationContext) -> str:
-    """Quoted."""
+    """The quoted name of Alembic's version table."""
     names = (migration.version_table_schema, migration.version_table)
     return ".".join(quote(name) for name in names if name)
 
@@ -124,6 +124,6 @@ def _noting_statements(connection: Connection, run: LiveRun) -> Iterator[None]:
 
 
 def current_history(project: Project) -> RevisionHistory:
-    """Within an env.py."""
+    """The project's history, for use within an env.py."""
     shared: RevisionHistory | None = context.config.attributes.get("lifekit_history")
     return shared or RevisionHistory(context.script, project)

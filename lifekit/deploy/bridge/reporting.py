@@ -20,7 +20,7 @@ class _ToStderr(logging.Handler):
 
 
 def show_progress(*other_loggers: str) -> None:
-    """Where nothing else has set up these loggers."""
+    """Send these loggers' messages to stderr, unless something else has set them up."""
     for logger in map(logging.getLogger, ("lifekit.deploy", *other_loggers)):
         logger.disabled = False  # as an alembic.ini leaves every logger that it does not name
         if not logger.handlers:

@@ -28,7 +28,7 @@ class Status(StrEnum):
 
 
 class Subject(NamedTuple):
-    """What has no definition to be deployed from."""
+    """A finding's subject that has no definition in a file, such as a table or a step."""
 
     kind: str
     name: str
@@ -71,7 +71,7 @@ def of_unmanaged(
 
 
 def of_tables(catalog: Catalog, history: RevisionHistory) -> tuple[list[Finding], list[str]]:
-    """With the names of the tables that no revision made."""
+    """The findings about tables, and the names of the tables that no revision made."""
     records = history.project.tables
     try:
         if not (then := records.revisions(catalog)):

@@ -62,7 +62,7 @@ def preview(
 def preview_of_all(
     history: RevisionHistory, revision: str = "heads", settings: Settings | None = None
 ) -> Preview:
-    """For a database that does not exist."""
+    """The plan of an upgrade for a database that does not exist yet."""
     settings = replace(settings or Settings(), drop_tables=True)
     route = Route.of(history.under(settings), (), steps_to(history, (), revision))
     planned = plan(_Empty(route, settings))

@@ -34,7 +34,7 @@ class Account(NamedTuple):
 
 @dataclass(frozen=True)
 class Dialect:
-    """What GRANT statements depend on."""
+    """The facts about a server that its GRANT statements depend on."""
 
     is_mariadb: bool = False
     has_wildcards: bool = True
@@ -47,17 +47,17 @@ class Dialect:
         return cls(catalog.is_mariadb, catalog.has_grant_wildcards, version_table, release)
 
     def name_definers(self, account: Account) -> str:
-        """MySQL also shields the objects of a SYSTEM_USER, such as root."""
+        """The GRANT that lets an account name other definers, a SYSTEM_USER such as root too."""
         on_mysql = "SET_ANY_DEFINER" if self.release >= (8, 2) else "SET_USER_ID"
         privileges = "SET USER" if self.is_mariadb else f"{on_mysql}, SYSTEM_USER"
         return f"GRANT {privileges} ON *.* TO {account};"
 
     def whole(self, database: str) -> str:
-        """Unescaped, the grant on life_1 would also cover life21."""
+        """The pattern for a grant on one database. Unescaped, life_1 would also cover life21."""
         return quote(re.sub(r"[\\_%]", r"\\\g<0>", database) if self.has_wildcards else database)
 
     def read_locks(self, account: Account) -> list[str]:
-        """To ask for a table's lock only while nobody reads it. MariaDB has NOWAIT for that."""
+        """The GRANT that lets an account see metadata locks. MariaDB needs none."""
         grant = f"GRANT SELECT ON performance_schema.metadata_locks TO {account};"
         return [] if self.is_mariadb else [grant]
 
@@ -69,7 +69,10 @@ class Dialect:
 def database_grant(
     catalog: Catalog, privileges: Iterable[str], account: Account, *, grant_option: bool = False
 ) -> str:
-    """More privileges on the connected database. Another spelling would hide those held now."""
+    """A GRANT of more privileges on the connected database.
+
+    It spells the name as the account's present grant does, which another spelling would hide.
+    """
     database = catalog.database
     whole = catalog.privileges.pattern_for(database) or Dialect.of(catalog).whole(database)
     return on_database(whole, privileges, account, grant_option=grant_option)

@@ -39,7 +39,7 @@ class TableLocks:
         self._read = {name for name, thread, _ in held if (name, thread) not in writers}
 
     def has_readers(self, tables: Iterable[str]) -> bool:
-        """Those who have only read so far, and who would need another lock to write."""
+        """Whether a transaction has read one of the tables, and not yet written it."""
         return any(table.lower() in self._read for table in tables)
 
     def endangered_by(self, thread: int) -> str | None:
@@ -53,7 +53,7 @@ class TableLocks:
 
 
 def is_in_use(session: Session, kind: str, name: str) -> bool:
-    """Whether another connection holds a routine, for an account that sees locks."""
+    """Whether another connection holds a routine's lock. The account has to see locks."""
     query = (
         "SELECT 1 FROM performance_schema.metadata_locks WHERE OBJECT_SCHEMA = DATABASE() "
         f"AND OBJECT_TYPE = '{kind}' AND LOWER(OBJECT_NAME) = LOWER({literal(name)}) "
@@ -63,7 +63,7 @@ def is_in_use(session: Session, kind: str, name: str) -> bool:
 
 
 def progress_of(session: Session, connection: int) -> str:
-    """What another connection is doing, to follow a sentence. Only some servers give a share."""
+    """What another connection is doing, as the end of a sentence, with a percentage if known."""
     found = f"FROM information_schema.PROCESSLIST WHERE ID = {connection:d}"
     for query in (
         f"SELECT STATE, PROGRESS {found}",
@@ -79,14 +79,14 @@ def progress_of(session: Session, connection: int) -> str:
 
 
 def sees_locks(session: Session) -> bool:
-    """If they are recorded, the question itself holds one."""
+    """Whether the account can see metadata locks. If so, this very query holds one."""
     with suppress(AccessDeniedError, DatabaseError):
         return bool(session.rows("SELECT 1 FROM performance_schema.metadata_locks LIMIT 1"))
     return False
 
 
 def who_holds(session: Session, name: str) -> str:
-    """The sentence gets less sure where the server or this account can see less."""
+    """A sentence on who holds an object's lock, as sure as the account's view allows."""
     for opening, query, *values in (
         ("It is held by", _HOLDERS, name),
         ("It is probably held by", _SUSPECTS.format(_IN_TRANSACTION)),

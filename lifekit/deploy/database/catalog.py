@@ -26,7 +26,7 @@ from lifekit.sql.grants import Grant, grants_in
 from lifekit.sql.lexer import as_valid_text, literal, quote
 from lifekit.sql.server import Server
 
-# It may run a statement in the account's stead, and tells whether it has.
+# Runs a statement that a throwaway database's account may not, and returns whether it has.
 Deputy: TypeAlias = Callable[[Callable[[str], list[Row]], str], bool]
 _READ_ONLY = ("super_read_only", "read_only", "innodb_read_only", "transaction_read_only")
 # Asking for one setting takes the server as long as asking for many.
@@ -71,7 +71,7 @@ class Snapshot:
         return self.named(definition.kind, definition.name)
 
     def rival(self, definition: Definition) -> LiveObject | None:
-        """Tables and views share one set of names."""
+        """The view that has a table's name, or the table that has a view's."""
         other = {Kind.TABLE: Kind.VIEW, Kind.VIEW: Kind.TABLE}.get(definition.kind)
         return self.named(other, definition.name) if other else None
 
@@ -123,12 +123,12 @@ class Catalog:
 
     @property
     def read_only(self) -> str | None:
-        """The setting that makes this server so."""
+        """The name of the setting that makes this server read-only, if one does."""
         return next((s for s in _READ_ONLY if self.variable(s) not in (None, "OFF")), None)
 
     @cached_property
     def collation(self) -> str:
-        """The database's default."""
+        """The database's default collation."""
         return str(
             self.session.value(
                 "SELECT DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA "
@@ -165,11 +165,11 @@ class Catalog:
         return self._modes[sql_mode]
 
     def harmlessly(self, query: str) -> str:
-        """MariaDB may run a view's functions merely to open it. So, one that writes fails."""
+        """The query, made read-only on MariaDB, which may run a view's functions to open it."""
         return f"SET STATEMENT tx_read_only = 1 FOR {query}" if self.is_mariadb else query
 
     def rows_if_any(self, query: str, *values: object) -> list[Row]:
-        """A table that does not exist has no rows."""
+        """A query's rows, or none if its table does not exist."""
         try:
             return self.session.rows(query, *values)
         except LifekitError as error:
@@ -178,7 +178,7 @@ class Catalog:
             raise
 
     def revisions(self) -> tuple[str, ...]:
-        """Empty before the first upgrade. Several if the migrations branch."""
+        """The database's revisions: none before the first upgrade, and several after a branch."""
         rows = self.rows_if_any(f"SELECT version_num FROM {self.version_table}")
         return tuple(row[0] for row in rows)
 
@@ -199,7 +199,7 @@ class Catalog:
         return Snapshot(found, self.server)
 
     def objects(self, kind: Kind, names: Collection[str] = ()) -> list[LiveObject]:
-        """With names, at least those that have one of them."""
+        """The objects of a kind. With names, at least those that have one of them."""
         query, values = KINDS[kind].select(), list(names) if len(names) <= _FEW_NAMES else []
         if self.is_mariadb and len({name.lower() for name in values}) < len(values):
             values = []  # it would look up only one of two names that differ in letter case
@@ -236,7 +236,7 @@ class Catalog:
         return [row[0] for row in rows]
 
     def sees_all_procedures(self) -> bool:
-        """If not, a procedure that seems missing may only be hidden."""
+        """Whether the account sees every routine. If not, a missing one may only be hidden."""
         enough = ["EXECUTE", "ALTER ROUTINE", "CREATE ROUTINE"]
         return (
             self.privileges.missing(enough, self.database) != enough
@@ -260,7 +260,7 @@ class Catalog:
         return grants_in(self.session.rows(query))
 
     def account_exists(self, account: str) -> bool | None:
-        """None if this account may not tell."""
+        """Whether an account exists. None if this account may not tell."""
         if account == self.account:
             return True
         spellings = {account, account.removesuffix("%")}  # a MariaDB role has no host
@@ -275,7 +275,7 @@ class Catalog:
         return {f"{user}@{host}" for user, host in rows}
 
     def tables_without_transactions(self) -> set[tuple[str, str]]:
-        """Each one's database, and its name in lower case. A view of one counts too."""
+        """The database and lower-case name of each such table, and of views on one."""
         query = (
             "SELECT TABLE_SCHEMA, LOWER(TABLE_NAME) FROM information_schema.TABLES "
             "WHERE ENGINE <> 'InnoDB' "
@@ -303,7 +303,7 @@ class Catalog:
                     vars(live)["definition"] = self._definition(live, row)
 
     def definitions(self, lives: Collection[LiveObject]) -> list[Definition]:
-        """Those of their texts that this account may read and lifekit can parse."""
+        """The objects' definitions, less those that cannot be read or parsed."""
         self.read_ahead(lives)
         found = []
         for live in lives:
@@ -312,7 +312,7 @@ class Catalog:
         return found
 
     def has_changed(self, live: LiveObject, shown: Row | None = None) -> bool:
-        """Since it was observed. `shown` is a new row of SHOW CREATE, if there is one to hand."""
+        """Whether the object has changed since it was observed. `shown` is a fresh SHOW CREATE."""
         try:
             return live.is_observed and self._definition(live, shown) != live.definition
         except DatabaseError:  # it is gone
@@ -354,7 +354,7 @@ class Catalog:
         return kind.tidy(shown, self.server)
 
     def _as_sent(self, text: str, context: SessionSettings) -> tuple[str, SessionSettings]:
-        """Statements travel as UTF-8, even where the client claimed another character set."""
+        """The text as its author sent it, which was UTF-8 even if the client claimed otherwise."""
         charset = context.charset or "utf8mb4"
         if text.isascii() or charset.startswith("utf8"):
             return text, context

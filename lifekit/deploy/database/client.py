@@ -38,7 +38,7 @@ class _Connection(driver.MySQLConnection):
 
 
 class Client:
-    """It sends nothing of its own accord, so a file cannot notice it."""
+    """A step file's connection. It sends nothing unasked, which could change the file's session."""
 
     def __init__(self, connection: Any) -> None:
         self._connection, self._flags = connection, 0
@@ -58,7 +58,7 @@ class Client:
         return not self._flags & ServerFlag.STATUS_NO_BACKSLASH_ESCAPES
 
     def send(self, statement: str | bytes, most_rows: int | None = 0) -> Reply:
-        """The server takes one statement at a time here, so none can hide behind another."""
+        """Send one statement, never several, and keep up to `most_rows` of each result."""
         reply = Reply()
         try:
             for status in self._connection.cmd_query_iter(statement):
@@ -71,7 +71,7 @@ class Client:
         return reply
 
     def rows(self, query: str) -> list[Row]:
-        """With every value as text."""
+        """A query's rows, with every value as text."""
         rows = (row for result in self.send(query, None).results for row in result.rows)
         return [tuple(None if v is None else v.decode(errors="replace") for v in r) for r in rows]
 
@@ -88,7 +88,7 @@ class Client:
 
 @contextmanager
 def client_for(login: Mapping[str, Any]) -> Iterator[Client]:
-    """Always the pure driver, as only that shows every flag."""
+    """Open a client. It uses the pure driver, since only that shows every status flag."""
     options = {"autocommit": True, "client_flags": [-ClientFlag.MULTI_STATEMENTS]}
     kept = {k: v for k, v in login.items() if k not in ("database", "charset", "collation")}
     try:
@@ -122,7 +122,7 @@ def _mapping(value: object) -> Mapping[str, Any]:
 
 
 def _arguments_of(engine: Engine) -> dict[str, Any]:
-    """Those that a project's engine gives its driver, which only a new connection reveals."""
+    """The arguments that a project's engine gives its driver, seen by making a connection."""
     seen: dict[str, Any] = {}
 
     def note(_dialect: object, _record: object, _args: object, given: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from lifekit.sql.lexer import literal, quote
 
 
 class EnvironmentLabel:
-    """`chosen` is empty for a run under no environment."""
+    """A database's stored environment. `chosen` is "" for a run under none."""
 
     def __init__(self, name: str, chosen: str, *, may_change: bool) -> None:
         self._name, self._table = name, quote(name)

@@ -44,20 +44,20 @@ def batches(items: Sequence[_Item], size: int = _BATCH) -> Iterator[Sequence[_It
 
 
 def keys_of(definitions: Iterable[Definition]) -> str:
-    """A condition for their rows."""
+    """An SQL condition that selects these objects' rows."""
     listed = ", ".join(f"({_key(each)})" for each in definitions)
     return f"(kind, name) IN ({listed})"
 
 
 def only(definitions: Sequence[Definition] | None) -> str:
-    """A WHERE that keeps their rows, where naming them is quicker than reading all."""
+    """A WHERE clause for these objects' rows, or "" where reading all rows is quicker."""
     if definitions is None or len(definitions) > _BATCH:
         return ""
     return f"WHERE {keys_of(definitions) if definitions else 'FALSE'}"
 
 
 class Ledger:
-    """Its writing methods give statements, which a script can hold as well."""
+    """The table. Its writing methods return statements, so that a script can hold them too."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -83,7 +83,6 @@ class Ledger:
                 *(
                     sha256,
                     with_host(definer),
-                    context[0],
                     rendering,
                     database,
                     LedgerState(state),
@@ -97,7 +96,7 @@ class Ledger:
         return records
 
     def rendering_query(self, view: Definition, spelled: Callable[[str, str], str]) -> str:
-        """`spelled` makes an expression of the columns for its text and its database."""
+        """A query for a view's recorded text. `spelled` wraps the text and database columns."""
         text = spelled("rendering", "database_name")
         return f"SELECT {text} FROM {self.table} WHERE {keys_of([view])}"
 
@@ -127,19 +126,19 @@ class Ledger:
             yield f"REPLACE INTO {self.table} (kind, name, state, adopted_as) VALUES\n{rows}"
 
     def record(self, definitions: Sequence[Definition]) -> Iterator[str]:
-        """Note what the server made of each."""
+        """Statements that note what the server made of each object."""
         for kind, group in groupby(sorted(definitions, key=lambda d: d.key), lambda d: d.kind):
             # Only `=` tells MariaDB's views apart by letter case.
             for batch in batches(list(group), 1 if kind is Kind.VIEW else _BATCH):
                 yield self._record(kind, batch)
 
     def forget(self, definitions: Sequence[Definition]) -> Iterator[str]:
-        """The row stays, so that a downgrade can bring the object back as it was."""
+        """Statements that mark objects as gone. A row stays, for a downgrade to restore it by."""
         for batch in batches(definitions):
             yield f"UPDATE {self.table} SET state = '{LedgerState.GONE}' WHERE {keys_of(batch)}"
 
     def release(self, definitions: Sequence[Definition]) -> Iterator[str]:
-        """Give up claims that came to nothing."""
+        """Statements that give up the claims on names that were not created after all."""
         return Ledger.forget(self, definitions)
 
     def _record(self, kind: Kind, batch: Sequence[Definition]) -> str:

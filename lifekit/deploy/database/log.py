@@ -75,7 +75,7 @@ class DeployLog:
         return f"(SELECT MAX(ended_at) FROM {self.table} WHERE LOCATE({entry}, objects))"
 
     def read(self, catalog: Catalog, limit: int) -> list[Entry]:
-        """Newest first."""
+        """The last entries, newest first."""
         columns = ", ".join(column.name for column in fields(Entry))
         rows = catalog.rows_if_any(
             f"SELECT {columns} FROM {self.table} ORDER BY id DESC LIMIT %s", limit
@@ -89,7 +89,7 @@ class DeployLog:
         return entries
 
     def open_canary(self, catalog: Catalog) -> int | None:
-        """The entry's number, if the target has gone first and has not passed its check since."""
+        """The id of the entry for a target that went first and has not passed its check since."""
         rows = catalog.rows_if_any(
             f"SELECT id, outcome FROM {self.table} WHERE action = '{CANARY}' "
             "ORDER BY id DESC LIMIT 1"
@@ -106,12 +106,12 @@ class DeployLog:
 
 
 def _which(entry: int | None) -> str:
-    """A script cannot know its entry's number, but holds the deploy lock."""
+    """The clause that picks an entry. A script holds the deploy lock, so its own is the last."""
     return f"WHERE id = {entry:d}" if entry else "ORDER BY id DESC LIMIT 1"
 
 
 def operator() -> str:
-    """Who is at the keyboard, since a team often shares one MySQL account."""
+    """The operating system's user and host, since a team often shares one MySQL account."""
     user = "?"
     with suppress(OSError, KeyError):  # a container's user may have no name
         user = getpass.getuser()

@@ -23,7 +23,7 @@ class LiveObject:
 
     @classmethod
     def made_from(cls, definition: Definition) -> "LiveObject":
-        """What is taken to be there, without asking."""
+        """The object that a definition would create, with no look at a server."""
         return cls(definition.kind, definition.name, read=lambda _: definition, is_observed=False)
 
     def __str__(self) -> str:
@@ -39,7 +39,7 @@ class LiveObject:
 
     @cached_property
     def definition(self) -> Definition | None:
-        """None if this account may not read it."""
+        """The object's text, or None if this account may not read it."""
         return self.read(self)
 
 
@@ -52,10 +52,9 @@ class LedgerState(StrEnum):
 @dataclass(frozen=True)
 class LedgerRow:
     source_sha256: str | None
-    definer: str | None
-    creation_mode: str | None
-    view_text: str | None  # LiveObject.rendering, for any kind
-    view_schema: str | None
+    definer: str | None = None
+    rendering: str | None = None  # as in LiveObject
+    rendered_in: str | None = None  # the database's name at that time
     state: LedgerState = LedgerState.DEPLOYED
     adopted_as: str | None = None  # the frozen file, if the object was there before it
     context: SessionSettings = field(default_factory=SessionSettings)
@@ -64,4 +63,4 @@ class LedgerRow:
     first_context: SessionSettings = field(default_factory=SessionSettings)
 
     def rendering_of(self, definition: Definition) -> str | None:
-        return self.view_text if self.source_sha256 == definition.sha256 else None
+        return self.rendering if self.source_sha256 == definition.sha256 else None

@@ -43,9 +43,10 @@ class Privileges:
         return next(iter(self._patterns_for(database)), None)
 
     def _patterns_for(self, database: str) -> list[str]:
-        """Such names are LIKE patterns, of which MySQL uses one, not their union.
+        """The patterns of the database-level grants that may apply to a database.
 
-        An exact name wins. Servers rank wildcards in ways of their own, so any of those may.
+        They are LIKE patterns, of which MySQL uses one, not their union. An exact name wins.
+        Servers rank wildcards in ways of their own, so any of those may.
         """
         matches: list[tuple[int, int, str]] = []
         for _, _, pattern, table, _ in self._lines:

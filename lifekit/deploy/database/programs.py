@@ -14,7 +14,7 @@ _NO_SUCH_ROUTINE = (1049, 1305)
 
 
 class LivePrograms:
-    """It reads each text once, so it serves for one file."""
+    """The live routines. Each text is read once, so make a new one for each step file."""
 
     def __init__(self, catalog: Catalog, *, with_implicit: bool = False) -> None:
         self._catalog, self._with_implicit = catalog, with_implicit

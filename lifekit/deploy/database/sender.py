@@ -8,7 +8,7 @@ from lifekit.sql.definition import SessionSettings
 
 
 class Sender:
-    """One connection's worth of statements, which changes the session only when it has to."""
+    """Sends one connection's statements, and changes its session only when it has to."""
 
     def __init__(self, send: Callable[[str], object]) -> None:
         self.send = send

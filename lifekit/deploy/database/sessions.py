@@ -37,7 +37,7 @@ def stay_connected(session: Session) -> None:
 
 @contextmanager
 def another_session(engine: Engine, settings: Settings, database: str) -> Iterator[Session]:
-    """It never goes back to the engine's pool, which may be someone else's."""
+    """A new pinned session, which never goes back to the pool: that may be the project's."""
     with ExitStack() as stack:
         with _asking_for_packets(engine):
             session = stack.enter_context(Database(engine, diagnoser=diagnose_plainly).session())
@@ -54,7 +54,7 @@ def another_session(engine: Engine, settings: Settings, database: str) -> Iterat
 
 @contextmanager
 def _asking_for_packets(engine: Engine) -> Iterator[None]:
-    """PyMySQL sends one statement at a time, unless it is told otherwise as it connects."""
+    """Have PyMySQL allow several statements at once on connections made in the block."""
     usual: list[tuple[dict[str, Any], int]] = []
 
     def ask(_dialect: object, _record: object, _args: object, given: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ _HOLDER_PREFIX = "lk_grants_"
 
 
 def pin_session(lock_timeout: int) -> list[str]:
-    """lifekit's own statements, and reading the catalog, rely on these settings."""
+    """The settings that lifekit's own statements, and reading the catalog, rely on."""
     return [
         "SET NAMES utf8mb4",
         f"SET SESSION sql_mode = '{SQL_MODE}'",
@@ -30,7 +30,7 @@ def pin_session(lock_timeout: int) -> list[str]:
 
 
 def enter(context: SessionSettings) -> str:
-    """Give the session what the next object is to keep of it."""
+    """The SET that gives the session the settings which the next object is to keep."""
 
     def value(text: str | None) -> str:
         return "DEFAULT" if text is None else literal(text)
@@ -46,7 +46,10 @@ def enter(context: SessionSettings) -> str:
 
 
 def stop_if(condition: str, message: str) -> str:
-    """How a script refuses: outside a routine, only a failing statement can carry a message."""
+    """A statement that fails with the message if the condition holds.
+
+    SIGNAL cannot be made conditional outside a routine, so this sets an invalid sql_mode.
+    """
     shown = literal(message.replace(",", "")[:200])
     return f"SET SESSION sql_mode = IF({condition}, {shown}, @@SESSION.sql_mode)"
 
@@ -70,7 +73,7 @@ def is_scratch(name: str) -> bool:
 
 
 def create_version_table(name: str) -> str:
-    """As Alembic makes it."""
+    """The statement that creates the version table as Alembic does."""
     return (
         f"CREATE TABLE IF NOT EXISTS {quote(name)} (version_num VARCHAR(32) NOT NULL, "
         f"CONSTRAINT {quote(name + '_pkc')} PRIMARY KEY (version_num))"

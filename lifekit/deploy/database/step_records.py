@@ -54,7 +54,7 @@ class Progress:
         return saved
 
     def place_in(self, file: StepFile) -> int | None:
-        """The statement at which the file goes on. None if one that has run was edited."""
+        """The index of the statement to go on with. None if one that has run was edited."""
         if self.file_sha256 and (self.done_sha256 or "")[:SHORT_HASH] in file.ran_as:
             return len(file)
         return file.place_after(self.done, self.done_sha256)
@@ -95,7 +95,7 @@ class HalfDone:
 
 
 class StepRecords:
-    """Its writing methods give statements, which a script can hold as well."""
+    """The table. Its writing methods return statements, so that a script can hold them too."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -144,7 +144,7 @@ class StepRecords:
 
 
 def half_done(records: Iterable[Progress], applied: Collection[str]) -> list[HalfDone]:
-    """Statements have run, and the revision has not arrived."""
+    """The moves of which statements have run, while the revision is not yet written down."""
     found: dict[tuple[str, str], list[Progress]] = {}
     for each in records:
         if (each.revision in applied) != (each.action == "upgrade"):

@@ -21,22 +21,22 @@ Look = Callable[[Loss], bool]  # whether there is such data now
 
 
 class LossGuard:
-    """It follows tables and columns through their renamings, to look for each where it is now."""
+    """Follows tables and columns through their renamings, to look for data where it is now."""
 
     def __init__(self, server: Server, *, starts_empty: bool) -> None:
         """A database that `starts_empty` holds nothing but what the run puts there."""
         self._server, self._starts_empty = server, starts_empty
         self._scratch: set[Store] = set()  # this revision made it, and nothing else uses it
         self._copies: set[Store] = set()  # those of them that other tables have filled
-        self._origins: dict[Store, list[Loss]] = {}  # where its data is, until that has run
+        self._origins: dict[Store, list[Loss]] = {}  # where its data is before the plan runs
         self._updated: set[Store] = set()
 
     def ahead(self, expansion: Expansion, look: Look | None) -> list[Loss]:
-        """For a statement that is to follow the earlier ones. With no `look`, all may be lost."""
+        """What a planned statement would destroy. With no `look`, every table counts as filled."""
         return list(self._losses(expansion, look or _assume, may_wait=bool(look)))
 
     def now(self, expansion: Expansion, look: Look) -> list[Loss]:
-        """For a statement whose turn has come."""
+        """What a statement would destroy that is about to be sent."""
         self._origins, self._updated = {}, set()
         return list(self._losses(expansion, look, may_wait=False))
 
@@ -46,7 +46,10 @@ class LossGuard:
         self._origins = {}
 
     def put_to_use(self, texts: Iterable[str] | None = None) -> None:
-        """What these definitions name may get an application's rows. By default, anything may."""
+        """Stop treating as scratch the tables that these texts name, or by default all tables.
+
+        Once an object uses a table, an application may put rows into it.
+        """
         used = None if texts is None or not self._scratch else " ".join(texts).lower()
         self._scratch = {
             each for each in self._scratch if used is not None and each.table.lower() not in used
@@ -119,7 +122,7 @@ class LossGuard:
             self._origins[self._key(event.store)] = []
 
     def _rename(self, pairs: list[tuple[Store, Store]], *, is_sure: bool) -> None:
-        """One that may not happen leaves its data under both names."""
+        """Follow renamings. One that may not happen leaves its data under both names."""
         pairs = [(old, new) for old, new in pairs if self._key(old) != self._key(new)]
         moved = {new: self._origins.get(self._key(old), [Loss(old)]) for old, new in pairs}
         for old, new in pairs:
@@ -141,12 +144,12 @@ class LossGuard:
 
 
 def _assume(loss: Loss) -> bool:
-    """A script's steps run in the server's own mode, which refuses a NULL in a new primary key."""
+    """Whether a script has to expect the loss. The server itself refuses a NULL in a new key."""
     return loss.new_type != NOT_NULL
 
 
 def _may_fill(write: Statement, store: Store) -> bool:
-    """Between the statements of one call there is no chance to look."""
+    """Whether a write may put data there that nobody can look for, within one call."""
     names_it = write.verb != "UPDATE" or not store.column or write.mentions(store.column)
     targets = tables_in(write)[: None if write.verb == "UPDATE" else 1]
     is_target = any(each.table.lower() == store.table.lower() for each in targets)

@@ -17,7 +17,7 @@ _MAY_RUN_TEXT = re.compile(r"(?i)\b(?:CALL|EXECUTE|EVENT)\b")
 
 
 class Bounds:
-    """It judges texts that have been mapped."""
+    """The databases that SQL may name in the chosen environment, once the map is applied."""
 
     def __init__(self, project: Project, settings: Settings, own: str) -> None:
         self._site, self._own = project.site(settings), own
@@ -59,7 +59,7 @@ class Bounds:
             yield from ((source, each) for each in dict.fromkeys(found))
 
     def of_unmanaged(self, live: Definition) -> Iterator[str]:
-        """A restored copy brings along objects that no file defines, and so no map has changed."""
+        """The breaches of an object that no file defines, as a restored copy may bring along."""
         named = {name.lower() for name in databases_named(live.statement(), live.context.sql_mode)}
         for name in sorted(named & self.unreachable):
             yield f"it reaches the database {name}, which is mapped to another. Alter or drop it"

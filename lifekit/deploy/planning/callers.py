@@ -57,7 +57,7 @@ def _breaks(actions: Sequence[Action]) -> Iterator[_Break]:
 def _is_broken(
     caller: Definition, old: Definition, new: Definition | None, is_edited: bool
 ) -> bool:
-    """An edited caller was written for the new signature, unless it has the wrong count."""
+    """Whether the caller would break. An edited one does only by its number of arguments."""
     if old.key[1] not in caller.rest.lower():
         return False
     counts = argument_counts(caller, old.key)

@@ -15,7 +15,7 @@ from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, is_sa
 
 
 class Comparer:
-    """What a file states must hold. What it leaves open must stay as it was recorded."""
+    """Compares live objects with their files, and with the ledger for what a file leaves open."""
 
     def __init__(
         self,
@@ -29,14 +29,14 @@ class Comparer:
         self._project, self._settings = project, settings
 
     def record(self, definition: Definition) -> LedgerRow | None:
-        """None for an object that lifekit has not made or adopted, or has let go."""
+        """The object's row in the ledger, if lifekit made or adopted it and has not let it go."""
         record = self.records.get(definition.key)
         return record if record and record.state is not LedgerState.GONE else None
 
     def differences(
         self, definition: Definition, live: LiveObject, rendering: str | None = None
     ) -> list[Difference]:
-        """Of an object that this account may not read, only what it can see."""
+        """How the live object differs. If its text is unreadable, only the rest is compared."""
         pair = self.pair(definition, live, rendering)
         found = list(KINDS[live.kind].differences(pair)) if pair else []
         if not pair:
@@ -51,9 +51,9 @@ class Comparer:
         server, record = self.catalog.server, self.record(definition)
         rendered_in = server.database
         if record and not rendering:
-            rendering, rendered_in = record.rendering_of(definition), record.view_schema or ""
+            rendering, rendered_in = record.rendering_of(definition), record.rendered_in or ""
         if definition.context.sql_mode is None and re.search("ANSI|BACKSLASH", live.sql_mode or ""):
-            definition = replace(definition, context=live.context)  # its quotes read otherwise
+            definition = replace(definition, context=live.context)  # the mode changes quoting
         return Pair(
             server.stored(definition), live.definition, live, server, rendering, rendered_in
         )
@@ -67,7 +67,7 @@ class Comparer:
     def completed(
         self, definition: Definition, definer: str | None, kept: SessionSettings
     ) -> Definition:
-        """The definition with nothing left open, from what is to be kept and from the defaults."""
+        """The definition with a definer and all session settings: stated, kept or default."""
         catalog, stated = self.catalog, definition.context
         wanted = stated_definer(definition, self._project, self._settings) or definer
         # Another character set would garble whatever is not ASCII.
@@ -113,10 +113,13 @@ class Comparer:
             yield from attribute("time zone", zone.upper(), (live.context.time_zone or "").upper())
 
     def collation_difference(self, definition: Definition, live: LiveObject) -> Difference | None:
-        """Text parameters and variables take the collation that the database had at creation."""
+        """A difference if the object was created under another database collation.
+
+        Text parameters and variables take the collation that the database had at creation.
+        """
         record, now = self.record(definition), self.catalog.collation
         created_under = expected = live.database_collation
-        if record and record.view_schema == self.catalog.database and record.collations[1] == now:
+        if record and record.rendered_in == self.catalog.database and record.collations[1] == now:
             expected = record.collations[0]
         elif not (record and record.collations == (created_under, now)):
             expected = now
@@ -134,5 +137,5 @@ def stated_definer(definition: Definition, project: Project, settings: Settings)
 
 
 def _plain(name: str | None) -> str | None:
-    """utf8 and utf8mb3 are one character set."""
+    """The name of a character set or collation, with utf8 spelled as utf8mb3."""
     return name and re.sub(r"^utf8(?=_|$)", "utf8mb3", name)

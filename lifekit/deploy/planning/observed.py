@@ -111,7 +111,7 @@ class ObservedState(State):
         return live_order(self.snapshot.of_kind(Kind.TRIGGER))
 
     def differences(self, definition: Definition, live: LiveObject) -> list[Difference]:
-        """The server is asked for its rendering of a text that it has not been given before."""
+        """How the live object differs. The server is asked how it would store a new text."""
         record = self.record(definition)
         is_recorded = record is not None and record.source_sha256 == definition.sha256
         if not live.definition:
@@ -223,12 +223,12 @@ class ObservedState(State):
 
     @cached_property
     def _saved(self) -> dict[Key, list[str]]:
-        """Who had grants on the routines that were dropped."""
+        """The accounts that had grants on each routine that was dropped."""
         dropped = self.project.dropped_grants
         return dropped.holders(self._catalog) if self._catalog.relation_kind(dropped.name) else {}
 
     def _with_earlier_rendering(self, pair: Pair, before: Definition, live: LiveObject) -> Pair:
-        """A type or schedule that an edit leaves alone reads as it did."""
+        """The pair, with the server's rendering of an unchanged type or schedule."""
         kind = KINDS[live.kind]
         if pair.rendering or kind.rewritten(before) != kind.rewritten(pair.expected):
             return pair

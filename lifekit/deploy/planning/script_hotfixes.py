@@ -70,7 +70,7 @@ def _by_trial(old: Definition, project: Project) -> Iterator[str]:
 
 
 def _unseen_in_a_trial(old: Definition, project: Project) -> Iterator[str]:
-    """Conditions, each of which means a hotfix."""
+    """SQL conditions for the hotfixes that a comparison with the scratch copy would miss."""
     if old.kind is Kind.EVENT:  # whose trial is disabled and preserved
         other = "DISABLED" if old.event.status == "ENABLE" else "ENABLED"
         yield f"STATUS = '{other}' AND NOT {KINDS[old.kind].columns['extra']} <=> '1'"
@@ -81,7 +81,7 @@ def _unseen_in_a_trial(old: Definition, project: Project) -> Iterator[str]:
 
 
 def _of_view(old: Definition, project: Project) -> Iterator[str]:
-    """It may no longer open, so the ledger tells what the server made of it."""
+    """Statements that compare a view with the ledger's text, since it may no longer open."""
 
     def bare(text: str, database: str) -> str:
         own = f"CONCAT('`', REPLACE(CONVERT({database} USING utf8mb4), '`', '``'), '`.')"
@@ -96,7 +96,7 @@ def _of_view(old: Definition, project: Project) -> Iterator[str]:
 
 
 def _digest(old: Definition, name: str) -> str:
-    """NULL if it is missing, which is nothing to lose."""
+    """An SQL expression for a hash of the live object. NULL if it is missing."""
     kind = old.kind
     body = f"REGEXP_REPLACE(CONVERT({_BODY[kind]} USING utf8mb4), '\\\\r|[;\\\\s]+$', '')"
     parts = [

@@ -69,7 +69,7 @@ class State:
 
     def record(self, definition: Definition, *, even_if_gone: bool = False) -> LedgerRow | None:
         """The ledger's row for the object, if lifekit has made or adopted it."""
-        return LedgerRow(definition.sha256, None, None, None, None)
+        return LedgerRow(definition.sha256)
 
     def trigger_order(self) -> dict[Group, list[str]]:
         return self.route.trigger_order(self.route.deployed)

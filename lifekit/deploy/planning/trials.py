@@ -36,7 +36,7 @@ def rendering(catalog: Catalog, definition: Definition, live: LiveObject) -> str
 
 
 def table(catalog: Catalog, definition: Definition) -> Definition | None:
-    """As this server would show it."""
+    """The table's definition as this server would show it, or None if it cannot be tried."""
     with _scratch_name(catalog) as is_free:
         made = is_free and tried_on_a_copy(
             catalog, definition.name, [definition.statement(TRIAL)], is_exact=True
@@ -46,7 +46,7 @@ def table(catalog: Catalog, definition: Definition) -> Definition | None:
 
 @contextmanager
 def _scratch_name(catalog: Catalog) -> Iterator[bool]:
-    """It is for whoever holds the deploy lock, which a deployer can take twice."""
+    """Yields whether the scratch name may be used, which takes the deploy lock."""
     if catalog.read_only or not catalog.session.value(f"SELECT GET_LOCK({DEPLOY_LOCK}, 0)"):
         yield False
         return
@@ -62,6 +62,7 @@ def definer_refusal(catalog: Catalog, definition: Definition) -> Exception | Non
 
 
 def refusal(catalog: Catalog, kind: Kind, trial: str) -> Exception | None:
+    """The server's error for a CREATE under the scratch name, or None if it accepts that."""
     with suppress(AccessDeniedError):
         catalog.sender.run(drop(kind, TRIAL))
     try:

@@ -15,7 +15,7 @@ def are_permanent(history: RevisionHistory) -> bool:
 
 
 def unmerged(history: RevisionHistory) -> DeployError | None:
-    """Why `head` means nothing."""
+    """The refusal for a history with several heads, in which `head` names no one revision."""
     if len(heads := sorted(history.scripts.get_heads())) < 2:
         return None
     merge = "Run `lifekit revision`, which writes their merge. If they are to stay apart, name"
@@ -26,13 +26,13 @@ def unmerged(history: RevisionHistory) -> DeployError | None:
 
 
 def expect_merged(history: RevisionHistory) -> None:
-    """For a command that can do with several heads, so that it agrees with `upgrade`."""
+    """Refuse unmerged branches, as `upgrade` would, in a command that could go on."""
     if (refusal := unmerged(history)) and not are_permanent(history):
         raise refusal
 
 
 def one_back(history: RevisionHistory, heads: tuple[str, ...]) -> str:
-    """What -1 means. Alembic finds it ambiguous after a merge."""
+    """The revision that `downgrade -1` goes to. Alembic finds that ambiguous after a merge."""
     script = history.scripts.get_revision(heads[0]) if len(heads) == 1 else None
     if not (script and script.is_merge_point):
         return "-1"
@@ -44,7 +44,7 @@ def one_back(history: RevisionHistory, heads: tuple[str, ...]) -> str:
         ]
         raise DeployError(
             f"Revision {script.revision} settles an object that {' and '.join(parents)} both "
-            f"changed, so there is no one step back. Downgrade to {(shared or ['base'])[-1]}, "
+            f"changed, so there is no single revision to go back to. Downgrade to {(shared or ['base'])[-1]}, "
             "where they part; from there you can upgrade to either."
         )
     return str(parents[0])

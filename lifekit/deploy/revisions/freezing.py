@@ -35,7 +35,7 @@ class Pending(MigrateOperation):
 
 
 def pending(history: RevisionHistory, procedures: Path, *, merging: bool = False) -> list[Pending]:
-    """What the next revision has to do. One that is `merging` settles all the heads."""
+    """The objects for the next revision. If that is `merging`, also the heads' conflicts."""
     history = history.written
     newest = {key: path for key, path in history.paths_at("heads").items() if key[0] != Kind.TABLE}
     unsettled = set(notes.blocking_hotfixes(history.folder))
@@ -54,7 +54,7 @@ def pending(history: RevisionHistory, procedures: Path, *, merging: bool = False
         old = history[newest[key]] if key in newest else None
         if old and history.project.keeps_context:
             definition = inheriting(definition, old)
-        is_same = old and (definition == old or key[0] is Kind.GRANT)  # whose key says it all
+        is_same = old and (definition == old or key[0] is Kind.GRANT)  # a grant has no text
         if not is_same or key in unsettled:
             edited[key] = definition
     gone = [history[path] for key, path in newest.items() if key not in files]
@@ -68,12 +68,12 @@ def pending(history: RevisionHistory, procedures: Path, *, merging: bool = False
 
 
 def inheriting(definition: Definition, old: Definition) -> Definition:
-    """Leaving out a DEFINER or a SET line, as when a body is pasted in, changes neither."""
+    """The definition, with the old one's DEFINER and session settings where it has none."""
     stated, kept = definition.context, old.context
     if (stated.charset or kept.charset) != kept.charset or not (
         definition.rest.isascii() or stated.charset or kept.charset == "utf8mb4"
     ):
-        kept = kept._replace(charset=None, collation=None)  # it would garble the new text
+        kept = kept._replace(charset=None, collation=None)  # they would garble the new text
     definition = replace(definition, context=stated.or_else(kept))
     return definition.with_definer(definition.definer or old.header.definer)
 
@@ -102,7 +102,10 @@ def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> lis
 
 
 def mark_as_generated(root: Path, sql_folder: Path) -> list[str]:
-    """So that a review shows the edit once, and git leaves the frozen bytes alone."""
+    """Mark the frozen files in .gitattributes, and return a line on that if it did.
+
+    A review then shows each edit once, and git leaves the frozen line ends alone.
+    """
     file, folder = root / ".gitattributes", Path(os.path.relpath(sql_folder, root)).as_posix()
     old, folder = file.read_bytes() if file.exists() else b"", folder.replace(" ", "[[:space:]]")
     lines = (f"{folder}/** -text", f"{folder}/*/*.* linguist-generated=true")
@@ -124,7 +127,7 @@ def _check_grants(files: dict[Key, Definition], managed: Set[Key]) -> None:
 
 
 def _frozen_text(definition: Definition, data: bytes, file: Path) -> str:
-    """The author's own file, with its comments, where that says this and nothing else."""
+    """The author's own file with its comments, if it holds just this object. Else a new text."""
     text = decoded(data, file, is_frozen=b"\r" not in data).text
     return text if freezes_as(text, definition) else script_for(definition)
 

@@ -32,7 +32,7 @@ Revisions: TypeAlias = str | tuple[str, ...] | frozenset[str]  # a set lists all
 
 
 def declared_in(revision: Script) -> list[Change]:
-    """A revision's `changes`, or whatever its lists of them are called. It may have none."""
+    """The changes in a revision's module: its list `changes`, and any other list of them."""
     members = vars(revision.module)
     lists = (
         listed
@@ -43,7 +43,7 @@ def declared_in(revision: Script) -> list[Change]:
 
 
 class RevisionHistory:
-    """Each file is read when it is first needed, so a long history costs little."""
+    """A project's revisions. Each file is read on first use, so a long history costs little."""
 
     def __init__(self, scripts: ScriptDirectory, project: Project) -> None:
         self.scripts, self.project = scripts, project
@@ -52,7 +52,7 @@ class RevisionHistory:
         self.forget()
 
     def forget(self) -> None:
-        """After a revision has been written."""
+        """Empty the caches, as is needed after a revision has been written."""
         self._read: dict[str, Definition] = {}
         self._views: list[RevisionHistory] = []
         self._contents: dict[str, bytes] = {}
@@ -72,7 +72,7 @@ class RevisionHistory:
         return self._read[path]
 
     def under(self, settings: Settings) -> "RevisionHistory":
-        """As it reads in the chosen environment. `written` is as the files have it."""
+        """The history with the chosen environment's map applied. Its `written` has no map."""
         if (site := self.project.site(settings)) == self.site:
             return self
         if not (view := next((each for each in self._views if each.site == site), None)):
@@ -87,7 +87,7 @@ class RevisionHistory:
         return definition if rest == definition.rest else replace(definition, rest=rest)
 
     def working_files(self) -> dict[Key, Definition]:
-        """As they were when first asked for."""
+        """The definitions in the project's working files, which are read only once."""
         self._files |= {} if self._files else read_folder(self.project.procedures)
         return self._files
 
@@ -96,7 +96,7 @@ class RevisionHistory:
         return StepFile(path, Reading(site.schemas, is_undo, server, site.disables_events))
 
     def adapted_call(self, statement: Statement) -> Statement:
-        """One that a revision sends through Alembic's op."""
+        """An op call's statement, with the environment's map applied."""
         site = self.site
         return adapted(
             statement, site.schemas, disables_events=site.disables_events, is_dynamic=False
@@ -118,7 +118,7 @@ class RevisionHistory:
         return self[path]
 
     def key_of(self, change: Change) -> Key:
-        """A replacement is of the same object, so its older file need not be read."""
+        """The kind and name of a change's object, found by parsing at most one of its files."""
         key = self._keys.get(change.after or "") or self._keys.get(change.before or "")
         key = key or self.subject(change).key
         for path in (change.before, change.after):
@@ -147,7 +147,7 @@ class RevisionHistory:
         return notes.fingerprint(hotfix) in note.get("settles", ())
 
     def manifest(self, revision: str) -> list[Change] | None:
-        """Alembic's stock template has no place for `changes`, so they stand beside the SQL."""
+        """The changes in a revision's changes.json, which a joined project's revisions use."""
         file = self.folder / revision / MANIFEST
         if not file.exists():
             return None
@@ -174,7 +174,7 @@ class RevisionHistory:
         return [each.revision for each in named]
 
     def tips_at(self, revision: Revisions) -> dict[Key, list[str | None]]:
-        """Each object's last file on each branch that no later revision has overruled."""
+        """Each object's newest frozen file on each branch, or None where a branch dropped it."""
         if revision not in self._tips:
             scripts = self.leading_to(revision)
             applied = frozenset(script.revision for script in scripts)

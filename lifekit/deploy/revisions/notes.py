@@ -31,7 +31,10 @@ def freeze_steps(
     managed: Collection[Key],
     own_names: Collection[str],
 ) -> None:
-    """A file with two halves, as goose and dbmate write them, is its own undo."""
+    """Check the step files, and copy them into a revision's folder.
+
+    A file with an up and a down half, as goose and dbmate write them, is its own undo.
+    """
     two_way: list[Path] = []
     for phase in (BEFORE, AFTER, UNDO):
         paths = steps.get(phase) or (two_way[::-1] if phase == UNDO else [])
@@ -64,14 +67,17 @@ def fingerprint(definition: Definition) -> str:
 
 
 def note_pulled(sql_folder: Path, hotfixes: Iterable[Definition], blocking: Iterable[Key]) -> None:
-    """The next revision of each hotfix may replace that very text."""
+    """Record pulled hotfixes, so that the next revision may replace exactly those texts."""
     if new := {str(each).lower(): fingerprint(each) for each in hotfixes}:
         keys = sorted({*blocking_hotfixes(sql_folder), *blocking})
         _write(sql_folder / PULLED, read(sql_folder / PULLED) | new | {"blocking": keys})
 
 
 def blocking_hotfixes(sql_folder: Path) -> list[Key]:
-    """They hold up a pending revision, so a further one must settle them, even with its text."""
+    """The objects whose pulled hotfixes stop a pending revision from being deployed.
+
+    The next revision has to include each, even if its file is unchanged.
+    """
     return [(Kind(kind), name) for kind, name in read(sql_folder / PULLED).get("blocking", ())]
 
 

@@ -23,7 +23,7 @@ def only_deploys_objects(code: Callable[..., None]) -> bool:
 
 
 def is_plain(code: Callable[..., None]) -> bool:
-    """Whether it is just a list of op calls, and so sends the same each time and does no more."""
+    """Whether the function is just a list of op calls, and so sends the same each time."""
     function = inspect.unwrap(code)
     try:
         (tree,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
@@ -61,7 +61,10 @@ def file_of(code: Callable[..., None]) -> Path:
 
 
 def _allows_loss(file: str, line: int, statement: str) -> bool:
-    """A batch sends its statements as its block ends, so each is known only by its column."""
+    """Whether the op call at that line has the comment that allows a loss.
+
+    A batch sends its statements as its block ends, so each is matched to its call by its column.
+    """
     try:
         lines = Path(file).read_text(encoding="utf-8", errors="replace").split("\n")
         tree = ast.parse("\n".join(lines).removeprefix("\ufeff"))

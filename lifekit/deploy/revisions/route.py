@@ -38,7 +38,7 @@ class Route:
     deployed: Mapping[Key, str]  # each object's frozen file before the first move
     final: Mapping[Key, str]
     chains: Mapping[Key, Sequence[tuple[int, Change]]]  # each object's changes, by move
-    detours: Mapping[Key, int]  # an object's changes before this move lead through a wrong text
+    detours: Mapping[Key, int]  # the move before which an object's changes are skipped
     is_whole: bool = True  # False for the part that one revision is about to deploy
     working: Mapping[str, Definition] = field(default_factory=dict)  # texts that are not frozen
 
@@ -50,7 +50,10 @@ class Route:
         steps: Iterable[RevisionStep | StampStep | Move],
         unfinished: tuple[str, str] | None = None,
     ) -> "Route":
-        """`unfinished` is the action and revision that the log shows as cut off or failed."""
+        """The route from `heads` through Alembic's steps.
+
+        `unfinished` is the action and revision that the log shows as cut off or failed.
+        """
         applied = {script.revision for script in history.leading_to(heads)}
         start = history.paths_at(frozenset(applied))
         moves = [step if isinstance(step, Move) else _move(history, step) for step in steps]
@@ -119,7 +122,7 @@ class Route:
         return [change for number, change in self.chains.get(key, ()) if number < move.number]
 
     def settled(self, move: Move, change: Change, deployed: str | None) -> Change | None:
-        """What a declared change comes to where branches meet. None if it is to be left out."""
+        """The declared change, adjusted where two branches changed its object. None skips it."""
         key = self.key_of(change)
         if key in self.detours and change.before and change.after:
             if move.number < self.detours[key]:
@@ -142,7 +145,7 @@ def _move(history: RevisionHistory, step: RevisionStep | StampStep) -> Move:
 def _way_back(
     history: RevisionHistory, moves: list[Move], action: str, revision: str, applied: set[str]
 ) -> Move | None:
-    """A move that was cut off, and that this command does not resume, is taken back first."""
+    """The move that takes back a cut-off one, unless this command resumes that."""
     first = (moves[0].action, moves[0].revision) if moves else ("", "")
     if STAMP in (action, first[0]) or first == (action, revision):
         return None
@@ -157,7 +160,7 @@ def _way_back(
 def _detour(
     chain: Sequence[tuple[int, Change]], moves: list[Move], text: str | None, final: str | None
 ) -> int:
-    """The move that settles an object which two branches both changed, or 0."""
+    """The number of the move that resolves two branches' changes to an object, or 0."""
     settling, is_contested = 0, False
     for number, change in chain:
         if moves[number].alembic:

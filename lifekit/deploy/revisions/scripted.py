@@ -1,4 +1,4 @@
-"""Which tables the revisions between two points may have changed, since a script records none."""
+"""Guess which tables some revisions may have changed, since a script keeps no table records."""
 
 import re
 from collections.abc import Callable, Collection
@@ -16,7 +16,10 @@ from lifekit.sql.statement import Effect
 def changed_between(
     history: RevisionHistory, then: str, now: Collection[str]
 ) -> Callable[[str, str], bool]:
-    """It is asked with a table's name and its earlier text. `then` lists revisions."""
+    """A function that tells, from a table's name and earlier text, if it may have changed.
+
+    `then` and `now` are the heads at the two points; `then` has them joined by commas.
+    """
     try:
         scripts = {*history.leading_to(tuple(then.split(", ")))} ^ {*history.leading_to(tuple(now))}
     except (CommandError, RevisionError):

@@ -47,7 +47,10 @@ class Locks:
         tables: Collection[str] = (),
         verify: Callable[[], None] = lambda: None,
     ) -> None:
-        """`tables` are those whose readers are to be spared. `verify` runs before each attempt."""
+        """Send a statement as soon as it gets its lock, or raise BusyError at the timeout.
+
+        It avoids queueing behind readers of the `tables`. `verify` runs before each attempt.
+        """
         seconds: float = self._seconds
         self._label = f"The {subject}"
         if tables and (self._catalog.is_mariadb or self.are_seen):
@@ -69,7 +72,7 @@ class Locks:
     def persist(
         self, attempt: Callable[[float], bool], subject: str, name: str, seconds: float = 0
     ) -> None:
-        """`attempt` is given its patience, and tells whether it got the lock."""
+        """Repeat an attempt, which is told how long it may wait, until it says it got the lock."""
         patience, deadline = _FIRST_WAIT, time.monotonic() + (seconds or self._seconds)
         while not attempt(patience):
             if (left := deadline - time.monotonic()) <= 0:
@@ -107,7 +110,11 @@ class Locks:
         return False
 
     def _attempt(self, statement: str, patience: float, spared: set[str] | None = None) -> bool:
-        """With `spared` it steps aside at once, on MySQL for readers, whose table it adds."""
+        """Send the statement once. Returns False if it had to be withdrawn from the lock's queue.
+
+        With `spared` tables it withdraws at once: on MariaDB always, and on MySQL if it would
+        endanger a reader, whose table it then adds to them.
+        """
         main, is_mariadb = self._main, self._catalog.is_mariadb
         thread = self._thread if spared and not is_mariadb else 0
         deadline, was_waiting = time.monotonic() + patience, False
@@ -140,7 +147,7 @@ class Locks:
     def _watching(
         self, work: Future[object], look: Callable[[Future[object]], object]
     ) -> Future[object]:
-        """Until it has ended. A long one is reported, and Ctrl-C ends it on the server too."""
+        """Wait for the statement. Report a long one, and cancel it on the server at Ctrl-C."""
         start, report_at = time.monotonic(), _FIRST_REPORT
         try:
             while not work.done():

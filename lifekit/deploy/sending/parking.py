@@ -25,7 +25,10 @@ class Parking:
         return self._catalog.grants_on(self._routine.kind, self._routine.name)
 
     def park(self, old: LiveObject, grants: list[Grant]) -> None:
-        """The holder's body gives them back, so that no kill can come between its statements."""
+        """Copy the grants onto the holder, a scratch procedure whose body grants them back.
+
+        One CALL then restores them all, so that no kill can come between its statements.
+        """
         if grants == self.parked:
             return
         self.discard()
@@ -55,7 +58,7 @@ class Parking:
             self.parked = []
 
     def settle(self, *, may_grant: bool) -> None:
-        """After a cut-off. A routine that was never dropped has the newer truth of its own."""
+        """Give back what a cut-off run left parked, unless the routine was never dropped."""
         catalog = self._catalog
         holder, live = catalog.find(Kind.PROCEDURE, self._holder), catalog.find(*self._routine.key)
         if holder and live and may_grant:
@@ -71,7 +74,7 @@ class Parking:
 
 
 def _identity(routine: LiveObject) -> str:
-    """The time of creation counts whole seconds only."""
+    """A hash that tells this routine from one that is created within the same second."""
     text = routine.definition and routine.definition.statement()
     facts = (routine.extra, tuple(routine.context), routine.database_collation, text)
     return hashlib.sha256(repr(facts).encode()).hexdigest()

@@ -47,10 +47,10 @@ class QueuedSwap:
     def attempt(
         self, wanted: Definition, patience: float, verify: Callable[[Row], None], may_go_on: Watch
     ) -> bool:
-        """False if the routine is unchanged, as it was in use for longer than `patience`.
+        """Swap the routine. Returns False, with it unchanged, if it stays in use past `patience`.
 
-        `verify` gets its SHOW CREATE once nobody can change it. `may_go_on` is asked while the
-        DROP waits, and is given a way to tell that it still does.
+        `verify` gets its SHOW CREATE once nobody can change it. `may_go_on` is asked while the DROP
+        waits, and is given a function that tells whether the DROP is still waiting.
         """
         for worker in (self._dropper, self._creator):
             worker.sender.enter(wanted.context)
@@ -115,7 +115,7 @@ class QueuedSwap:
         return True
 
     def _drains(self, routine: Definition, deadline: float) -> bool:
-        """Where they can be seen, the gate outlasts the callers, so the last look is fresh."""
+        """Wait until no caller holds the routine, where that can be seen. False at the deadline."""
         while self._sees_locks and blockers.is_in_use(self._gate, routine.kind, routine.name):
             if time.monotonic() > deadline:
                 return False
@@ -123,7 +123,7 @@ class QueuedSwap:
         return True
 
     def _is_queued(self, worker: Worker, work: Future[object]) -> bool:
-        """A long text is parsed first, which is no waiting for anyone."""
+        """Wait until the statement is in the lock's queue. The server parses a long text first."""
         pause, deadline = _HEAD_START, time.monotonic() + self._longest_parse
         while not work.done() and time.monotonic() < deadline:
             time.sleep(pause)

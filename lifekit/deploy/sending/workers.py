@@ -42,13 +42,13 @@ class Worker:
         return self._started[0]
 
     def start_both(self, first: str, second: str) -> tuple[Future[object], Future[object]]:
-        """In one packet. The second is not run if the first fails."""
+        """Send two statements in one packet. The second is not run if the first fails."""
         packet = self.session.script([first, second])
         self._started = [self._thread.submit(next, packet), self._thread.submit(_finish, packet)]
         return self._started[0], self._started[1]
 
     def wait(self) -> None:
-        """Until then, no other thread may touch the connection."""
+        """Wait for the started statements. Until then, no other thread may use the connection."""
         futures.wait(self._started)
 
     def is_waiting(self, watcher: Session, verb: str = "") -> bool:
@@ -56,12 +56,12 @@ class Worker:
         return is_lock_wait(state_of(watcher, self.session.id, verb))
 
     def cancel(self, work: Future[object], watcher: Session) -> None:
-        """Returns once the statement has ended, which it may still do by succeeding."""
+        """Cancel a statement, and return once it has ended, which it may still do by succeeding."""
         while not work.done():
             watcher.run(f"KILL QUERY {self.session.id:d}")
             futures.wait([work], 0.1)
             if work.done() and not work.exception():
-                # In its turn, as the rest of a packet may still be under way.
+                # On the worker's thread, as the rest of a packet may still be under way.
                 self._started.append(self._thread.submit(self._take_late_kill))
                 if work is self._started[-2]:
                     self.wait()

@@ -65,7 +65,7 @@ class FileRun:
         self._is_sent = self._has_work = self._holds_tables = self._was_in_transaction = False
 
     def run(self) -> StepFile:
-        """Returns the file as the server has made it read."""
+        """Run the rest of the file. Returns it split as the session's sql_mode has made it read."""
         self._settle_doubt()
         if self._done < len(self._file):
             self._take_up()
@@ -111,7 +111,7 @@ class FileRun:
             self._output.show(label, statement, reply, may_ask=not self._next_reads_counts())
 
     def _look(self, query: str) -> list[Row]:
-        """Only the file's own connection can read what it has locked."""
+        """Answer a query about data. Only the file's own connection can read what it has locked."""
         if self._holds_tables:
             return self._client.rows(query)
         if self._client.is_in_transaction:
@@ -139,7 +139,7 @@ class FileRun:
         self._record()
 
     def _advance(self, statement: Statement, expansion: Expansion) -> None:
-        """By the server's word on whether a transaction is open."""
+        """Note what is committed, by the server's flag for an open transaction."""
         client, verb = self._client, "" if statement.is_compound else statement.verb
         self._is_sent = False
         if verb in ("LOCK", "UNLOCK", "START", "BEGIN"):
@@ -253,7 +253,7 @@ class FileRun:
         return traced
 
     def _take_up(self) -> None:
-        """Make the connection as the earlier run's was."""
+        """Give the connection the session that the earlier run's had."""
         if not self._done:
             return
         ran = self._trace(self._done)
@@ -298,7 +298,7 @@ class FileRun:
     def _judge_failure(
         self, error: LifekitError | None, traced: list[Traced], *, is_committed: bool
     ) -> list[Traced]:
-        """Sets what is done and what is in doubt. Returns the statements that were taken back."""
+        """Note what is done and what is in doubt. Returns the statements that were rolled back."""
         failed, number = traced[-1][1], error_number(error) if error else None
         is_direct = len(failed.statements) <= 1 + (traced[-1][0].verb == "EXECUTE")
         has_begun = self._is_sent and number != _SYNTAX_ERROR

@@ -11,13 +11,13 @@ _MOST_LINES, _MOST_WARNINGS, _WIDTH = 200, 10, 200
 
 
 class StepOutput:
-    """One for each file, which gets only so many lines."""
+    """Prints what one file's statements return, up to a limit on lines."""
 
     def __init__(self, client: Client) -> None:
         self._client, self._lines = client, 0
 
     def show(self, label: str, statement: Statement, reply: Reply, *, may_ask: bool) -> None:
-        """Unless it `may_ask`, it gives only the number of warnings: asking resets ROW_COUNT()."""
+        """Print a reply. Asking for warnings resets ROW_COUNT(), so that needs `may_ask`."""
         for result in (each for each in reply.results if each.row_count):
             if statement.has_secrets:
                 self._say(f"{label}: its rows are not shown, as the file handles a password or key")

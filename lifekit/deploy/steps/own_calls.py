@@ -17,7 +17,10 @@ _USES_THE_SESSION = re.compile(r"@|\b(temporary|last_insert_id|row_count|prepare
 
 @dataclass
 class OwnCalls:
-    """Plain code sends the same each time, so a rerun can pass over what is committed."""
+    """The statements that a revision's code has sent, and how many of them are committed.
+
+    Plain code sends the same each time, so a rerun can pass over the committed ones.
+    """
 
     code: Callable[..., None]
     autocommits: bool
@@ -31,7 +34,7 @@ class OwnCalls:
     is_in_doubt: bool = False  # the one that failed may have taken effect in part
 
     def note(self, statement: Statement, values: object) -> None:
-        """The one before it has succeeded."""
+        """Add a statement that is about to be sent, so the one before it has succeeded."""
         self.confirm()
         self.uses_the_session |= statement.effect is Effect.TRANSACTION or bool(
             _USES_THE_SESSION.search(statement.code)
@@ -48,19 +51,19 @@ class OwnCalls:
             self.refuse_edit()
 
     def confirm(self, *, is_committed: bool = False) -> None:
-        """The last statement has succeeded."""
+        """Note that the last statement has succeeded."""
         commits = self.sent and self.sent[-1].effect is Effect.COMMITS
         if is_committed or self.autocommits or commits:
             self.committed = len(self.sent)
 
     def withdraw(self) -> Statement:
-        """The last statement was not sent after all."""
+        """Remove and return the last statement, which was not sent after all."""
         self.is_last_noted = False
         self.hashes.pop()
         return self.sent.pop()
 
     def fail(self, error: BaseException) -> Statement:
-        """The last statement has failed."""
+        """Note that the last statement has failed, and return it."""
         self.failed = [failed := self.withdraw()]
         has_begun = error_number(error) != _SYNTAX_ERROR
         is_atomic = failed.effect is not Effect.READS and isinstance(error, (*REFUSALS, BusyError))

@@ -51,7 +51,7 @@ def mark_of(statement: Statement, shapes: Shapes) -> str:
 
 
 def has_run(catalog: Catalog, statement: Statement, before: Shapes) -> bool | None:
-    """By its objects, which have to be just as they were or just as it makes them."""
+    """Whether a DDL statement has taken effect, by its objects. None if they cannot tell."""
     now, expected = shapes_of(catalog, statement), _expected(catalog, statement, before)
     if now != before:
         is_made = statement.verb == "CREATE" and _is_made_by(catalog, statement, now[0])
@@ -109,7 +109,7 @@ def _bare(shapes: Shapes) -> list[str | None]:
 
 
 def _is_made_by(catalog: Catalog, statement: Statement, shown: str | None) -> bool:
-    """For a routine, trigger or event, whose body the server keeps as it was sent."""
+    """Whether a routine, trigger or event has the body that the statement gives it."""
     kind = KINDS[statement.objects[0].kind]
     if not shown or kind.has_cased_name:
         return False

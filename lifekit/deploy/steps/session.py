@@ -55,7 +55,7 @@ class StepSession:
         self.lost: set[str] = set()
 
     def rebuild(self, ran: Sequence[Traced], saved: Saved) -> None:
-        """`ran` are the statements that an earlier connection has run."""
+        """Restore the session of an earlier connection, which has run the statements `ran`."""
         client = self._client
         again, self.lost = _to_run_again(ran)
         self.lost -= {TEMPORARY + name for name in saved.temporary if self._bring_back(name)}
@@ -118,7 +118,10 @@ class StepSession:
     def save(
         self, ran: Sequence[Traced], undone: Sequence[Traced], texts: Iterable[tuple[str, str]]
     ) -> Saved:
-        """After a rollback of `undone`, which followed `ran`. `texts` are the prepared ones."""
+        """What a rerun needs of this session, after a rollback of the statements `undone`.
+
+        `ran` are the statements before those, and `texts` are the prepared statements' texts.
+        """
         again, wanted = _to_run_again(ran)
         constant = {n for s, each in again if _is_constant(s, each) for n in each.assigns} - wanted
         changed = {name for _, each in undone for name in each.assigns}
@@ -160,7 +163,7 @@ class StepSession:
         return names
 
     def _value_of(self, name: str) -> str | None:
-        """As SQL. None if it cannot be read whole."""
+        """A variable's value as an SQL literal, or None if it cannot be read whole."""
         text = f"HEX({name}), CHARSET({name}), COLLATION({name})"
         with suppress(UnicodeError, *REFUSALS):
             (result,) = self._client.send(f"SELECT {name}, {text} LIMIT 1", 1).results
@@ -247,7 +250,7 @@ def _may_change_data(expansion: Expansion) -> bool:
 
 
 def _only_sets(statement: Statement, expansion: Expansion) -> bool:
-    """As SET autocommit does, which has nothing to commit on a new connection."""
+    """Whether it is like SET autocommit, which has nothing to commit on a new connection."""
     return statement.verb == "SET" and expansion.effects == {Effect.TRANSACTION}
 
 
@@ -271,7 +274,7 @@ def _settings_in(statement: Statement) -> Set[str]:
 
 
 def _still_in_force(ran: Sequence[Statement], opener: int | None) -> list[Statement]:
-    """The LOCK TABLES that holds, a SET TRANSACTION that waits, and a chained transaction."""
+    """The statements to send again for a table lock or a transaction that was open."""
     found: list[Statement] = []
     for statement in ran:
         if statement.verb in ("LOCK", "UNLOCK", "START", "BEGIN") and not statement.is_compound:

@@ -37,7 +37,11 @@ class StepWatch:
         self._thread.shutdown(wait=False)
 
     def send(self, statement: Statement, label: str, ddl: Statement | None) -> Reply:
-        """`ddl` is what it runs, if that is one statement that may be cancelled and sent again."""
+        """Send a statement and wait for its reply.
+
+        `ddl` is the one DDL statement that it comes to, if any. That may be cancelled and sent
+        again while it waits for its lock.
+        """
         if (deputy := self._catalog.deputy) and deputy(self._client.rows, statement.text):
             return Reply()
         if not ddl:
@@ -85,7 +89,7 @@ class StepWatch:
         return work
 
     def _cancel(self, work: Future[Reply]) -> None:
-        """Returns once the statement has ended, which it may still do by succeeding."""
+        """Cancel the statement, and return once it has ended, which may still be by success."""
         self._is_cancelled = True
         while not work.done():
             self._watcher.run(f"KILL QUERY {self._client.id:d}")
@@ -94,7 +98,7 @@ class StepWatch:
                     self._client.send("DO 0")  # takes a KILL that came too late
 
     def _wait_for_readers(self, tables: list[str], deadline: float) -> None:
-        """A transaction that has read a table would deadlock with us if it then wrote it."""
+        """Wait for transactions that have read a table, which would deadlock on writing it."""
         while tables and self._has_readers(tables):
             if time.monotonic() > deadline:
                 log.warning(
