@@ -44,7 +44,7 @@ def one_back(history: RevisionHistory, heads: tuple[str, ...]) -> str:
         ]
         raise DeployError(
             f"Revision {script.revision} settles an object that {' and '.join(parents)} both "
-            f"changed, so there is no single revision to go back to. Downgrade to {(shared or ['base'])[-1]}, "
+            f"changed, so -1 is ambiguous. Downgrade to {(shared or ['base'])[-1]}, "
             "where they part; from there you can upgrade to either."
         )
     return str(parents[0])
