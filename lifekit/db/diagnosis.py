@@ -15,7 +15,8 @@ NO_SUCH_TABLE, WOULD_WRITE = 1146, 1792
 TOO_MANY_CONNECTIONS = (1040, 1203, 1226)
 # The server rejected a statement, as opposed to being busy or unreachable.
 REFUSALS = (errors.DatabaseError, errors.AccessDeniedError, errors.NotMigratedError)
-_CONNECTION_LOST = (1053, 1927, 2006, 2013, 2055, 3100, 3169, 4031)
+_CONNECTION_LOST = (1053, 1927, 2006, 2013, 2055, 3100, 3169)
+_IDLE_TOO_LONG = 4031  # on MariaDB, this is a FOLLOWS that names a missing trigger
 _IN_ANY_DATABASE: _Table = {
     (1045, 1698, 3118, 4151, 1820, 1862, 3159): (
         errors.AccessDeniedError,
@@ -134,7 +135,8 @@ def _look_up(error: BaseException, table: _Table, command: str) -> errors.Lifeki
     for numbers, (kind, template) in table.items():
         if number in numbers:
             return kind(template.format(message))
-    if getattr(error, "connection_invalidated", False) or number in _CONNECTION_LOST:
+    is_lost = number in _CONNECTION_LOST or (number == _IDLE_TOO_LONG and "timeout" in message)
+    if is_lost or getattr(error, "connection_invalidated", False):
         return errors.ConnectionLostError(f"The connection was lost: {message}. {outcome}")
     return errors.DatabaseError(f"MySQL error {number}: {message}.")
 

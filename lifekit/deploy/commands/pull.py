@@ -329,7 +329,7 @@ class _Pull:
         firing = self._firing[group]
         if at := firing.index(trigger.name):
             return "FOLLOWS", firing[at - 1]
-        old = [name for name in firing if name in self._order[group]]
+        old = [name for name in firing if any(name in each for each in self._order[group])]
         is_chained_anew = base or not old or self._is_misplaced(trigger)
         return None if is_chained_anew else ("PRECEDES", old[0])
 

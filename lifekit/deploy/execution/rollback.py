@@ -8,6 +8,7 @@ from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.actions.base import Execution
 from lifekit.deploy.actions.bookkeeping import RecordRollback
 from lifekit.deploy.actions.transition import Transition, Verb
+from lifekit.deploy.database.kinds.trigger import Group, live_order
 from lifekit.deploy.planning.schedule import Scheduler
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
@@ -23,10 +24,13 @@ class Rollback:
         self.begun: list[Transition] = []
         self.recorded: list[Transition] = []  # those whose results are in the ledger
         self.deployed: dict[Key, str] = {}  # each object's frozen file before the move
+        self._firing: dict[Group, list[str]] = {}  # the triggers' order before the move
 
     def begin(self, transitions: Sequence[Transition], deployed: Mapping[Key, str]) -> None:
         self.deployed = self.deployed if self.begun else dict(deployed)
         self.begun += transitions
+        if not self._firing and any(each.kind is Kind.TRIGGER for each in transitions):
+            self._firing = live_order(self.execution.connections.catalog.objects(Kind.TRIGGER))
 
     @property
     def changes(self) -> list[Change]:
@@ -42,7 +46,7 @@ class Rollback:
         inverses = {
             back: each for each in self.execution.done[::-1] if (back := _inverse(each, state))
         }
-        for action in Scheduler(state).rollback(list(inverses)):
+        for action in Scheduler(state).rollback(list(inverses), self._firing):
             with suppress(*REFUSALS):  # the rest may still go back
                 execution.perform(action)
         rewritten = {each.key for each in self.recorded}

@@ -22,6 +22,7 @@ from lifekit.deploy.actions.routines import RestoreGrants, SaveGrants, Swap, Unp
 from lifekit.deploy.actions.side_by_side import SideBySide
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import KINDS
+from lifekit.deploy.database.kinds.trigger import Group
 from lifekit.deploy.planning.state import GrantCare, State
 from lifekit.deploy.planning.trigger_order import TriggerPlanner
 from lifekit.deploy.revisions.route import REPAIR, UP, Move
@@ -50,8 +51,11 @@ class Scheduler:
             RecordResults(transitions),
         ]
 
-    def rollback(self, inverses: Sequence[Transition]) -> list[Action]:
-        """The actions that take back a part of the state's one move."""
+    def rollback(
+        self, inverses: Sequence[Transition], firing: Mapping[Group, list[str]]
+    ) -> list[Action]:
+        """The actions that take back a part of the state's one move, and restore that order."""
+        self._triggers = TriggerPlanner(self._state, restored=firing)
         (move,) = self._state.route.moves
         how = {each: self._actions_for(each, move, undoing=True) for each in inverses}
         actions = self._in_order(how, self._state.route.deployed)

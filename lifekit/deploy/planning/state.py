@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from lifekit.deploy.actions.base import Action, ObjectAction
@@ -72,7 +73,8 @@ class State:
         return LedgerRow(definition.sha256)
 
     def trigger_order(self) -> dict[Group, list[str]]:
-        return self.route.trigger_order(self.route.deployed)
+        expected = self.route.trigger_order(self.route.deployed)
+        return {group: list(chain(*chains)) for group, chains in expected.items()}
 
     def differences(self, definition: Definition, live: LiveObject) -> list[Difference]:
         return []

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import Difference
-from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced, placed
+from lifekit.deploy.database.kinds.trigger import Chains, Group, group_of, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.hazards import Hazard, Risk
 from lifekit.deploy.planning.state import State
@@ -196,7 +196,12 @@ class TransitionPlanner:
         is_on_its_way = (
             transition.change.after and transition.source.trigger.table == live.trigger.table
         )
-        if not is_on_its_way and self._state.has_table(known.trigger.table):
+        # A part of a route is planned after its steps, and the whole route was checked before them.
+        if (
+            self._route.is_whole
+            and not is_on_its_way
+            and self._state.has_table(known.trigger.table)
+        ):
             return known
         return placed(known, known.trigger.placement, live.trigger.table)
 
@@ -205,12 +210,14 @@ class TransitionPlanner:
         old = transition.live and transition.kind is Kind.TRIGGER and transition.live.definition
         if not old or transition.verb is Verb.RELEASE:
             return []
-        firing, *orders = (order.get(group_of(old), []) for order in self._trigger_orders)
-        at_start, at_end = (misplaced(order, firing) for order in orders)
+        group, (live, expected) = group_of(old), self._trigger_orders
+        at_start, at_end = (
+            misplaced(each.get(group, []), live.get(group, [])) for each in expected
+        )
         return [at_end] if at_end and (at_start or transition.is_foreign) else []
 
     @cached_property
-    def _trigger_orders(self) -> list[dict[Group, list[str]]]:
+    def _trigger_orders(self) -> tuple[dict[Group, list[str]], list[dict[Group, Chains]]]:
         """The live order, and the orders of the revisions at which the run starts and ends."""
         known = map(self._route.trigger_order, (self._route.deployed, self._route.final))
-        return [self._state.trigger_order(), *known]
+        return self._state.trigger_order(), list(known)

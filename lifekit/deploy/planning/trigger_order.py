@@ -3,13 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 from lifekit.deploy.actions.base import Action, ObjectAction
 from lifekit.deploy.actions.objects import Drop, TryOut
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.actions.triggers import ChangeTriggers, PutTrigger
-from lifekit.deploy.database.kinds.trigger import Group, group_of, misplaced, placed, position
+from lifekit.deploy.database.kinds.trigger import (
+    Chains,
+    Group,
+    Placement,
+    group_of,
+    insert,
+    is_among,
+    misplaced,
+    placed,
+    position,
+)
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
@@ -17,9 +26,9 @@ from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
 
 
 class TriggerPlanner:
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._expected: dict[Group, list[str]] = {}
+    def __init__(self, state: State, restored: Mapping[Group, list[str]] | None = None) -> None:
+        """`restored` is the order to go back to, in a rollback."""
+        self._state, self._restored = state, restored or {}
         self._planned: dict[Key, Definition] = {}  # the texts that this plan creates
 
     @cached_property
@@ -31,21 +40,37 @@ class TriggerPlanner:
         self, transitions: Sequence[Transition], deployed: Mapping[Key, str]
     ) -> list[Action]:
         """`deployed` gives each object's frozen file afterwards."""
-        tables = defaultdict(list)
-        for each in transitions:
-            tables[each.wanted.trigger.table].append(each)
-        self._expected = self._state.route.trigger_order(deployed) if tables else {}
-        return [self._of_one_table(each, deployed) for each in tables.values()]
+        expected = self._state.route.trigger_order(deployed) if transitions else {}
+        expected |= {group: [order] for group, order in self._restored.items()}
+        groups = {group_of(each.wanted) for each in transitions if each.creates}
+        groups |= {g for g in self._restored if misplaced(expected[g], self._firing[g])}
+        tables = [
+            *(group_of(each.wanted)[0] for each in transitions),
+            *sorted(t for t, _ in groups),
+        ]
+        return [
+            self._of_one_table(
+                [each for each in transitions if group_of(each.wanted)[0] == table],
+                {group: expected.get(group, []) for group in sorted(groups) if group[0] == table},
+                deployed,
+            )
+            for table in dict.fromkeys(tables)
+        ]
 
-    def _of_one_table(self, transitions: list[Transition], deployed: Mapping[Key, str]) -> Action:
-        ranks = {n.lower(): at for order in self._expected.values() for at, n in enumerate(order)}
-        puts = sorted((t for t in transitions if t.creates), key=lambda t: ranks.get(t.key[1], 0))
-        groups = sorted({group_of(each.wanted) for each in puts})
-        has_neighbours = any(self._firing[group] for group in groups)
-
-        parts: list[ObjectAction] = [self._put(each, self._place(each.wanted)) for each in puts]
+    def _of_one_table(
+        self,
+        transitions: list[Transition],
+        expected: Mapping[Group, Chains],
+        deployed: Mapping[Key, str],
+    ) -> Action:
+        has_neighbours = any(self._firing[group] for group in expected)
+        parts: list[ObjectAction] = []
+        for group, chains in expected.items():
+            due = {t.key[1]: t for t in transitions if t.creates and group_of(t.wanted) == group}
+            for chain in chains:
+                parts += self._arrange(chain, self._firing[group], due, deployed)
+            parts += [self._put(each, each.wanted.trigger.placement) for each in due.values()]
         parts += [self._drop(each) for each in transitions if not each.creates]
-        parts += [part for group in groups for part in self._reorder(group, deployed)]
 
         created = [each.transition for each in parts if each.transition.creates]
         olds = [t.live.definition for t in created if t.live and t.live.definition]
@@ -56,26 +81,46 @@ class TriggerPlanner:
         is_locked = needs_lock and not self._state.project.is_rehearsal  # which has no callers
         return ChangeTriggers([*trials, *parts], sorted(tables) if is_locked else [])
 
-    def _place(self, wanted: Definition) -> tuple[str, str] | None:
-        """The FOLLOWS or PRECEDES to create it with. One that names a foreign trigger stands."""
-        group, stated = group_of(wanted), wanted.trigger.placement
-        expected = self._expected.get(group, [])
-        ours = [name.lower() for name in expected]
-        if wanted.key[1] in ours and (not stated or stated[1].lower() in ours):
-            return position(wanted.name, expected, self._firing[group])
-        return stated
+    def _arrange(
+        self,
+        chain: list[str],
+        firing: list[str],
+        due: dict[str, Transition],
+        deployed: Mapping[Key, str],
+    ) -> Iterator[PutTrigger]:
+        """Create the chain's triggers that are due or out of order, and take them out of `due`.
 
-    def _put(self, transition: Transition, placement: tuple[str, str] | None) -> PutTrigger:
+        The server cannot move a trigger, so one that is out of order is created again.
+        """
+        paths = {name: deployed.get((Kind.TRIGGER, name.lower())) for name in chain}
+        others = [name for name in chain if not (paths[name] or name.lower() in due)]
+        settled = [name for name in others if is_among(name, firing)]
+        # An edited trigger moves sooner than an unchanged one. A script cannot see where it is.
+        for name in sorted(chain, key=lambda name: name.lower() in due):
+            is_known = is_among(name, firing) and (self._state.can_look or name.lower() not in due)
+            staying = [each for each in firing if is_among(each, [*settled, name])]
+            if is_known and name not in others and not misplaced([chain], staying):
+                settled.append(name)
+        # The server refuses a clause that names a missing trigger, which shows up a misspelling.
+        missing = [] if self._restored else others
+        for name, path in paths.items():
+            transition = due.pop(name.lower(), None)
+            if path and not transition and name not in settled and is_among(name, firing):
+                transition = self._again(path)
+            if transition and name in settled:
+                yield self._put(transition, position(name, firing, firing))
+            elif transition:
+                yield self._put(transition, position(name, chain, [*settled, *missing]))
+                settled.append(name)
+
+    def _put(self, transition: Transition, placement: Placement | None) -> PutTrigger:
         wanted, live = transition.wanted, transition.live
         if old := live.definition if live else None:
             neighbours = self._firing[group_of(old)]
             is_there = old.name in neighbours
             old = placed(old, position(old.name, neighbours, neighbours) if is_there else None)
         self._forget(live)
-        order = self._firing[group_of(wanted)]
-        names, (side, other) = [name.lower() for name in order], placement or ("", "")
-        at = names.index(other.lower()) + (side == "FOLLOWS") if other.lower() in names else None
-        order.insert(len(order) if at is None else at, wanted.name)
+        insert(wanted.name, placement, self._firing[group_of(wanted)])
         self._planned[transition.key] = wanted
         return PutTrigger(transition, placed(wanted, placement), old)
 
@@ -87,15 +132,6 @@ class TriggerPlanner:
         for order in self._firing.values():
             if live and live.name in order:
                 order.remove(live.name)
-
-    def _reorder(self, group: Group, deployed: Mapping[Key, str]) -> Iterator[PutTrigger]:
-        """The server cannot move a trigger, so each one after the first is created again."""
-        expected, firing = self._expected.get(group, []), self._firing[group]
-        if misplaced(expected, firing):
-            present = {name.lower() for name in firing}
-            for previous, name in pairwise([n for n in expected if n.lower() in present]):
-                path = deployed[Kind.TRIGGER, name.lower()]
-                yield self._put(self._again(path), ("FOLLOWS", previous))
 
     def _again(self, path: str) -> Transition:
         """A trigger keeps its live text when it moves, even if that is a hotfix."""

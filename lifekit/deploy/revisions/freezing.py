@@ -8,6 +8,7 @@ from pathlib import Path
 
 from alembic.operations import MigrateOperation
 
+from lifekit.deploy.database.kinds.trigger import group_of
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.history import RevisionHistory
@@ -139,4 +140,9 @@ def _check_placements(files: dict[Key, Definition], newest: dict[Key, str]) -> N
             raise DeployError(
                 f"{trigger.place}: the {trigger} says {side} {other}, which no file creates any "
                 "more. Name another trigger, or take that clause out."
+            )
+        if key in files and group_of(files[key]) != group_of(trigger):
+            raise DeployError(
+                f"{trigger.place}: the {trigger} says {side} {other}, which fires on another table "
+                "or at another moment. Name another trigger, or take that clause out."
             )

@@ -12,7 +12,7 @@ from alembic.util import to_tuple
 
 from lifekit.deploy.config import Site
 from lifekit.deploy.database.kinds import KINDS
-from lifekit.deploy.database.kinds.trigger import Group, expected_order
+from lifekit.deploy.database.kinds.trigger import Chains, Group, expected_order
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.changes import Change
@@ -231,7 +231,7 @@ class RevisionHistory:
                 "what is right, and run `lifekit revision` after the merge to settle it."
             )
 
-    def firing_order(self, triggers: Iterable[Definition]) -> dict[Group, list[str]]:
+    def firing_order(self, triggers: Iterable[Definition]) -> dict[Group, Chains]:
         """The order that the triggers have if each is created when its first revision runs."""
         given = {each.key: each for each in triggers}
         keys = dict.fromkeys(key for key in (*self.tips_at("heads"), *given) if key in given)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from alembic.runtime.migration import MigrationStep, RevisionStep, StampStep
 
-from lifekit.deploy.database.kinds.trigger import Group
+from lifekit.deploy.database.kinds.trigger import Chains, Group
 from lifekit.deploy.revisions.changes import Change, reverse
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.sql.definition import Definition, Key, Kind
@@ -102,7 +102,7 @@ class Route:
     def key_of(self, change: Change) -> Key:
         return self.subject(change).key if self.working else self.history.key_of(change)
 
-    def trigger_order(self, paths: Mapping[Key, str]) -> dict[Group, list[str]]:
+    def trigger_order(self, paths: Mapping[Key, str]) -> dict[Group, Chains]:
         triggers = (self[path] for key, path in paths.items() if key[0] is Kind.TRIGGER)
         return self.history.firing_order(triggers)
 

@@ -1,7 +1,7 @@
 """Triggers, and the order in which those of one table and moment fire."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import ClassVar, TypeAlias
 
@@ -20,6 +20,10 @@ from lifekit.sql.lexer import quote, scan
 from lifekit.sql.server import Server
 
 Group: TypeAlias = tuple[str, str]  # the table in lower case, and the moment
+Placement: TypeAlias = tuple[str, str]  # FOLLOWS or PRECEDES, and the other trigger
+# Lists of names, each in its order of firing. Triggers that are placed by one with no file form a
+# chain of their own with it, since no file says where that one stands among the rest.
+Chains: TypeAlias = list[list[str]]
 
 
 class Trigger(ObjectKind):
@@ -56,7 +60,7 @@ class Trigger(ObjectKind):
             yield from attribute("table", expected.table, found.table)
 
 
-def placed(trigger: Definition, placement: tuple[str, str] | None, table: str = "") -> Definition:
+def placed(trigger: Definition, placement: Placement | None, table: str = "") -> Definition:
     """The trigger with another FOLLOWS or PRECEDES, and no database before its table."""
     parts = trigger.trigger
     clause = f" {placement[0]} {quote(placement[1])}" if placement else ""
@@ -79,42 +83,52 @@ def live_order(triggers: Iterable[LiveObject]) -> dict[Group, list[str]]:
     return groups
 
 
-def expected_order(oldest_first: Iterable[Definition]) -> dict[Group, list[str]]:
+def expected_order(oldest_first: Iterable[Definition]) -> dict[Group, Chains]:
     """The order of firing that results from creating the triggers one by one."""
     triggers = {each.name.lower(): each for each in oldest_first}
-    groups: dict[Group, list[str]] = defaultdict(list)
+    groups: dict[Group, Chains] = defaultdict(lambda: [[]])
     begun: set[str] = set()
     for name in triggers:
-        chain = []
+        waiting = []
         while name in triggers and name not in begun:
             begun.add(name)
-            chain.append(triggers[name])
+            waiting.append(triggers[name])
             name = (triggers[name].trigger.placement or ("", ""))[1].lower()
-        for trigger in reversed(chain):
-            order = groups[group_of(trigger)]
-            side, other = trigger.trigger.placement or ("", "")
-            names = [each.lower() for each in order]
-            at = names.index(other.lower()) if other.lower() in names else None
-            order.insert(len(order) if at is None else at + (side == "FOLLOWS"), trigger.name)
+        for trigger in reversed(waiting):
+            chains, placement = groups[group_of(trigger)], trigger.trigger.placement
+            other = placement[1] if placement else ""
+            chain = next((each for each in chains if is_among(other, each)), chains[0])
+            if other and other.lower() not in triggers and not is_among(other, chain):
+                chains.append(chain := [other])
+            insert(trigger.name, placement, chain)
     return groups
 
 
-def misplaced(expected: list[str], live: list[str]) -> Difference | None:
-    """A difference, if the triggers that both lists have fire in another order."""
-    shared = {name.lower() for name in expected} & {name.lower() for name in live}
-    ours, theirs = ([name for name in each if name.lower() in shared] for each in (expected, live))
-    if [name.lower() for name in ours] == [name.lower() for name in theirs]:
-        return None
-    return Difference(f"the order of firing is {', '.join(theirs)}, not {', '.join(ours)}")
+def insert(name: str, placement: Placement | None, order: list[str]) -> None:
+    """Add a name to an order of firing as the server would. With no neighbour, it comes last."""
+    names, (side, other) = [each.lower() for each in order], placement or ("", "")
+    at = names.index(other.lower()) + (side == "FOLLOWS") if other.lower() in names else len(order)
+    order.insert(at, name)
 
 
-def position(name: str, expected: list[str], live: list[str]) -> tuple[str, str] | None:
-    """The FOLLOWS or PRECEDES that puts a trigger in its place among the live ones, if any."""
-    present = {each.lower() for each in live}
-    # A trigger that is in order keeps its live neighbours, which may not be the project's.
-    order = live if name.lower() in present and not misplaced(expected, live) else expected
+def is_among(name: str, names: Iterable[str]) -> bool:
+    return name.lower() in map(str.lower, names)
+
+
+def misplaced(expected: Chains, live: list[str]) -> Difference | None:
+    """A difference, if the live triggers of a chain fire in another order."""
+    for chain in expected:
+        ours = [name for name in chain if is_among(name, live)]
+        theirs = [name for name in live if is_among(name, chain)]
+        if [name.lower() for name in ours] != [name.lower() for name in theirs]:
+            return Difference(f"the order of firing is {', '.join(theirs)}, not {', '.join(ours)}")
+    return None
+
+
+def position(name: str, order: list[str], present: Collection[str]) -> Placement | None:
+    """The FOLLOWS or PRECEDES that names a trigger's nearest present neighbour in that order."""
     at = [each.lower() for each in order].index(name.lower())
-    if before := [each for each in order[:at] if each.lower() in present]:
+    if before := [each for each in order[:at] if is_among(each, present)]:
         return "FOLLOWS", before[-1]
-    after = [each for each in order[at + 1 :] if each.lower() in present]
+    after = [each for each in order[at + 1 :] if is_among(each, present)]
     return ("PRECEDES", after[0]) if after else None
