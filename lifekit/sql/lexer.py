@@ -17,6 +17,7 @@ _BLOCK = r"/\*.*?(?:\*/|\Z)"
 _COMMENT = rf"{_LINE_COMMENT} | (?!/\*(?:[!+]|M!)){_BLOCK}"
 _VERSIONED = re.compile(r"/\*(M?)!(\d{5,6})?(.*?)(?:\*/)?", re.DOTALL)
 _DELIMITER_COMMAND = re.compile(r"(?i)delimiter[ \t]++(\S++)[^\n]*+")
+_DELIMITER_LINE = re.compile(r"(?i)\ndelimiter")
 _USE_COMMAND = re.compile(r"(?i)use[ \t]++(?:`[^`\n]++`|\w++)(?=[ \t]*+(?:\n|\Z))")
 # No statement begins with two dashes, so Liquibase's --changeset needs no space after them.
 _BLANK = re.compile(rf"(?:\s++ | --[^\n]*+ | {_COMMENT})*+", _FLAGS)
@@ -265,15 +266,13 @@ class Splitter:
         return Piece(start, end, found[0], after)
 
 
-def split_script(script: str) -> Iterator[str]:
-    """The statements of a script for the mysql client, each from its first token to its last."""
-    splitter = Splitter(script)
-    while piece := splitter.next_statement():
-        yield script[piece.start : piece.end]
-
-
 def for_client(statement: str) -> str:
     """The statement with the terminator that the mysql client needs."""
+    if _DELIMITER_LINE.search(statement):
+        # The client would join such a line to the next, with no space between.
+        tokens = (each for each in each_token(statement) if each.start())
+        starts = [t.start() for t in tokens if _DELIMITER_LINE.match(statement, t.start() - 1)]
+        statement = spliced(statement, [(start, start, " ") for start in starts])
     if ";" not in statement:
         return statement + ";"
     longest = max(map(len, re.findall(r"\$+", statement)), default=0)

@@ -4,14 +4,16 @@ from hypothesis import strategies as st
 
 from lifekit.errors import DeployError
 from lifekit.sql.definition import parse
-from lifekit.sql.lexer import for_client, literal, split_script
+from lifekit.sql.lexer import Splitter, for_client, literal
 from lifekit.sql.sources import read_definition
 
 
 @given(st.lists(st.text("ab;$'\"`\\-#/*\n :%"), min_size=1))
 def test_statements_survive_the_trip_through_a_script(texts):
     statements = [f"BEGIN SELECT {literal(text)}; /* ; */ END" for text in texts]
-    assert list(split_script("\n".join(map(for_client, statements)))) == statements
+    script = "\n".join(map(for_client, statements))
+    pieces = iter(Splitter(script).next_statement, None)
+    assert [script[each.start : each.end] for each in pieces] == statements
 
 
 def test_characteristics_are_not_part_of_the_code():

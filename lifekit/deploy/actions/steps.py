@@ -72,6 +72,7 @@ class RunStep(Action):
 class OpCalls(Action):
     """Statements that a revision's own Python sends, as far as they render with no server."""
 
+    move: Move
     statements: tuple[Statement, ...]
     is_all: bool = True  # the code can send nothing else
     destroys: list[Destroys] = field(default_factory=list)

@@ -111,10 +111,13 @@ class StepRecords:
         rows = catalog.rows_if_any(f"SELECT {columns} FROM {self.table} WHERE {where} ORDER BY id")
         return [Progress(*row) for row in rows]
 
+    def create(self) -> str:
+        return create_table("lk_steps", self.name)
+
     def begin(self, revision: str, action: str, file: str) -> list[str]:
         values = ", ".join(map(literal, (revision, action, file)))
         return [
-            create_table("lk_steps", self.name),
+            self.create(),
             f"INSERT INTO {self.table} (revision, action, file) VALUES ({values}) "
             "ON DUPLICATE KEY UPDATE id = id",
         ]
@@ -136,8 +139,7 @@ class StepRecords:
     def probe(self, revision: str, action: str) -> Probe:
         """How a script finds out whether the revision's steps have begun."""
         begun = f"{_of(revision, action)} AND (done OR started IS NOT NULL)"
-        set_up = (create_table("lk_steps", self.name),)
-        return Probe(f"EXISTS (SELECT 1 FROM {self.table} WHERE {begun})", set_up)
+        return Probe(f"EXISTS (SELECT 1 FROM {self.table} WHERE {begun})", (self.create(),))
 
     def forget(self, revision: str, action: str) -> str:
         return f"DELETE FROM {self.table} WHERE {_of(revision, action)}"

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from alembic.runtime.migration import RevisionStep
+
 from lifekit.db.connection import SQL_MODE
 from lifekit.deploy.actions.base import Action, listed, transitions_of
 from lifekit.deploy.database import statements
@@ -13,6 +15,7 @@ from lifekit.deploy.hazards import Hazard, gate
 from lifekit.deploy.planning import script_hotfixes
 from lifekit.deploy.planning.plan import Stage
 from lifekit.deploy.planning.script_state import ScriptState
+from lifekit.deploy.revisions import notes, own_code
 from lifekit.deploy.revisions.route import DOWN, UP
 from lifekit.deploy.sending.channel import Channel
 from lifekit.deploy.settings import MAX_TIMEOUT
@@ -67,9 +70,17 @@ class ScriptRun(Run):
             self._channel.run([self._log.begin(move.action, move.revision, current.lines)])
 
     def _end_move(self, stage: Stage) -> None:
-        if stage.before or stage.after:
-            other_way = UP if stage.move.undoing else DOWN
-            self._channel.run([self._state.project.steps.forget(stage.move.revision, other_way)])
+        """Forget the revision's other direction, or a later run would take that for done."""
+        move, records = stage.move, self._state.project.steps
+        if not isinstance(move.alembic, RevisionStep):
+            return
+        other_way = UP if move.undoing else DOWN
+        code = getattr(move.alembic.revision.module, other_way, None)
+        has_op_calls = code and not own_code.only_deploys_objects(code)
+        phases = (notes.BEFORE, notes.AFTER, notes.UNDO)
+        if has_op_calls or any(self.history.steps(move.revision, each) for each in phases):
+            with self._own_statements():
+                self._channel.run([records.create(), records.forget(move.revision, other_way)])
 
     def _close_entry(self, current: OpenMove, outcome: str) -> None:
         self._channel.run([self._log.end(outcome)])
@@ -77,5 +88,6 @@ class ScriptRun(Run):
     def _finish(self) -> None:
         route = self.route
         if route.moves and not route.end and route.moves[-1].undoing:
-            self._channel.run(self._state.project.clean_up())
+            project = self._state.project
+            self._channel.run([f"DROP TABLE IF EXISTS {project.steps.table}", *project.clean_up()])
         self._channel.run([f"DO RELEASE_LOCK({DEPLOY_LOCK})"])

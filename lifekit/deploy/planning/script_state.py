@@ -1,10 +1,11 @@
 """The hazards of a script, which cannot look ahead, and so probes for each as it runs."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from lifekit.db.connection import SQL_MODE
 from lifekit.deploy.actions.base import Action, ObjectAction, transitions_of
-from lifekit.deploy.actions.steps import RunStep
+from lifekit.deploy.actions.steps import OpCalls, RunStep
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.ledger import keys_of
@@ -14,7 +15,7 @@ from lifekit.deploy.planning import script_hotfixes
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
-from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.grants import Grant
 from lifekit.sql.lexer import literal, unquote
 
@@ -35,6 +36,7 @@ class ScriptState(State):
         for action in (each for each in actions if isinstance(each, ObjectAction)):
             if not self.project.owns(action.transition.source):
                 action.hazards += self._of_an_object(action.transition)
+                action.hazards += self._of_neighbours(action.transition)
 
     def _of_the_start(self, actions: Sequence[Action]) -> Iterator[Hazard]:
         """The ways in which the database may be other than the script assumes."""
@@ -55,7 +57,8 @@ class ScriptState(State):
                 Risk.OTHER_ENVIRONMENT, "", said, probe=project.label(self.settings).probe()
             )
         yield from script_hotfixes.hazards(transitions_of(actions), project)
-        for move in (each.move for each in actions if isinstance(each, RunStep)):
+        moves = {a.move.revision: a.move for a in actions if isinstance(a, RunStep | OpCalls)}
+        for move in moves.values():
             said = f"revision {move.revision} is half done. Use lifekit {move.action}"
             probe = project.steps.probe(move.revision, move.action)
             yield Hazard(Risk.HALF_DONE, move.revision, said, probe=probe)
@@ -65,6 +68,8 @@ class ScriptState(State):
         if transition.verb is Verb.CREATE and source.kind in KINDS:
             said = f"the {source} that this creates exists already. Use lifekit upgrade"
             yield Hazard(Risk.NAME_TAKEN, place, said, probe=Probe(_exists(source)))
+        if transition.verb is Verb.CREATE and source.kind is Kind.GRANT:
+            yield from self._of_a_new_grant(transition)
         if transition.creates and transition.live and self.project.keeps_context:
             yield from _context_changes(transition)
         if transition.verb is not Verb.DROP:
@@ -82,6 +87,38 @@ class ScriptState(State):
             ours = f"SELECT 1 FROM {ledger.table} WHERE adopted_as IS NULL AND {keys_of([source])}"
             said = f"this would drop the {source} that was only adopted. Use lifekit downgrade"
             yield Hazard(Risk.ADOPTED_DROP, place, said, probe=Probe(f"NOT EXISTS ({ours})"))
+
+    def _of_a_new_grant(self, transition: Transition) -> Iterator[Hazard]:
+        """A live run adopts a grant that is held already, so that a downgrade leaves it."""
+        grant = Grant.of(transition.wanted)
+        made = (each for each in self._made if each[0] is not Kind.GRANT)
+        if self.route.moves[-1].undoing or any(name == grant.name.lower() for _, name in made):
+            return
+        said = f"the {transition.source} is held already. Use lifekit upgrade"
+        yield Hazard(Risk.NAME_TAKEN, str(transition.source), said, probe=Probe(_is_held(grant)))
+
+    @cached_property
+    def _made(self) -> set[Key]:
+        """The objects that the script changes, and that are not there at its start."""
+        keys = {self.route.key_of(each) for move in self.route.moves for each in move.changes}
+        return {key for key in keys if not self.route.is_there_at_the_start(key)}
+
+    def _of_neighbours(self, transition: Transition) -> Iterator[Hazard]:
+        """A trigger that is created again would lose its place beside one that has no file."""
+        live = transition.live and transition.live.definition
+        if not (live and transition.kind is Kind.TRIGGER and transition.creates):
+            return
+        known = {name for kind, name in (*self.route.deployed, *self._made) if kind is Kind.TRIGGER}
+        known |= {(transition.wanted.trigger.placement or ("", ""))[1].lower()}
+        neighbours = (
+            "SELECT 1 FROM information_schema.TRIGGERS AS ours JOIN information_schema.TRIGGERS AS "
+            "theirs USING (TRIGGER_SCHEMA, EVENT_OBJECT_TABLE, ACTION_TIMING, EVENT_MANIPULATION) "
+            "WHERE ours.TRIGGER_SCHEMA = DATABASE() AND theirs.TRIGGER_SCHEMA = DATABASE() "
+            f"AND ours.TRIGGER_NAME = {literal(live.name)} "
+            f"AND LOWER(theirs.TRIGGER_NAME) NOT IN ({', '.join(map(literal, sorted(known)))})"
+        )
+        said = f"a trigger with no file fires beside the {live}. Use lifekit upgrade"
+        yield Hazard(Risk.CONTEXT_CHANGE, str(live), said, probe=Probe(f"EXISTS ({neighbours})"))
 
 
 def _context_changes(transition: Transition) -> Iterator[Hazard]:
@@ -101,6 +138,21 @@ def _context_changes(transition: Transition) -> Iterator[Hazard]:
         said = f"this would change the mode of {wanted}. Add SET sql_mode = ... to its file"
         probe = Probe(_exists(wanted, "HEX(live_sql_mode) <> HEX(@lk_mode)"), spelling_out)
         yield Hazard(Risk.CONTEXT_CHANGE, place, said, probe=probe)
+
+
+def _is_held(grant: Grant) -> str:
+    user, _, host = grant.account.rpartition("@")
+    table, name, privileges = (
+        ("tables_priv", "Table_name", "Table_priv")
+        if grant.kind is Kind.VIEW
+        else ("procs_priv", f"Routine_type = '{grant.kind}' AND Routine_name", "Proc_priv")
+    )
+    privilege = grant.privilege.lower().removesuffix(" option")
+    return (
+        f"EXISTS (SELECT 1 FROM mysql.{table} WHERE Db = DATABASE() AND {name} = "
+        f"{literal(grant.name)} AND User = {literal(user)} AND Host = {literal(host or '%')} "
+        f"AND FIND_IN_SET('{privilege}', LOWER({privileges})))"
+    )
 
 
 def _exists(definition: Definition, condition: str = "TRUE") -> str:

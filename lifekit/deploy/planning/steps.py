@@ -100,14 +100,17 @@ class StepPlanner:
             )
             self._hazards.append(Hazard(Risk.HALF_DONE, move.revision, said))
         if not (self._state.may_render_any_code or own_code.is_plain(code)):
-            return [OpCalls((), is_all=False), move.changes]  # rendering it might have an effect
+            return [
+                OpCalls(move, (), is_all=False),
+                move.changes,
+            ]  # rendering it might have an effect
         done = progress.done if progress and resume != AGAIN else 0
         expander, pending, pieces = Expander(self.programs), dict.fromkeys(move.changes), Code()
         for statements, is_all, deployed in render(step, self._history):
             if statements or not is_all:
                 pieces.append(
                     self._op_calls(
-                        own_code.file_of(code), statements, done, expander, is_all=is_all
+                        move, own_code.file_of(code), statements, done, expander, is_all=is_all
                     )
                 )
             done = max(0, done - len(statements))
@@ -116,6 +119,7 @@ class StepPlanner:
 
     def _op_calls(
         self,
+        move: Move,
         path: Path,
         statements: list[Statement],
         done: int,
@@ -131,7 +135,7 @@ class StepPlanner:
         ]
         if self._state.can_look:  # Alembic writes them into a script as they are
             statements = list(map(self._history.adapted_call, statements))
-        calls = OpCalls(tuple(statements), is_all, hazards=faults)
+        calls = OpCalls(move, tuple(statements), is_all, hazards=faults)
         self._examine(calls, path, statements, done, expander)
         return calls
 
