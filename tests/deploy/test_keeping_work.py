@@ -1,5 +1,6 @@
 """A script keeps a hotfix, a kill keeps an object, and a rollback keeps others' grants."""
 
+import contextlib
 import re
 
 import pytest
@@ -138,3 +139,20 @@ def test_a_routine_that_was_dropped_by_hand_gets_its_grants_again(project, empty
     project.release(p=f"CREATE PROCEDURE p() DO 2; {grant}")
     project.ok("upgrade", "--overwrite", on=empty)
     project.ok("check", on=empty)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("tool = {black = {line-length = 99}}\n", "sets `tool` as a value"),
+        ("tool = 3\n", "sets `tool` as a value"),
+        ('[tool.lifekit.definers]\n"*" = "CURRENT_USER"\n', "folder of migrations is missing"),
+    ],
+)
+def test_init_refuses_a_configuration_that_it_cannot_extend(lifekit, tmp_path, text, cause):
+    (folder := tmp_path / "new").mkdir()
+    (folder / "pyproject.toml").write_text(text)
+    with contextlib.chdir(folder):
+        outcome = lifekit("init")
+    assert outcome.status == 2 and cause in outcome.err
+    assert [each.read_text() for each in folder.iterdir()] == [text]

@@ -25,9 +25,16 @@ _ENV = "from lifekit.deploy import environment\n\nenvironment.run(__file__)\n"
 def init(root: Path, migrations: str = "migrations") -> list[str]:
     """Set a project up, and return a line for each change: none if it is set up already."""
     tools = read_config(root / CONFIG).get("tool", {})
-    options = tools.get("lifekit")
-    if options is not None and "alembic" not in options:
+    options = tools.get("lifekit") if isinstance(tools, dict) else None
+    if isinstance(options, dict) and "alembic" not in options:
+        if not (root / str(options.get("migrations", "migrations"))).is_dir():
+            raise DeployError(
+                f"{root / CONFIG} has settings for lifekit, and their folder of migrations is "
+                "missing. Restore it. Or remove those settings, run this again, and put them back."
+            )
         return []
+    if options is None:
+        _refuse_unless_extensible(root / CONFIG)
     folder, ini = root / migrations, root / (options or {}).get("alembic", "alembic.ini")
     if not ini.exists() and (folder / "alembic.ini").exists():
         ini = folder / "alembic.ini"  # where Flask-Migrate keeps it
@@ -55,7 +62,12 @@ def set_option(project: Project, name: str, value: str) -> str:
     file, line = project.root / CONFIG, _pair(name, value)
     lines = text_of(file).splitlines(keepends=True)
     at = next((at for at, each in enumerate(lines, 1) if _is_our_heading(each)), None)
-    if not at or name in read_config(file)["tool"]["lifekit"]:
+    edited = "".join([*lines[:at], f"{line}\n", *lines[at:]]) if at else ""
+    if (
+        not at
+        or name in read_config(file)["tool"]["lifekit"]
+        or _options(edited).get(name) != value
+    ):
         raise DeployError(f"Set {line} under [tool.lifekit] in {file}, and run this again.")
     _insert(file, sum(map(len, lines[:at])), f"{line}\n")
     return f"Added {line} to {CONFIG}"
@@ -142,6 +154,21 @@ def _insert(file: Path, position: int, lines: str) -> None:
     at = len(data) - len(text[position:].encode(encoding))  # from the end, past a byte order mark
     lines = lines.replace("\n", "\r\n") if "\r\n" in text else lines
     file.write_bytes(data[:at] + lines.encode(encoding, "backslashreplace") + data[at:])
+
+
+def _options(text: str) -> dict[str, object]:
+    """What TOML makes of an edited file's [tool.lifekit]. Nothing, if the edit has broken it."""
+    with suppress(tomllib.TOMLDecodeError):
+        return dict(tomllib.loads(text)["tool"]["lifekit"])
+    return {}
+
+
+def _refuse_unless_extensible(file: Path) -> None:
+    if file.exists() and not _options(f"{text_of(file)}\n{_table('tool.lifekit', key='')}"):
+        raise DeployError(
+            f"{file} sets `tool` as a value, so [tool.lifekit] cannot be added. Write its entries "
+            "as tables, such as [tool.name], and run this again."
+        )
 
 
 def _is_our_heading(line: str) -> bool:
