@@ -338,3 +338,21 @@ def test_migrations_without_their_pyproject_are_not_the_board(
     monkeypatch.chdir(tmp_path / "shipped")
     assert "ship its pyproject.toml" in project.refused("upgrade", on=empty)
     assert empty.objects() == {}
+
+
+def test_diff_lists_each_action_on_an_object_that_several_revisions_change(project, empty):
+    project.freeze("r1", p="CREATE PROCEDURE p() DO 1", q="CREATE PROCEDURE q() DO 1")
+    project.freeze("r2", p="CREATE PROCEDURE p() DO 2", q=None)
+    shown = project.ok("diff", on=empty)
+    assert "create procedure q in revision r1" in shown
+    assert "drop procedure q in revision r2" in shown
+    assert "DO 2" in shown and "DO 1" not in shown
+
+
+def test_a_trigger_returns_to_its_table_after_a_step_has_swapped_that(project, empty):
+    empty.sql("CREATE TABLE t (n INT)")
+    project.release(empty, a=FORMS["trigger"].format("a", 1))
+    project.write(a=FORMS["trigger"].format("a", 2))
+    project.steps("r2", before="CREATE TABLE u LIKE t; RENAME TABLE t TO old, u TO t;")
+    project.ok("upgrade", on=empty)
+    assert [row[2] for row in empty.sql("SHOW TRIGGERS")] == ["t"]

@@ -81,7 +81,7 @@ class _Empty(State):
 
 
 def _entries(planned: Plan, history: RevisionHistory, account: str) -> Iterator[Entry]:
-    """In the plan's order. An object that several revisions change stands at its last action."""
+    """In the plan's order. All changes to an object's text are shown at its last action."""
     chains: dict[Key, list[Transition]] = defaultdict(list)
     for each in (each for each in planned.transitions if each.verb is not Verb.RECREATE):
         chains[each.key].append(each)
@@ -91,9 +91,10 @@ def _entries(planned: Plan, history: RevisionHistory, account: str) -> Iterator[
                 yield _of_other(action, stage.move.revision)
                 continue
             first, last = (chains[action.transition.key][at] for at in (0, -1))
-            # An object that comes and goes within the run has no entry.
             if action.transition is last and (first.live or last.change.after):
                 yield _entry(first, last, history, account)
+            else:
+                yield Entry(f"{action} in revision {stage.move.revision}", [], "")
 
 
 def _of_other(action: Action, revision: str) -> Entry:

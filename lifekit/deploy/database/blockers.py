@@ -12,7 +12,7 @@ _HOLDERS = """
     FROM performance_schema.metadata_locks AS m
     JOIN performance_schema.threads AS t ON t.THREAD_ID = m.OWNER_THREAD_ID
     WHERE m.OBJECT_SCHEMA = DATABASE() AND LOWER(m.OBJECT_NAME) = LOWER(%s)
-      AND m.LOCK_STATUS = 'GRANTED' AND t.PROCESSLIST_ID <> CONNECTION_ID()
+      AND m.LOCK_STATUS = 'GRANTED' AND t.PROCESSLIST_ID NOT IN ({ours})
     ORDER BY 4 DESC LIMIT 3
 """
 _TABLE_LOCKS = """
@@ -22,7 +22,7 @@ _TABLE_LOCKS = """
 """
 _SUSPECTS = """
     SELECT ID, USER, HOST, TIME FROM information_schema.PROCESSLIST
-    WHERE ID <> CONNECTION_ID() AND ({} OR (DB = DATABASE() AND COMMAND <> 'Sleep' AND TIME > 0))
+    WHERE ID NOT IN ({ours}) AND ({sign} OR (DB = DATABASE() AND COMMAND <> 'Sleep' AND TIME > 0))
     ORDER BY TIME DESC LIMIT 3
 """
 _IN_TRANSACTION = "ID IN (SELECT trx_mysql_thread_id FROM information_schema.INNODB_TRX)"
@@ -85,12 +85,13 @@ def sees_locks(session: Session) -> bool:
     return False
 
 
-def who_holds(session: Session, name: str) -> str:
-    """A sentence on who holds an object's lock, as sure as the account's view allows."""
+def who_holds(session: Session, name: str, own_connections: Iterable[int]) -> str:
+    """A sentence on who else holds an object's lock, as sure as the account's view allows."""
+    ours = ", ".join(["CONNECTION_ID()", *(f"{each:d}" for each in own_connections)])
     for opening, query, *values in (
-        ("It is held by", _HOLDERS, name),
-        ("It is probably held by", _SUSPECTS.format(_IN_TRANSACTION)),
-        ("It may be held by", _SUSPECTS.format(_IDLE_HERE)),
+        ("It is held by", _HOLDERS.format(ours=ours), name),
+        ("It is probably held by", _SUSPECTS.format(ours=ours, sign=_IN_TRANSACTION)),
+        ("It may be held by", _SUSPECTS.format(ours=ours, sign=_IDLE_HERE)),
     ):
         with suppress(LifekitError):
             if rows := session.rows(query, *values):

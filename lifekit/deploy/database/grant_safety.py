@@ -79,7 +79,7 @@ class GrantSafety:
             str(Account(*each.account.rsplit("@", 1))) for held in granted.values() for each in held
         }
         return (
-            f"While {some(list(granted))} is replaced, {some(sorted(accounts))} may be denied "
+            f"While lifekit replaces {some(list(granted))}, {some(sorted(accounts))} may be denied "
             "for a moment, because MySQL erases routine-level grants on DROP. To avoid that, "
             "grant EXECUTE on the whole database, or turn automatic_sp_privileges OFF: with SET "
             "PERSIST, or on a managed service in its parameter group or flags."

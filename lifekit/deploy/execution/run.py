@@ -137,12 +137,13 @@ class Run(ABC):
         lines = [str(each) for each in listed(stage.for_objects)]
         current.due = [each for each in current.due if each not in planned]
         current.sent += lines
-        lost = [t.live for t in stage.transitions if t.live and t.overwrites and t.removes]
+        overwriting = [t for t in stage.transitions if t.overwrites and t.removes]
+        lost = [t.live for t in overwriting if t.live]
         current.overwritten |= {str(o): script_for(o.definition) for o in lost if o.definition}
         if move.action != REPAIR:
             if wanted <= set(move.changes):
                 _warn_of_departures(move, list(map(str, planned)), lines)
-            for live in lost:
+            for live in (t.live for t in overwriting if not t.is_settled):
                 log.warning(
                     "Warning: the live %s is in no revision, and is overwritten. `lifekit log` "
                     "keeps its text.",

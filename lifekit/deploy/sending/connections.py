@@ -98,6 +98,7 @@ class Connections(Channel):
                 self.limit = server_message(error.__cause__ or error)
             else:
                 self._helpers.append(Worker(session))
+                self.locks.own_connections.add(session.id)
                 self._resources.callback(self._helpers[-1].close)
         return self._helpers[:count]
 
@@ -117,6 +118,8 @@ class Connections(Channel):
                     catalog = self.catalog.on(stack.enter_context(self._another_session()))
                     lane = stack.enter_context(Connections(catalog, self.project, self.settings))
                     lane.contested = self.contested
+                    self.locks.own_connections |= lane.locks.own_connections
+                    lane.locks.own_connections = self.locks.own_connections
                     if len(lane.helpers(each - 1)) == each - 1:
                         lanes.append(lane)
             yield lanes

@@ -32,6 +32,7 @@ class Locks:
     ) -> None:
         """`watcher` gives a second connection, unless the account may have none."""
         self._catalog, self._main, self._watcher, self._seconds = catalog, main, watcher, seconds
+        self.own_connections = {main.session.id}  # the ids of all that the run has opened
         self._label = ""
         self._interrupted = threading.Event()
 
@@ -77,7 +78,7 @@ class Locks:
         while not attempt(patience):
             if (left := deadline - time.monotonic()) <= 0:
                 self._main.sender.enter()
-                holders = blockers.who_holds(self._catalog.session, name)
+                holders = blockers.who_holds(self._catalog.session, name, self.own_connections)
                 what = f" on the {subject}, which is unchanged"
                 raise BusyError(blockers.gave_up(self._seconds, what, holders))
             if self._interrupted.wait(min(_PAUSE, left)):

@@ -56,7 +56,7 @@ class StepWatch:
                 return work.result()
             if (left := deadline - time.monotonic()) <= 0:
                 what = f" on the {subject.kind.lower()} {subject.name}, which is unchanged"
-                holders = blockers.who_holds(self._watcher, subject.name)
+                holders = blockers.who_holds(self._watcher, subject.name, [self._client.id])
                 raise BusyError(blockers.gave_up(self._lock_timeout, what, holders))
             time.sleep(min(_PAUSE, left))
 
@@ -77,7 +77,8 @@ class StepWatch:
                 elif now - start > report_at:
                     doing = blockers.progress_of(self._watcher, self._client.id)
                     is_held_up = subject and is_lock_wait(state)
-                    holders = blockers.who_holds(self._watcher, subject) if is_held_up else ""
+                    ours = [self._client.id]
+                    holders = blockers.who_holds(self._watcher, subject, ours) if is_held_up else ""
                     log.info("%s: %d s so far%s. %s", label, now - start, doing, holders)
                     report_at += _NEXT_REPORT
         except BaseException:
