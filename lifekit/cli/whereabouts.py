@@ -26,11 +26,6 @@ def is_in_a_project() -> bool:
     return find(Path.cwd()) is not None
 
 
-def holds_only_a_project(session: Session) -> bool:
-    tables = {name for (name,) in session.rows("SHOW TABLES")}
-    return "lk_objects" in tables and "lk_deployed" not in tables
-
-
 def refuse_to_add_the_board(session: Session) -> None:
     """Refuse a database that holds other things: the user is in the wrong folder."""
     if session.value(f"SELECT {HAS_OBJECTS_AND_NO_BOARD}"):

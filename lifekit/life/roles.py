@@ -3,7 +3,6 @@
 from lifekit.deploy.database.accounts import Account, Dialect, on_database
 from lifekit.sql.lexer import quote
 
-ROLES = ("viewer", "player", "operator", "deployer")
 _READABLE = ("cells", "dxdy", "LastGen", "Census", "Classics", "Edits")
 _READ_ONLY_PROCEDURES = ("Draw", "Export", "Forecast", "Fate")
 _EDITING_PROCEDURES = ("Seed", "Place", "Erase", "Rewind", "lk_lock_board")

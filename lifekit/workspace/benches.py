@@ -65,7 +65,7 @@ def for_development(
         if record.read() is None or reset:
             record.recreate_database()
         database.create()
-        file = default_home() / "dev" / f"{digest(server.host, name)}.cnf"
+        file = default_home() / "dev" / f"{digest(server.set(database=name, password=None))}.cnf"
         known = read_options(file, ["client"]).get("password") if file.exists() else None
         database.confine(password := known or new_password())
         shown = _save_login(database, password, file) if database.is_confined else database.url

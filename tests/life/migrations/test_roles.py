@@ -4,10 +4,10 @@ import mysql.connector
 import pytest
 
 from lifekit.deploy.database.accounts import Account
-from lifekit.life.roles import ROLES
 from tests.support.life import GLIDER
 from tests.support.sandbox import Sandbox
 
+ROLES = ("viewer", "player", "operator", "deployer")
 # Each command, and the least role that may run it.
 COMMANDS = {
     "show": "viewer",
