@@ -94,6 +94,13 @@ def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: 
     callback=_undo_files,
     help="Steps with which a downgrade begins. An empty one says that there are none.",
 )
+@click.option(
+    "--undo-after",
+    multiple=True,
+    metavar="FILE",
+    callback=_undo_files,
+    help="Steps with which a downgrade ends, once the objects are restored.",
+)
 @click.option("--head", metavar="REV", help="The branch to add to. Default: merge all.")
 @click.option("--amend", is_flag=True, help="Fold them into the newest revision instead.")
 def revision(
@@ -111,7 +118,9 @@ def revision(
         summary = [f"merge {' and '.join(heads)}"] * (len(heads) > 1)
         summary += [" ".join(item.to_diff_tuple()) for item in found]
         summary += [
-            f"run {path.name} ({phase})" for phase, paths in steps.items() for path in paths
+            f"run {path.name} ({phase.replace('_', '-')})"
+            for phase, paths in steps.items()
+            for path in paths
         ]
         if not summary or (branches.are_permanent(history) and len(summary) == 1 and not head):
             note("Nothing to freeze: each file is as its last revision has it.")

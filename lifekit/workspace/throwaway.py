@@ -141,7 +141,7 @@ class Throwaway:
         history, scripts = history.under(self.settings), history.leading_to("heads")
         for change in (change for script in scripts for change in history.changes_in(script)):
             self.refuse_escape(history.subject(change).rest)
-        for script, phase in product(scripts, (notes.BEFORE, notes.AFTER, notes.UNDO)):
+        for script, phase in product(scripts, notes.PHASES):
             for each in chain(*map(history.step_file, history.steps(script.revision, phase))):
                 self.refuse_escape(each.text)
 

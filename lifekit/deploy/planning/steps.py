@@ -58,7 +58,7 @@ class StepPlanner:
         self.programs.advance(move)
         if self._losses:
             self._losses.put_to_use(self._route[c.after].rest for c in move.changes if c.after)
-        after = tuple(self._steps(move, notes.AFTER)) if move.action == UP else ()
+        after = tuple(self._steps(move, notes.AFTER if move.action == UP else notes.UNDO_AFTER))
         if self._losses and self._route.heads:
             self._losses.put_to_use()
         return before, code, after

@@ -92,7 +92,7 @@ class RevisionHistory:
         return self._files
 
     def step_file(self, path: Path, server: Server | None = None) -> StepFile:
-        site, is_undo = self.site, path.parent.name == notes.UNDO
+        site, is_undo = self.site, path.parent.name in notes.UNDOING
         return StepFile(path, Reading(site.schemas, is_undo, server, site.disables_events))
 
     def adapted_call(self, statement: Statement) -> Statement:
@@ -137,7 +137,7 @@ class RevisionHistory:
 
     def can_undo(self, revision: str) -> bool:
         forward = self.steps(revision, notes.BEFORE) or self.steps(revision, notes.AFTER)
-        return not forward or bool(self.steps(revision, notes.UNDO))
+        return not forward or any(self.steps(revision, phase) for phase in notes.UNDOING)
 
     def settles(self, path: str | None, hotfix: Definition | None) -> bool:
         """Whether a frozen file was written by someone who had pulled that live text."""

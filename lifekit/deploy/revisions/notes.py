@@ -16,7 +16,8 @@ from lifekit.sql.references import comparable
 from lifekit.sql.sources import file_stem
 from lifekit.sql.step_file import Reading, StepFile, as_text
 
-BEFORE, AFTER, UNDO = "before", "after", "undo"
+PHASES = BEFORE, AFTER, UNDO, UNDO_AFTER = ("before", "after", "undo", "undo_after")
+UNDOING = (UNDO, UNDO_AFTER)
 NOTE = "revision.json"  # which hotfixes its author had pulled
 PULLED = "pulled.json"  # the hotfixes that `pull` has brought in since the last revision
 
@@ -36,20 +37,21 @@ def freeze_steps(
     A file with an up and a down half, as goose and dbmate write them, is its own undo.
     """
     two_way: list[Path] = []
-    for phase in (BEFORE, AFTER, UNDO):
-        paths = steps.get(phase) or (two_way[::-1] if phase == UNDO else [])
+    has_undo = any(map(steps.get, UNDOING))
+    for phase in PHASES:
+        paths = steps.get(phase) or (two_way[::-1] if phase == UNDO and not has_undo else [])
         for number, path in enumerate(paths, 1):
             data = step_rules.to_freeze(path)
-            file = StepFile(path, Reading(is_undo=phase == UNDO), as_text(data))
+            file = StepFile(path, Reading(is_undo=phase in UNDOING), as_text(data))
             refuse_conflict_marks(file.text, path)
             step_rules.refuse_unnamed_code_page(file, data)
             if faults := list(step_rules.faults(file, managed, own_names)):
                 raise DeployError("\n".join(faults))
-            two_way += [path] * (file.has_down_half and phase != UNDO)
+            two_way += [path] * (file.has_down_half and phase not in UNDOING)
             (folder / phase).mkdir(parents=True, exist_ok=True)
             place = str(number).zfill(len(str(len(paths))))
             (folder / phase / f"{place}_{file_stem(path.stem, set())}.sql").write_bytes(data)
-        if two_way and not steps.get(UNDO) and phase == AFTER:
+        if two_way and not has_undo and phase == AFTER:
             _refuse_partial_undo([*steps.get(BEFORE, ()), *steps.get(AFTER, ())], two_way)
 
 

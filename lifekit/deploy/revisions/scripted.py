@@ -28,7 +28,7 @@ def changed_between(
     is_any = not all(map(own_code.only_deploys_objects, codes))
     keys = (history.key_of(change) for each in scripts for change in history.changes_in(each))
     names = {name for kind, name in keys if kind is Kind.TABLE}
-    for script, phase in product(scripts, (notes.BEFORE, notes.AFTER, notes.UNDO)):
+    for script, phase in product(scripts, notes.PHASES):
         for each in chain(*map(history.step_file, history.steps(script.revision, phase))):
             is_any |= each.verb in ("CALL", "EXECUTE") or each.is_compound
             if each.effect is Effect.COMMITS:
