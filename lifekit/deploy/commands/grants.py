@@ -30,6 +30,7 @@ def grants(
         f"GRANT SELECT ON mysql.tables_priv TO {account};",
         f"GRANT SELECT ON mysql.columns_priv TO {account};",
         *dialect.read_locks(account),
+        *dialect.read_calls(account),
         dialect.read_routines(account),
     ]
 

@@ -61,6 +61,12 @@ class Dialect:
         grant = f"GRANT SELECT ON performance_schema.metadata_locks TO {account};"
         return [] if self.is_mariadb else [grant]
 
+    def read_calls(self, account: Account) -> list[str]:
+        """The GRANT that lets an account see which routines are running, but no SQL text."""
+        columns = "THREAD_ID, EVENT_ID, END_EVENT_ID, EVENT_NAME, OBJECT_SCHEMA, OBJECT_NAME"
+        table = "performance_schema.events_statements_current"
+        return [] if self.is_mariadb else [f"GRANT SELECT ({columns}) ON {table} TO {account};"]
+
     def read_routines(self, account: Account) -> str:
         what = "SELECT ON mysql.proc" if self.is_mariadb else "SHOW_ROUTINE ON *.*"
         return f"GRANT {what} TO {account};"

@@ -13,6 +13,8 @@ from lifekit.sql.lexer import literal, quote
 # Named locks are server-wide and at most 64 characters long.
 DEPLOY_LOCK = "CONCAT('lifekit.deploy.', LEFT(SHA2(DATABASE(), 256), 32))"
 STEP_LOCK = DEPLOY_LOCK.replace(".deploy.", ".step.")
+COPIES_LOCK = DEPLOY_LOCK.replace(".deploy.", ".copies.")
+COPY_PREFIX = "lk_try_"  # of the empty copies on which a release is tried
 GRANT_COPIER = "lk_copy_grants"
 PINNED = SessionSettings(SQL_MODE, "utf8mb4")
 _HOLDER_PREFIX = "lk_grants_"
@@ -69,7 +71,7 @@ def create_holder(routine: Definition) -> str:
 
 
 def is_scratch(name: str) -> bool:
-    return name in (TRIAL, GRANT_COPIER) or name.startswith(_HOLDER_PREFIX)
+    return name in (TRIAL, GRANT_COPIER) or name.startswith((_HOLDER_PREFIX, COPY_PREFIX))
 
 
 def create_version_table(name: str) -> str:
