@@ -61,6 +61,10 @@ class DeployError(LifekitError):
     """A migration or repair was refused, or failed."""
 
 
+class BrokenObjectsError(DeployError):
+    """A release has run to its end, and has broken objects in a way that could not be foreseen."""
+
+
 class LocalServerError(LifekitError):
     """The private MySQL cannot be installed, started or stopped."""
 

@@ -3,16 +3,11 @@
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.lint.linter import Linter
-from lifekit.lint.reading import live_programs
+from lifekit.lint.linter import lint_all
 from lifekit.lint.report import Report, apply_baseline
-from lifekit.lint.write_guard import WriteGuard
 
 
 def lint(catalog: Catalog, history: RevisionHistory, settings: Settings) -> Report:
-    report, guard = Report(), WriteGuard(catalog)
-    with guard.session():
-        programs = live_programs(catalog, history, settings, report)
-        Linter(catalog, guard, programs, report).run(programs)
+    report = lint_all(catalog, history, settings)
     apply_baseline(report, history.project)
     return report

@@ -1,7 +1,7 @@
 """Find the faults that PREPARE lets pass: omitted columns, and on MariaDB wrong calls."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.sql.blocks import Fragment
@@ -13,7 +13,7 @@ from lifekit.sql.nesting import closing
 from lifekit.sql.references import Call, calls, table_positions
 
 _Fault = tuple[int, str]
-_REQUIRED_COLUMNS = """
+REQUIRED_COLUMNS = """
     SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS
     WHERE TABLE_SCHEMA = DATABASE() AND IS_NULLABLE = 'NO' AND COLUMN_DEFAULT IS NULL
       AND EXTRA IN ('', 'INVISIBLE') AND DATA_TYPE NOT IN ('enum', 'timestamp')
@@ -21,10 +21,11 @@ _REQUIRED_COLUMNS = """
 
 
 class ExtraChecks:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, required: Mapping[str, list[str]] | None = None) -> None:
+        """`required` has the columns that an INSERT must fill, if not those of the live tables."""
         self._catalog, self._rows = catalog, catalog.session.rows
         # Read now, while the session still has lifekit's own sql_mode.
-        self._required = self._required_columns()
+        self._required = self._required_columns() if required is None else required
         self._parameter_counts = self._count_parameters() if catalog.is_mariadb else {}
         self.built_in: set[str] = set()  # these win over a stored function of the same name
         if catalog.is_mariadb:
@@ -94,7 +95,7 @@ class ExtraChecks:
         }
         tables = {live.name for live in catalog.objects(Kind.TABLE)} - filled
         required = defaultdict(list)
-        for table, column in self._rows(_REQUIRED_COLUMNS):
+        for table, column in self._rows(REQUIRED_COLUMNS):
             if table in tables:
                 required[table].append(column)
         return required

@@ -7,13 +7,16 @@ from functools import cache
 
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import PINNED
+from lifekit.deploy.revisions.history import RevisionHistory
+from lifekit.deploy.settings import Settings
 from lifekit.lint import flow, pitfalls
 from lifekit.lint.call_graph import CallGraph
 from lifekit.lint.column_uses import Schema
+from lifekit.lint.extra_checks import ExtraChecks
 from lifekit.lint.false_alarms import FalseAlarms, name_in_error
 from lifekit.lint.mock_tables import MockTables
 from lifekit.lint.program import Program
-from lifekit.lint.reading import finding_at
+from lifekit.lint.reading import finding_at, live_programs
 from lifekit.lint.report import Report
 from lifekit.lint.resolver import CALLS_A_WRITER, Resolver
 from lifekit.lint.verdicts import FAULTS, WARNING, Doubt, Verdict
@@ -24,6 +27,15 @@ from lifekit.sql.file_text import read_text
 from lifekit.sql.lexer import quote
 
 WAIVER = re.compile(r"(?i)(?:--|#|/\*)[ \t]*+lifekit: ?ignore")
+
+
+def lint_all(catalog: Catalog, history: RevisionHistory, settings: Settings) -> Report:
+    """Lint every live program and view, with no regard to the baseline."""
+    report, guard = Report(), WriteGuard(catalog)
+    with guard.session():
+        programs = live_programs(catalog, history, settings, report)
+        Linter(catalog, guard, programs, report).run(programs)
+    return report
 
 
 def lint_some(catalog: Catalog, programs: Mapping[Key, Program], keys: Collection[Key]) -> Report:
@@ -45,7 +57,7 @@ class Linter:
             self._schema.relations,
             self._change_tables if guard.may_create_tables else None,
         )
-        self._resolver = Resolver(catalog, self._mock_tables, guard)
+        self._resolver = Resolver(catalog, self._mock_tables, guard, ExtraChecks(catalog))
         self._call_graph = CallGraph(programs, self._schema, cache(self._resolver.is_stored))
         self._read = cache(lambda path: read_text(path).split("\n"))
 

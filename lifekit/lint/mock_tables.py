@@ -107,12 +107,12 @@ def _shape(name: str, cursor: Cursor, creation: Fragment) -> Shape | None:
         source = query.tokens[3][0] if is_copy and not columns else None
         return Shape(name, f"LIKE {source}", mode, unquote(source)) if source else None
     declared = {word.lower() for word in re.findall(r"\w+", columns)}
-    names = [_column_name(item) or f"lk_{n}" for n, item in enumerate(items)]
+    names = [column_name(item) or f"lk_{n}" for n, item in enumerate(items)]
     added = [f"{quote(each)} TEXT" for each in names if each.lower() not in declared]
     return Shape(name, f"({', '.join(filter(None, [columns, *added]))})", mode)
 
 
-def _column_name(item: Fragment) -> str:
+def column_name(item: Fragment) -> str:
     """The name of a selected column: its alias, or else its text."""
     *_, before, last = ["", *item.words]
     is_expression = last in (")", "END", "NULL") or before in {"@", "IS", *BEFORE_AN_OPERAND}

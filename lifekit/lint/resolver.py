@@ -42,9 +42,15 @@ _NAMES_NOTHING |= {"SAVEPOINT", "RELEASE", "DEALLOCATE", "PREPARE", "EXECUTE", "
 
 
 class Resolver:
-    def __init__(self, catalog: Catalog, mock_tables: MockTables, guard: WriteGuard) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        mock_tables: MockTables,
+        guard: WriteGuard,
+        extra_checks: ExtraChecks,
+    ) -> None:
         self._sender, self._mock_tables, self._guard = catalog.sender, mock_tables, guard
-        self._extra_checks, self._is_mariadb = ExtraChecks(catalog), catalog.is_mariadb
+        self._extra_checks, self._is_mariadb = extra_checks, catalog.is_mariadb
         self._databases = {name.lower() for (name,) in catalog.session.rows("SHOW DATABASES")}
 
     def verdicts(self, fragment: Fragment, program: Definition) -> Iterator[Verdict]:

@@ -32,6 +32,8 @@ _STATES = {
     "42000": (1049, 1055, 1064, 1066, 1110, 1140, 1176, 1305, 1318, 1414, 1582, 1583, 1630),
 }
 FAULTS = {number: rule for rule, numbers in _RULES.items() for number in numbers}
+# Those that a change to a table can cause.
+TABLE_FAULTS = FAULTS.keys() - {1049, 1305, 1630, 1449, 1318, 1582, 1583, 1137, 1414}
 WARNING = 0  # in place of an error's number
 
 
