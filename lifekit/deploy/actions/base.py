@@ -54,12 +54,15 @@ class ObjectAction(AboutAnObject):
 
     def summary(self) -> dict[str, object]:
         transition = self.transition
+        hotfix = transition.live.definition if transition.live and transition.overwrites else None
         return {
             "verb": self.verb,
             "kind": transition.kind.lower(),
             "name": transition.source.name,
             "file": transition.change.after,
+            "sha256": transition.source.sha256,
             "overwrites": [each.detail for each in transition.overwrites],
+            "overwrites_sha256": hotfix.sha256 if hotfix else None,
             **super().summary(),
         }
 

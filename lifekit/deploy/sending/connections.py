@@ -15,6 +15,7 @@ from lifekit.deploy.database.sessions import another_session, spare_connections
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.project import Project
 from lifekit.deploy.sending.channel import Channel, lock_tables
+from lifekit.deploy.sending.hold import CallHold
 from lifekit.deploy.sending.locks import Locks
 from lifekit.deploy.sending.workers import Worker
 from lifekit.deploy.settings import Settings
@@ -27,6 +28,7 @@ class Connections(Channel):
         super().__init__(catalog.sender, project, settings)
         self.catalog, self.main = catalog, Worker(catalog.session, catalog.sender)
         self.locks = Locks(catalog, self.main, self._watcher, settings.lock_timeout)
+        self.hold = CallHold(catalog, self.locks, self._another_session)
         self.limit = ""  # the server's reason for refusing another connection
         self._helpers: list[Worker] = []
         self._resources = ExitStack()
@@ -38,6 +40,7 @@ class Connections(Channel):
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.hold.open()
         self.dismiss_helpers()
         self.main.close()
 

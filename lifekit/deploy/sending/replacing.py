@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from lifekit import signals
+from lifekit.db.connection import Row
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.sending.connections import Connections
@@ -45,12 +46,15 @@ def replace_routine(
             grants = held
         return grants == parking.parked
 
+    def verify(shown: Row) -> None:
+        connections.verify(old, shown)
+        connections.hold.hand_over(old.key)
+
     def attempt(patience: float) -> bool:
         while True:
             parking.park(old, grants)
             with signals.deferred():
                 try:
-                    verify = partial(connections.verify, old)
                     is_swapped = swap.attempt(wanted, patience, verify, are_all_parked)
                 except LifekitError:
                     connections.after_failure(partial(_rescue, old.definition or wanted, parking))

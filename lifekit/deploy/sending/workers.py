@@ -1,6 +1,6 @@
 """Connections whose statements run in threads, to be watched and cancelled while they wait."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -46,6 +46,10 @@ class Worker:
         packet = self.session.script([first, second])
         self._started = [self._thread.submit(next, packet), self._thread.submit(_finish, packet)]
         return self._started[0], self._started[1]
+
+    def start_all(self, statements: Sequence[str]) -> None:
+        """Send statements in one packet, which the server runs even if this process dies."""
+        self._started = [self._thread.submit(lambda: list(self.session.script(statements)))]
 
     def wait(self) -> None:
         """Wait for the started statements. Until then, no other thread may use the connection."""
