@@ -31,6 +31,7 @@ class Settings:
     resume: str | None = None  # what became of the statement at which a step stopped
     skip_steps: tuple[str, ...] = ()  # the revisions whose steps were run here by hand
     relabel: bool = False  # the database has moved to the chosen environment
+    plan: str | None = None  # the file of an approved plan, from `diff --json`
 
     def __post_init__(self) -> None:
         if self.resume not in (None, *RESUME):

@@ -2,11 +2,14 @@
 
 import getpass
 import json
+import re
 import socket
+import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from lifekit.deploy.database.catalog import Catalog
@@ -14,6 +17,7 @@ from lifekit.deploy.database.ledger import create_table
 from lifekit.deploy.database.statements import DEPLOY_LOCK
 from lifekit.sql.lexer import literal, quote
 
+_COMMIT = " at commit "
 DONE = "done"
 RUNNING = "running"
 CUT_OFF = "cut off"
@@ -32,6 +36,7 @@ class Entry:
     objects: list[str]
     overwritten: dict[str, str]
     outcome: str
+    commit: str | None = None  # of the git checkout that was deployed
 
 
 class DeployLog:
@@ -76,7 +81,7 @@ class DeployLog:
 
     def read(self, catalog: Catalog, limit: int) -> list[Entry]:
         """The last entries, newest first."""
-        columns = ", ".join(column.name for column in fields(Entry))
+        columns = ", ".join(column.name for column in fields(Entry)[:-1])
         rows = catalog.rows_if_any(
             f"SELECT {columns} FROM {self.table} ORDER BY id DESC LIMIT %s", limit
         )
@@ -85,7 +90,8 @@ class DeployLog:
         for *start, objects, overwritten, outcome in rows:
             outcome = outcome or (RUNNING if is_busy and not entries else CUT_OFF)
             values: list[Any] = [*start, json.loads(objects), json.loads(overwritten), outcome]
-            entries.append(Entry(*values))
+            who, _, commit = ((entry := Entry(*values)).operator or "").partition(_COMMIT)
+            entries.append(replace(entry, operator=who or None, commit=commit or None))
         return entries
 
     def open_canary(self, catalog: Catalog) -> int | None:
@@ -110,9 +116,31 @@ def _which(entry: int | None) -> str:
     return f"WHERE id = {entry:d}" if entry else "ORDER BY id DESC LIMIT 1"
 
 
-def operator() -> str:
-    """The operating system's user and host, since a team often shares one MySQL account."""
+def operator(migrations: Path) -> str:
+    """The operating system's user and host, since a team often shares one MySQL account.
+
+    The git commit of the migrations follows in the same column, so that older tables serve.
+    """
     user = "?"
     with suppress(OSError, KeyError):  # a container's user may have no name
         user = getpass.getuser()
-    return f"{user}@{socket.gethostname()}"
+    commit = _commit_of(migrations)
+    return f"{user}@{socket.gethostname()}" + (f"{_COMMIT}{commit}" if commit else "")
+
+
+def _commit_of(folder: Path) -> str | None:
+    """The checkout's commit, with "-dirty" if the folder differs from it. None outside git."""
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-unormal"]
+    with suppress(OSError, subprocess.SubprocessError):
+        answer = subprocess.run(
+            [*command, "--ignored=matching", "--", ".", ":!*__pycache__*"],
+            cwd=folder,
+            capture_output=True,
+            check=True,
+            timeout=5,
+        ).stdout.decode(errors="replace")
+        # An ignored folder, such as an installed package's, is no part of the checkout round it.
+        is_ignored = re.search(r"(?m)^! .*/$", answer)
+        if (commit := re.search(r"(?m)^# branch.oid ([0-9a-f]+)$", answer)) and not is_ignored:
+            return commit[1] + ("-dirty" if re.search(r"(?m)^[^#!]", answer.strip()) else "")
+    return None
