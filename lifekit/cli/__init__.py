@@ -12,7 +12,7 @@ import click
 
 from lifekit import signals
 from lifekit.cli.options import url_option
-from lifekit.cli.output import EXIT_ERROR, note
+from lifekit.cli.output import EXIT_ERROR, note, status_for
 from lifekit.errors import LifekitError
 
 _DEPLOYING = {
@@ -105,7 +105,7 @@ def run(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (LifekitError, OSError) as error:
         note(f"Error: {error}")
-        return EXIT_ERROR
+        return status_for(error)
     except KeyboardInterrupt as interruption:
         note("Interrupted.")
         return signals.exit_status(interruption)

@@ -36,11 +36,19 @@ from lifekit.errors import AccessDeniedError, NotMigratedError
 @click.command()
 @click.argument("rev", default="head")
 @click.option("--board", is_flag=True, help="Add the board to a database that holds other things.")
+@click.option(
+    "--plan",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="Refuse unless the plan is still this one, from `diff --json`.",
+)
 @migration_options
 def upgrade(rev: str, sql: bool, board: bool, keep_going: bool, **options: Any) -> None:
     """Migrate up to REV (default: head), creating the database if need be."""
     if board and is_in_a_project():
         raise click.UsageError("--board deploys Conway's Life. Run it outside your project.")
+    if sql and options["plan"]:
+        raise click.UsageError("--plan needs a server to compare with, so it cannot go with --sql.")
     where, may_be_astray = aim(options, says_where=not sql), not (board or is_in_a_project())
     if not sql:
         job = partial(_upgrade, rev, creates=not where.urls)

@@ -13,7 +13,6 @@ from lifekit.cli.fleet.survey import survey
 from lifekit.cli.options import json_option
 from lifekit.cli.output import EXIT_DIFFERENCE, data, data_as_diff, note
 from lifekit.deploy import runner
-from lifekit.deploy.actions.base import listed
 from lifekit.deploy.commands import diff as diffing
 from lifekit.deploy.commands.diff import Entry, Preview
 from lifekit.deploy.project import Project
@@ -25,7 +24,7 @@ from lifekit.text import some
 
 @click.command()
 @click.argument("rev", required=False)
-@click.option("--exit-code", is_flag=True, help="Exit 1 if there is anything to show.")
+@click.option("--exit-code", is_flag=True, help="Exit 1 for anything to do, or a refusal.")
 @json_option
 @permissions
 @fleet_options
@@ -56,7 +55,9 @@ def _diff(project: Project, settings: Settings, *, revision: str, exit_code: boo
     summary = f"would run {some(preview.revisions)}" if preview.revisions else "nothing to do"
     return Outcome(
         "would be refused" if preview.plan.verdict.refusals else summary,
-        EXIT_DIFFERENCE if exit_code and preview.revisions else 0,
+        EXIT_DIFFERENCE
+        if exit_code and (preview.revisions or preview.plan.verdict.refusals)
+        else 0,
         _plan_as_json(preview),
         partial(_print_plan, preview),
         is_notable=bool(preview.revisions),
@@ -65,11 +66,7 @@ def _diff(project: Project, settings: Settings, *, revision: str, exit_code: boo
 
 def _plan_as_json(preview: Preview) -> dict[str, Any]:
     plan = preview.plan
-    moves = [
-        {"action": stage.move.action, "revision": stage.move.revision}
-        | {"operations": [each.summary() for each in listed(stage.actions)]}
-        for stage in plan.stages
-    ]
+    moves = [stage.summary() for stage in plan.stages]
     notes = {
         "refusals": list(map(str, plan.verdict.refusals)),
         "warnings": plan.verdict.warnings,

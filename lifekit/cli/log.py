@@ -34,6 +34,7 @@ def show_log(limit: int, as_json: bool, **options: Any) -> None:
         return
     for entry in entries:
         who = f"{entry.account} ({entry.operator or 'a script'})"
+        who += f" at commit {entry.commit}" if entry.commit else ""
         started = f"{entry.started_at:%Y-%m-%d %H:%M:%S} UTC"
         data(f"{started}  {entry.action} {entry.revision}  by {who}: {entry.outcome}", bold=True)
         for line in entry.objects:

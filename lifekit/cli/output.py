@@ -8,10 +8,15 @@ from typing import Any
 
 import click
 
+from lifekit.errors import BrokenObjectsError
 from lifekit.text import printable
 
 EXIT_DIFFERENCE = 1
 EXIT_ERROR = 2
+
+
+def status_for(error: Exception) -> int:
+    return EXIT_DIFFERENCE if isinstance(error, BrokenObjectsError) else EXIT_ERROR
 
 
 def data(text: str, **style: Any) -> None:

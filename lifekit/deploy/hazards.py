@@ -22,6 +22,10 @@ class Risk(StrEnum):
     TABLE_DROP = auto()
     GRANTS_LOST = auto()
     BROKEN_CALLERS = auto()
+    BROKEN_OBJECT = auto()
+    BROKEN_MEANWHILE = auto()
+    BLOCKING = auto()
+    WOULD_FAIL = auto()
     ADOPTED_DROP = auto()
     OTHER_ENVIRONMENT = auto()
 
@@ -39,8 +43,11 @@ class Risk(StrEnum):
     HISTORY = auto()
     INVALID_STEP = auto()
     HALF_DONE = auto()
+    NOT_APPROVED = auto()
     NO_PLAN = auto()  # planning itself met an error
 
+    MIXED_VERSIONS = auto()
+    UNTRIED = auto()
     TABLE_LOCK = auto()
     GRANT_GAP = auto()
     COLLATION_CHANGE = auto()
@@ -87,6 +94,31 @@ _RULES = {
         warns=True,
         advice=" {outcome} Change those in the same release, or go on with {flag}.",
     ),
+    Risk.BROKEN_OBJECT: _Rule(
+        "break_callers",
+        warns=True,
+        heading="This release would leave {places} broken:",
+        advice=" {outcome} Or go on with {flag}.",
+        most_shown=20,
+    ),
+    Risk.BROKEN_MEANWHILE: _Rule(
+        "break_callers",
+        warns=True,
+        heading="For a part of this release, {places} would be broken:",
+        advice=" {outcome} Or go on with {flag}.",
+        most_shown=20,
+    ),
+    # A comment above the statement lifts these two.
+    Risk.BLOCKING: _Rule(
+        heading="",
+        advice="\n{outcome} If that is meant, add ALGORITHM=COPY to the statement, or write "
+        "`-- lifekit: allow blocking` on the line above it (`# lifekit:` above an op call).",
+    ),
+    Risk.WOULD_FAIL: _Rule(
+        advice="\n{outcome} Correct the statement, in the frozen file too. If it would work on the "
+        "real tables, write `-- lifekit: allow untried` on the line above it.",
+        most_shown=1,
+    ),
     Risk.ADOPTED_DROP: _Rule("drop_adopted"),
     Risk.OTHER_ENVIRONMENT: _Rule("relabel"),
     # No consent lifts these.
@@ -104,6 +136,7 @@ _RULES = {
     Risk.HISTORY: _Rule(),
     Risk.INVALID_STEP: _Rule(),
     Risk.HALF_DONE: _Rule(),
+    Risk.NOT_APPROVED: _Rule(),
     Risk.NO_PLAN: _Rule(),
     # These only warn.
     Risk.TABLE_LOCK: _WARNING._replace(heading="Changing {places} takes a table's lock."),
@@ -111,6 +144,8 @@ _RULES = {
     Risk.GRANTS_UNSAVED: _WARNING._replace(
         heading="This account may not see the grants on {places},"
     ),
+    Risk.UNTRIED: _WARNING._replace(heading="Trying the release first could not judge:"),
+    Risk.MIXED_VERSIONS: _WARNING,
     Risk.GRANT_GAP: _WARNING,
     Risk.GRANTS_RETURN: _WARNING,
     Risk.LEFT_OUT: _WARNING,
@@ -212,11 +247,10 @@ def _refusal(group: list[Hazard], outcome: str) -> DeployError:
 def _warning(same: list[Hazard]) -> list[str]:
     heading = _RULES[same[0].kind].heading
     consequences = list(dict.fromkeys(each.consequence for each in same))
-    return (
-        [" ".join([heading.format(places=_places(same)), *consequences])]
-        if heading
-        else consequences
-    )
+    if not heading:
+        return consequences
+    joint = "\n" if heading.endswith(":") else " "  # a list, or the rest of a sentence
+    return [joint.join([heading.format(places=_places(same)), *consequences])]
 
 
 def _places(hazards: list[Hazard]) -> str:

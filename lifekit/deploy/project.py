@@ -59,6 +59,7 @@ class Project:
     table_prefix: ClassVar[str] = "lk"
     keeps_context: ClassVar[bool] = True  # the definer and session settings of what it replaces
     checks_tables: ClassVar[bool] = False
+    tries_first: ClassVar[bool] = True  # its steps are tried on empty copies before a release
     unknown_revision_advice: ClassVar[str] = (
         "If the database names another revision, update this checkout. If another project keeps "
         "its revision in the same table, set version_table under [tool.lifekit]."

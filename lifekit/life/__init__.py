@@ -35,6 +35,7 @@ class BoardProject(Project):
     table_prefix = "lk_board"
     keeps_context = False
     checks_tables = True
+    tries_first = False  # a released revision cannot be given a comment that allows blocking
     unknown_revision_advice = "If the database names another, use the lifekit that deployed it."
     needs_always = DEPLOYER_PRIVILEGES
     deployer_privileges = (*DEPLOYER_PRIVILEGES, *KINDS[Kind.TRIGGER].privileges)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -41,6 +41,22 @@ class Effect(Enum):
     COMMITS = auto()  # it commits by itself, as DDL does; assumed of unknown statements
 
 
+class Consent(Flag):
+    """What a comment such as `-- lifekit: allow loss` above a statement allows."""
+
+    LOSS = auto()
+    BLOCKING = auto()
+    UNTRIED = auto()
+
+    @classmethod
+    def given_by(cls, directive: str) -> "Consent":
+        found = re.match(r"(?i)allow\s++(loss|blocking|untried)\b", directive)
+        return cls[found[1].upper()] if found else NO_CONSENT
+
+
+NO_CONSENT = Consent(0)
+
+
 class Name(NamedTuple):
     kind: Kind
     database: str | None
@@ -52,7 +68,7 @@ class Statement:
     data: bytes  # as it is sent
     line: int = 0
     sql_mode: str | None = None
-    allows_loss: bool = False
+    allows: Consent = NO_CONSENT
     is_near_secrets: bool = False  # another statement of its file handles a password or key
     server: Server | None = None  # with none, every version comment counts as code
 
@@ -68,7 +84,7 @@ class Statement:
         return re.sub(r"(?s)'.*'", "...", message) if self.has_secrets else message
 
     def running(self, text: str) -> "Statement":
-        """A statement that this one runs. It inherits the line and the consent to a loss."""
+        """A statement that this one runs. It inherits the line and the consent."""
         return replace(self, data=text.encode())
 
     def cursor(self) -> Cursor:

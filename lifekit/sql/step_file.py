@@ -24,7 +24,7 @@ from lifekit.sql.lexer import (
 )
 from lifekit.sql.schemas import has_dynamic_sql, mapped
 from lifekit.sql.server import Server
-from lifekit.sql.statement import SECRET_WORD, Statement
+from lifekit.sql.statement import NO_CONSENT, SECRET_WORD, Consent, Statement
 
 ALLOW_LOSS, RAN_AS = "allow loss", "ran as"
 SHORT_HASH = 12
@@ -74,11 +74,11 @@ class StepFile:
         return len(self._places) // 5
 
     def __getitem__(self, number: int) -> Statement:
-        start, end, line, escapes, allows_loss = self._places[5 * number : 5 * number + 5]
+        start, end, line, escapes, allows = self._places[5 * number : 5 * number + 5]
         data, mode = _as_bytes(self.text[start:end]), None if escapes else NO_ESCAPES
         reading = self.reading
         return adapted(
-            Statement(data, line, mode, bool(allows_loss), self._is_near_secrets, reading.server),
+            Statement(data, line, mode, Consent(allows), self._is_near_secrets, reading.server),
             reading.schemas,
             disables_events=reading.disables_events,
             is_dynamic=self._is_dynamic,
@@ -136,12 +136,12 @@ class StepFile:
             elif is_guessing:
                 _choose_escapes(splitter)
             gap, piece = splitter.position, splitter.next_statement(at_semicolons=True)
-            allows_loss = False
+            allows = NO_CONSENT
             for comment in comments_in(text, gap, piece.start if piece else len(text)):
                 if half := _HALF.match(comment[0]):
                     is_down = half[1].lower() == "down"
                     self.has_down_half |= is_down
-                allows_loss |= self._obey(comment)
+                allows |= self._obey(comment)
             if not piece:
                 return
             line, counted = line + text.count("\n", counted, piece.start), piece.start
@@ -156,21 +156,21 @@ class StepFile:
                 name = _as_bytes(text[piece.start + 3 : piece.end]).decode(errors="replace")
                 self.databases_used.append((line, Cursor(name).name()[1]))
             elif is_down == down:
-                self._places.extend((piece.start, piece.end, line, escapes, allows_loss))
+                self._places.extend((piece.start, piece.end, line, escapes, allows.value))
 
-    def _obey(self, comment: re.Match[str]) -> bool:
-        """Note a `-- lifekit:` comment, and return whether it allows a loss."""
+    def _obey(self, comment: re.Match[str]) -> Consent:
+        """Note a `-- lifekit:` comment, and return what it allows."""
         if not (directive := DIRECTIVE.match(comment[0])):
-            return False
+            return NO_CONSENT
         words, start = " ".join(directive[1].lower().split()), comment.start()
         is_alone = not self.text[self.text.rfind("\n", 0, start) + 1 : start].strip()
-        if is_alone and re.match(rf"{ALLOW_LOSS}\b", words):
-            return True
+        if is_alone and (consent := Consent.given_by(words)):
+            return consent
         if is_alone and (earlier := re.match(rf"{RAN_AS} ([0-9a-f]{{{SHORT_HASH}}})\b", words)):
             self.ran_as[earlier[1]] = len(self)
         else:
             self.bad_directives.append(1 + self.text.count("\n", 0, start))
-        return False
+        return NO_CONSENT
 
     def _is_use(self, piece: Piece) -> bool:
         return bool(_USE.match(self.text, piece.start, piece.end))

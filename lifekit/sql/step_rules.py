@@ -83,7 +83,13 @@ def _faults_by_line(
     file: StepFile, managed: Collection[Key], own_names: Collection[str]
 ) -> Iterator[tuple[int, str]]:
     for line in file.bad_directives:
-        yield line, f"write `-- lifekit: {ALLOW_LOSS}` on a line of its own, above the statement"
+        yield (
+            line,
+            (
+                f"write `-- lifekit: {ALLOW_LOSS}` on a line of its own, above the statement. "
+                "The same goes for `allow blocking` and `allow untried`"
+            ),
+        )
     for line, name in (each for each in file.databases_used if each[1] not in own_names):
         yield (
             line,

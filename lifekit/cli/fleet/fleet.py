@@ -13,7 +13,7 @@ from lifekit.cli.aiming import Aim
 from lifekit.cli.fleet.jobs import Job, Outcome
 from lifekit.cli.fleet.pool import Pool
 from lifekit.cli.fleet.targets import Target, expand
-from lifekit.cli.output import EXIT_ERROR, data, data_as_json
+from lifekit.cli.output import EXIT_ERROR, data, data_as_json, status_for
 from lifekit.db import target
 from lifekit.deploy import runner
 from lifekit.errors import CannotConnectError, DeployError, LifekitError
@@ -107,7 +107,7 @@ def worst(outcomes: Iterable[Outcome]) -> int:
 def _failure(error: Exception) -> Outcome:
     summary = "unreachable" if isinstance(error, CannotConnectError) else "error"
     is_ours = isinstance(error, LifekitError | OSError)
-    return Outcome(summary, EXIT_ERROR, said=f"Error: {error if is_ours else repr(error)}")
+    return Outcome(summary, status_for(error), said=f"Error: {error if is_ours else repr(error)}")
 
 
 def _as_json(one: Target, outcome: Outcome) -> dict[str, Any]:

@@ -167,7 +167,7 @@ def _open_canary(
     if not project.log.open_canary(catalog):
         for statement in (
             *project.set_up(catalog),
-            project.log.begin(CANARY, revision, [], operator()),
+            project.log.begin(CANARY, revision, [], operator(project.migrations)),
         ):
             catalog.sender.run(statement)
 

@@ -8,6 +8,7 @@ from lifekit.deploy.database import statements
 from lifekit.deploy.database.step_records import UNKNOWABLE
 from lifekit.deploy.revisions.route import Move
 from lifekit.deploy.sending.channel import Channel
+from lifekit.sql.expansion import Expansion
 from lifekit.sql.statement import Statement
 from lifekit.sql.step_file import StepFile, digest_of
 
@@ -24,14 +25,46 @@ class Destroys(NamedTuple):
     is_allowed: bool  # by a comment above the statement
 
 
+class Alters(NamedTuple):
+    """How the server would carry out an ALTER."""
+
+    line: int
+    table: str
+    rows: int  # an estimate, above 100,000
+    method: str  # instant, online or blocks writers
+
+
+class Due(NamedTuple):
+    """A statement that is yet to be sent."""
+
+    place: str
+    statement: Statement
+    expansion: Expansion
+
+
+@dataclass(eq=False, kw_only=True)
+class UsersSql(Action):
+    due: list[Due] = field(default_factory=list)  # of statements for rows, only the first ones
+    destroys: list[Destroys] = field(default_factory=list)
+    alters: list[Alters] = field(default_factory=list)
+    is_resumed: bool = False
+    is_foreseen: bool = True  # it sends those statements and no others
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "destroys": [each._asdict() for each in self.destroys],
+            "alters": [each._asdict() for each in self.alters],
+            **super().summary(),
+        }
+
+
 @dataclass(eq=False)
-class RunStep(Action):
+class RunStep(UsersSql):
     move: Move
     name: str  # of the file, in its revision's folder
     file: StepFile
     start: int = 0  # the number of statements that an earlier run has sent
     is_skipped: bool = False  # someone has run it by hand
-    destroys: list[Destroys] = field(default_factory=list)
 
     connections: ClassVar = 2
 
@@ -45,7 +78,7 @@ class RunStep(Action):
             "name": self.name,
             "statements": len(self.file) - self.start,
             "done": self.start,
-            "destroys": [each._asdict() for each in self.destroys],
+            "sha256": self.file.digest().hexdigest(),
             **super().summary(),
         }
 
@@ -64,18 +97,18 @@ class RunStep(Action):
         script.run([records.update(*where, done=len(self.file), started=None, **hashes)])
 
     def run(self, execution: Execution) -> None:
-        execution.connections.dismiss_helpers()  # the file takes one of their connections
+        if not execution.connections.hold.routines:  # callers would wait for the next logins
+            execution.connections.dismiss_helpers()  # the file takes one of their connections
         execution.steps.run(self.move, self.name, self.file, self.start, is_skipped=self.is_skipped)
 
 
 @dataclass(eq=False)
-class OpCalls(Action):
+class OpCalls(UsersSql):
     """Statements that a revision's own Python sends, as far as they render with no server."""
 
     move: Move
     statements: tuple[Statement, ...]
     is_all: bool = True  # the code can send nothing else
-    destroys: list[Destroys] = field(default_factory=list)
 
     def __str__(self) -> str:
         return "run op calls"
@@ -86,7 +119,6 @@ class OpCalls(Action):
             "kind": "op",
             "name": "calls",
             "statements": len(self.statements) if self.is_all else None,
-            "destroys": [each._asdict() for each in self.destroys],
             **super().summary(),
         }
 

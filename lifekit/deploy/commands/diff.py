@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from lifekit.deploy.actions.base import Action, ObjectAction, listed
-from lifekit.deploy.actions.steps import Destroys, OpCalls, RunStep
+from lifekit.deploy.actions.steps import OpCalls, RunStep, UsersSql
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.bridge.driving import steps_to
 from lifekit.deploy.bridge.migration import unfinished
+from lifekit.deploy.commands import interfaces
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.planning.observed import ObservedState, Purpose
@@ -23,7 +24,6 @@ from lifekit.deploy.sending.connections import Connections
 from lifekit.deploy.settings import Settings
 from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
 from lifekit.sql.destruction import Loss
-from lifekit.sql.references import comparable
 from lifekit.sql.sources import script_for
 from lifekit.sql.statement import Statement
 
@@ -99,13 +99,13 @@ def _entries(planned: Plan, history: RevisionHistory, account: str) -> Iterator[
 
 def _of_other(action: Action, revision: str) -> Entry:
     if isinstance(action, RunStep):
-        file, start, flags = action.file, action.start, _destroying(action.destroys)
+        file, start, flags = action.file, action.start, _effects(action)
         if start and not action.is_skipped:
             flags.append(f"{start} of its {len(file)} statements have run")
         text = _listed(file.statements(start), len(file) - start)
         return Entry(f"{action} of revision {revision}", flags, text)
     if isinstance(action, OpCalls):
-        flags = _destroying(action.destroys)
+        flags = _effects(action)
         flags += ["its code needs a server, so it may send more than this"] * (not action.is_all)
         text = _listed(action.statements, len(action.statements))
         return Entry(f"run the op calls of revision {revision}", flags, text)
@@ -113,11 +113,16 @@ def _of_other(action: Action, revision: str) -> Entry:
     return Entry(str(action), ["it keeps its text, and moves in the order"] * is_moved, "")
 
 
-def _destroying(losses: Iterable[Destroys]) -> list[str]:
-    return [
-        f"line {line} destroys {what}" + ", as its comment allows" * is_allowed
-        for line, what, is_allowed in losses
+def _effects(action: UsersSql) -> list[str]:
+    destroys = [
+        (line, f"line {line} destroys {what}" + ", as its comment allows" * is_allowed)
+        for line, what, is_allowed in action.destroys
     ]
+    alters = [
+        (line, f"line {line} alters {table} ({'about ' * (rows > 100_000)}{rows:,} rows): {method}")
+        for line, table, rows, method in action.alters
+    ]
+    return [text for _, text in sorted([*destroys, *alters])]
 
 
 def _listed(statements: Iterable[Statement], count: int) -> str:
@@ -166,19 +171,11 @@ def _flags(old: Definition | None, new: Definition | None) -> Iterator[str]:
         yield "it is dropped"
     if not (old and new):
         return
-    if new.kind in (Kind.PROCEDURE, Kind.FUNCTION) and comparable(_signature(old)) != comparable(
-        _signature(new)
-    ):
-        yield f"the signature changes from {_signature(old)} to {_signature(new)}"
+    yield from interfaces.changes(old, new)
     if old.definer != new.definer and new.kind is not Kind.TABLE:
         yield f"the definer changes from {old.definer or 'the deployer'} to {new.definer}"
     if old.security != new.security:
         yield f"SQL SECURITY changes from {old.security} to {new.security}"
-
-
-def _signature(routine: Definition) -> str:
-    returns = routine.routine.returns and f" RETURNS {routine.routine.returns}"
-    return " ".join(f"{routine.routine.parameters}{returns}".split())
 
 
 def _only_stated(context: SessionSettings, stated: SessionSettings) -> SessionSettings:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -58,23 +58,32 @@ class LiveRun(Run):
         self._losses = LossGuard(catalog.server, starts_empty=starts_empty)
         guard = StatementGuard(self._losses, Bounds(project, settings, catalog.database), settings)
         self._journal = StepJournal(catalog, project.steps, settings)
-        self._steps = StepRunner(catalog, self._journal, guard, settings)
+        self._steps = StepRunner(self._connections, self._journal, guard)
         self._tables = TableTracker(catalog, project)
         self._rollback = Rollback(Execution(self._connections, self._steps))
         self._code: CodeRun | None = None  # of the open move, if it has op calls
         self._is_in_code = False  # a statement on Alembic's connection is the revision's own
         self._calls_logged = 0
+        self._operator = operator(project.migrations) if self.route.moves else ""
 
     @contextmanager
     def going(self) -> Iterator[None]:
-        with super().going():
+        with self._linting_afterwards(), super().going():
             try:
                 with self._saying_what_stays(), self.all_or_nothing():
                     yield
             except (Exception, KeyboardInterrupt) as error:
+                self._connections.hold.open()
                 cause = str(error) if isinstance(error, LifekitError) else server_message(error)
                 self.fail(f"failed: {cause}" if isinstance(error, Exception) else "interrupted")
                 raise
+
+    def _linting_afterwards(self) -> AbstractContextManager[None]:
+        if not self.plan.hides_changes or self.plan.verdict.refusals:
+            return nullcontext()
+        from lifekit.deploy.execution import aftercheck  # loaded late: it brings all of lint along
+
+        return aftercheck.linting_afterwards(self._catalog, self.history, self._state.settings)
 
     def fail(self, outcome: str) -> None:
         """Close the open move's entry in the log with that outcome."""
@@ -98,6 +107,7 @@ class LiveRun(Run):
         try:
             yield
         except Exception as error:
+            self._connections.hold.open()
             rollback = self._rollback
             is_resumable = isinstance(error, BusyError) and not rollback.recorded
             is_hopeless = isinstance(error, CannotConnectError)
@@ -181,7 +191,9 @@ class LiveRun(Run):
 
     def _open_entry(self, current: OpenMove) -> int:
         move, self._code, self._calls_logged = current.stage.move, None, 0
-        self._channel.run([self._log.begin(move.action, move.revision, current.lines, operator())])
+        self._channel.run(
+            [self._log.begin(move.action, move.revision, current.lines, self._operator)]
+        )
         return int(self._catalog.session.value("SELECT LAST_INSERT_ID()"))
 
     def _run_code(self, code: Callable[..., None], arguments: Mapping[str, object]) -> None:
@@ -265,10 +277,10 @@ class LiveRun(Run):
         declared = DeclaredChanges(
             approved={name for kind, name in stage.reached if kind is Kind.TABLE}
         )
-        for step in stage.before:
+        for step in (each for each in stage.before if isinstance(each, RunStep)):
             declared.note_all(step.file, is_by_hand=step.is_skipped)
         declared.note_all(self._code.calls.sent if self._code else ())
-        for step in stage.after:
+        for step in (each for each in stage.after if isinstance(each, RunStep)):
             declared.note_all(step.file, is_by_hand=step.is_skipped)
         with self._own_statements():
             self._journal.end_move(stage.move)

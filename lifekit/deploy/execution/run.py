@@ -7,7 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 from lifekit.deploy.actions.base import AboutAnObject, Action, listed
-from lifekit.deploy.actions.steps import OpCalls, RunStep
+from lifekit.deploy.actions.holding import HoldCalls, ResumeCalls
+from lifekit.deploy.actions.steps import OpCalls
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.log import DONE
 from lifekit.deploy.planning.plan import Stage
@@ -101,7 +102,7 @@ class Run(ABC):
         assert self._open, "a move has to be under way"
         return self._open
 
-    def _run_steps(self, steps: Sequence[RunStep]) -> None:
+    def _run_steps(self, steps: Sequence[Action]) -> None:
         for step in steps:
             self._is_untouched = False
             self._current.due.remove(step)
@@ -134,15 +135,21 @@ class Run(ABC):
             for each in current.due
             if isinstance(each, AboutAnObject) and (is_last or each.transition.change in wanted)
         }
+        holds = {
+            each
+            for each in self._current.stage.body
+            if is_last and isinstance(each, HoldCalls | ResumeCalls)
+        }
         lines = [str(each) for each in listed(stage.for_objects)]
-        current.due = [each for each in current.due if each not in planned]
+        current.due = [each for each in current.due if each not in planned and each not in holds]
         current.sent += lines
         overwriting = [t for t in stage.transitions if t.overwrites and t.removes]
         lost = [t.live for t in overwriting if t.live]
         current.overwritten |= {str(o): script_for(o.definition) for o in lost if o.definition}
         if move.action != REPAIR:
             if wanted <= set(move.changes):
-                _warn_of_departures(move, list(map(str, planned)), lines)
+                actual = [a for a in listed(stage.for_objects) if isinstance(a, AboutAnObject)]
+                _warn_of_departures(move, list(map(str, planned)), list(map(str, actual)))
             for live in (t.live for t in overwriting if not t.is_settled):
                 log.warning(
                     "Warning: the live %s is in no revision, and is overwritten. `lifekit log` "

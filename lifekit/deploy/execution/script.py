@@ -77,8 +77,7 @@ class ScriptRun(Run):
         other_way = UP if move.undoing else DOWN
         code = getattr(move.alembic.revision.module, other_way, None)
         has_op_calls = code and not own_code.only_deploys_objects(code)
-        phases = (notes.BEFORE, notes.AFTER, notes.UNDO)
-        if has_op_calls or any(self.history.steps(move.revision, each) for each in phases):
+        if has_op_calls or any(self.history.steps(move.revision, each) for each in notes.PHASES):
             with self._own_statements():
                 self._channel.run([records.create(), records.forget(move.revision, other_way)])
 

@@ -8,7 +8,7 @@ from lifekit.deploy.guards.other_databases import Bounds
 from lifekit.deploy.hazards import Hazard, Risk, gate
 from lifekit.deploy.settings import Settings
 from lifekit.sql.expansion import Expansion
-from lifekit.sql.statement import Statement
+from lifekit.sql.statement import Consent, Statement
 
 
 class StatementGuard:
@@ -42,4 +42,4 @@ def hazard_at(place: str, kind: Risk, clause: str, *, is_accepted: bool = False)
 
 def loss_at(place: str, lost: object, statement: Statement) -> Hazard:
     clause = f"this would destroy {lost}"
-    return hazard_at(place, Risk.DATA_LOSS, clause, is_accepted=statement.allows_loss)
+    return hazard_at(place, Risk.DATA_LOSS, clause, is_accepted=Consent.LOSS in statement.allows)

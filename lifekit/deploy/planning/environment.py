@@ -18,7 +18,7 @@ def breaches(state: State, plan: Plan, bounds: Bounds, programs: Programs) -> It
     for source, breach in bounds.of_objects(created, kept, programs):
         yield Hazard(Risk.OTHER_DATABASE, str(source), f"In the {source}, {breach}.")
     # A step or an op call could set off a trigger or routine that no map has changed.
-    if bounds.unreachable and any(s.before or s.has_op_calls or s.after for s in plan.stages):
+    if bounds.unreachable and any(s.has_steps or s.has_op_calls for s in plan.stages):
         for live in state.unmanaged({*route.deployed, *route.final}):
             for breach in bounds.of_unmanaged(live):
                 said = f"No file defines the {live}, and {breach}. Nothing was changed."

@@ -9,6 +9,7 @@ from functools import cached_property
 from lifekit.deploy.actions.base import AboutAnObject, Action, ObjectAction, transitions_of
 from lifekit.deploy.actions.routines import Swap
 from lifekit.deploy.actions.transition import Transition, Verb
+from lifekit.deploy.database.blockers import sees_locks
 from lifekit.deploy.database.grant_safety import GrantSafety
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.holdings import holds_data
@@ -16,8 +17,11 @@ from lifekit.deploy.database.kinds import KINDS, Difference, Pair
 from lifekit.deploy.database.kinds.trigger import Group, live_order
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.programs import LivePrograms
+from lifekit.deploy.database.running_calls import sees_calls
+from lifekit.deploy.database.sessions import spare_connections
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.deploy.database.step_records import Progress
+from lifekit.deploy.database.text_search import TextSearch
 from lifekit.deploy.hazards import Hazard, Risk, gate
 from lifekit.deploy.planning import preflight, trials
 from lifekit.deploy.planning.checks import Checks
@@ -29,6 +33,8 @@ from lifekit.errors import AccessDeniedError
 from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
 from lifekit.sql.destruction import Loss
 from lifekit.sql.grants import Grant
+
+_CONNECTIONS_BESIDE_A_HOLD = 6  # the main one, two for a swap, the holder, a step's and Alembic's
 
 
 class Purpose(Enum):
@@ -58,11 +64,16 @@ class ObservedState(State):
             rows |= self.project.grant_ledger.read(catalog)
         self._held = HeldGrants(catalog)
         self._comparer = Comparer(catalog, self.project, settings, rows)
-        self._grants = GrantSafety(catalog)
+        self._grants, self._texts = GrantSafety(catalog), TextSearch(catalog)
         self._untried: list[str] = []
+        if route.moves and not route.heads and purpose is not Purpose.RECHECK:
+            self.has_callers = any(self.snapshot) or not self.is_empty
+        self.has_callers &= not self.project.is_rehearsal
 
     def again(self, route: Route) -> State:
-        return ObservedState(route, self.connections, Purpose.RECHECK)
+        state = ObservedState(route, self.connections, Purpose.RECHECK)
+        state.has_callers = self.has_callers
+        return state
 
     def examine(self, actions: Sequence[Action], hazards: list[Hazard]) -> None:
         checks = Checks(self._catalog, self, self.snapshot, self._grants)
@@ -203,6 +214,26 @@ class ObservedState(State):
             o for o in self._catalog.snapshot() if o.kind is not Kind.TABLE and o.key not in managed
         ]
         return self._catalog.definitions(lives)
+
+    def mentioning(self, names: Set[str]) -> list[Definition]:
+        return self._texts.mentioning(names)
+
+    def obstacle_to_holding(self, count: int) -> str | None:
+        catalog = self._catalog
+        if catalog.is_mariadb:
+            return "MariaDB has no lock that would hold them"
+        if not (sees_locks(catalog.session) and sees_calls(catalog.session)):
+            return (
+                "this account cannot see running calls. That needs performance_schema, and what "
+                "`lifekit grants deployer` gives"
+            )
+        if (needed := count + _CONNECTIONS_BESIDE_A_HOLD) > spare_connections(catalog.session):
+            return f"that would take {needed} connections, which the account or the server lacks"
+        return None
+
+    @property
+    def held(self) -> Sequence[Key]:
+        return self.connections.hold.routines
 
     def restorable(self, transition: Transition, old: Definition) -> Definition:
         catalog = self._catalog

@@ -1,8 +1,12 @@
 """What a run will send, in order. `diff` prints it, `--sql` writes it, and a run sends it."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+
+from alembic.runtime.migration import RevisionStep
 
 from lifekit.deploy.actions.base import Action, listed, transitions_of
 from lifekit.deploy.actions.bookkeeping import ClaimNames
@@ -19,9 +23,9 @@ class Stage:
     """The actions of one move."""
 
     move: Move
-    before: tuple[RunStep, ...] = ()
+    before: tuple[Action, ...] = ()  # steps, and any holding of calls for them
     body: tuple[Action, ...] = ()  # what the revision's function does: op calls and objects
-    after: tuple[RunStep, ...] = ()
+    after: tuple[Action, ...] = ()
     has_op_calls: bool = False  # the function does more than deploy objects
     # The frozen file that each of the move's objects is at afterwards, or None if it is gone.
     reached: Mapping[Key, str | None] = field(default_factory=dict)
@@ -29,6 +33,23 @@ class Stage:
     @property
     def actions(self) -> list[Action]:
         return [*self.before, *self.body, *self.after]
+
+    @property
+    def has_steps(self) -> bool:
+        return any(isinstance(each, RunStep) for each in (*self.before, *self.after))
+
+    def summary(self) -> dict[str, object]:
+        """The stage as JSON."""
+        step = self.move.alembic
+        code = Path(step.revision.path) if isinstance(step, RevisionStep) else None
+        # git may give a checkout other line ends.
+        text = code.read_bytes().replace(b"\r\n", b"\n") if code else None
+        return {
+            "action": self.move.action,
+            "revision": self.move.revision,
+            "sha256": hashlib.sha256(text).hexdigest() if text else None,
+            "operations": [each.summary() for each in listed(self.actions)],
+        }
 
     @property
     def for_objects(self) -> list[Action]:
@@ -55,6 +76,7 @@ class Plan:
     verdict: Verdict = field(default_factory=Verdict)  # the gate's, on all of them
     assumptions: tuple[str, ...] = ()  # what was taken for granted, and not looked at
     half_done: tuple[HalfDone, ...] = ()
+    hides_changes: bool = False  # its SQL may change tables in ways that could not be tried
 
     @property
     def actions(self) -> list[Action]:

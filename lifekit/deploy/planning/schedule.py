@@ -3,10 +3,11 @@
 What is new comes before what uses it, then come the triggers, and what is old goes last.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from lifekit.deploy.actions.base import Action, ObjectAction
+from lifekit.deploy.actions.base import Action, ObjectAction, transitions_of
 from lifekit.deploy.actions.bookkeeping import ClaimNames, RecordResults
+from lifekit.deploy.actions.holding import HoldCalls, ResumeCalls
 from lifekit.deploy.actions.objects import (
     ChangeTable,
     Create,
@@ -23,12 +24,16 @@ from lifekit.deploy.actions.side_by_side import SideBySide
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import Group
+from lifekit.deploy.hazards import Hazard, Risk
+from lifekit.deploy.planning.holding import Callers
 from lifekit.deploy.planning.state import GrantCare, State
 from lifekit.deploy.planning.trigger_order import TriggerPlanner
 from lifekit.deploy.revisions.route import REPAIR, UP, Move
 from lifekit.sql.definition import Key, Kind
 from lifekit.sql.ordering import may_use, used_first
+from lifekit.text import some
 
+_RETIRED = (Kind.VIEW, Kind.TRIGGER)
 _WORTH_SHARING = 50  # fewer routines are done before more connections have logged in
 
 
@@ -36,18 +41,22 @@ class Scheduler:
     """One serves a whole plan, since it follows the triggers' order from revision to revision."""
 
     def __init__(self, state: State) -> None:
-        self._state, self._triggers = state, TriggerPlanner(state)
+        self._state, self._triggers, self._callers = state, TriggerPlanner(state), Callers(state)
 
     def actions(
-        self, transitions: Sequence[Transition], move: Move, deployed: Mapping[Key, str]
+        self,
+        transitions: Sequence[Transition],
+        move: Move,
+        deployed: Mapping[Key, str],
+        held: Sequence[Key],
     ) -> list[Action]:
-        """`deployed` gives each object's frozen file afterwards."""
+        """`deployed` gives each object's frozen file afterwards. Calls of `held` are waiting."""
         how = {each: self._actions_for(each, move, move.undoing) for each in transitions}
-        replacing = (a for actions in how.values() for a in actions if self._needs_trial(a))
+        mains = (a for actions in how.values() for a in actions if isinstance(a, ObjectAction))
         return [
-            *(TryOut(each.transition) for each in replacing if isinstance(each, ObjectAction)),
+            *(TryOut(each.transition) for each in mains if self._needs_trial(each)),
             ClaimNames(transitions, is_upgrade=move.action == UP),
-            *self._in_order(how, deployed),
+            *self._in_order(how, deployed, held),
             RecordResults(transitions),
         ]
 
@@ -58,19 +67,19 @@ class Scheduler:
         self._triggers = TriggerPlanner(self._state, restored=firing)
         (move,) = self._state.route.moves
         how = {each: self._actions_for(each, move, undoing=True) for each in inverses}
-        actions = self._in_order(how, self._state.route.deployed)
+        actions = self._in_order(how, self._state.route.deployed, ())
         # Saving the grants of a routine that an upgrade has just made would erase older ones.
         return [each for each in actions if move.undoing or not isinstance(each, SaveGrants)]
 
-    def _needs_trial(self, action: Action) -> bool:
+    def _needs_trial(self, action: ObjectAction) -> bool:
         """Whether the server has to accept a routine's new text before its old one goes."""
-        if isinstance(action, ReplaceInPlace):
-            is_dropped = action.transition.is_routine and not action.statement.startswith("ALTER")
-            return is_dropped and self._state.might_be_lost(action.transition)
-        return isinstance(action, Swap) and self._state.might_be_lost(action.transition)
+        return changes_code([action]) and self._state.might_be_lost(action.transition)
 
     def _in_order(
-        self, how: Mapping[Transition, list[Action]], deployed: Mapping[Key, str]
+        self,
+        how: Mapping[Transition, list[Action]],
+        deployed: Mapping[Key, str],
+        held: Sequence[Key],
     ) -> list[Action]:
         idle = [
             t for t, (*others, last) in how.items() if isinstance(last, LeaveAsItIs) and not others
@@ -85,27 +94,68 @@ class Scheduler:
         first, rest = puts[:end], puts[end:]
         needed = {each.key[1] for each in first if _is_relation(each)}
         in_the_way = [each for each in drops if _is_relation(each) and each.key[1] in needed]
-        shared = self._independent(rest, how)
-        apart = {*in_the_way, *(each.transition for each in shared)}
+        last = [each for each in drops if each not in in_the_way]
+        triggers = self._triggers.actions([t for t in busy if t.kind is Kind.TRIGGER], deployed)
+        self._callers.begin(how)
 
-        def of(transitions: Sequence[Transition]) -> list[Action]:
+        def of(transitions: Iterable[Transition]) -> list[Action]:
             return [action for each in transitions for action in how[each]]
 
+        ordered = of([*idle, *in_the_way, *first])
+        # A joined project retires its views and triggers before its op calls.
+        is_retiring = not puts and all(t.kind in _RETIRED and not t.creates for t in how)
+        if held and not is_retiring:
+            # Only what the held routines need comes before they are let go.
+            new = [t for t in rest if t.is_routine and t.verb is Verb.CREATE]
+            swaps = _swaps_of(held, how)
+            ordered += [*of(new), *triggers, *swaps, ResumeCalls(held)]
+            done = {*new, *(each.transition for each in swaps)}
+            rest, triggers = [each for each in rest if each not in done], []
+        ordered += self._with_switches(rest, how)
+        self._callers.end(how)
+        return [*ordered, *triggers, *of(last)]
+
+    def _with_switches(
+        self, transitions: Sequence[Transition], how: Mapping[Transition, list[Action]]
+    ) -> list[Action]:
+        """The transitions' actions, with the routines that must change together under a hold."""
+        changed = {t.key: how[t] for t in transitions if changes_code(how[t])}
+        switches: list[Action] = []
+        for group in self._callers.mixing_groups(changed) if self._state.has_callers else ():
+            keys = sorted(group & changed.keys())
+            obstacle = self._callers.obstacle(group, while_tables_change=False)
+            if not obstacle and any(len(changed[key]) > 1 for key in keys):
+                obstacle = "an interrupted run has left grants to be given back first"
+            if obstacle:
+                names = some([f"{kind.lower()} {name}" for kind, name in keys])
+                said = f"{names} change one after another, so one call may run old and new ones."
+                said = f"The {said} Calls cannot be held, as {obstacle}."
+                changed[keys[0]][-1].hazards.append(Hazard(Risk.MIXED_VERSIONS, names, said))
+            else:
+                held = self._callers.in_order(group)
+                switches += [HoldCalls(held), *_swaps_of(held, how), ResumeCalls(held)]
+        switched = set(transitions_of(switches))
+        others = [each for each in transitions if each not in switched]
+        shared = self._independent(others, how, {each.key[1] for each in transitions})
+        apart = {each.transition for each in shared}
+        # The switches come when all that they may call is there, and before what uses them.
+        rest = [each for each in others if each not in apart]
         return [
-            *of([*idle, *in_the_way, *first]),
             *([SideBySide(shared)] if shared else []),
-            *of([each for each in rest if each not in apart]),
-            *self._triggers.actions([t for t in busy if t.kind is Kind.TRIGGER], deployed),
-            *of([each for each in drops if each not in apart]),
+            *(action for each in rest if each.is_routine for action in how[each]),
+            *switches,
+            *(action for each in rest if not each.is_routine for action in how[each]),
         ]
 
     def _independent(
-        self, transitions: Sequence[Transition], how: Mapping[Transition, list[Action]]
+        self,
+        transitions: Sequence[Transition],
+        how: Mapping[Transition, list[Action]],
+        names: set[str],
     ) -> list[ObjectAction]:
-        """The actions for routines that call none of the others, if there are many."""
+        """The actions for routines that call none of these names, if there are many."""
         if len(transitions) < _WORTH_SHARING or self._state.project.is_rehearsal:
             return []
-        names = {each.key[1] for each in transitions}
         found = [
             action
             for (action, *others) in map(how.__getitem__, transitions)
@@ -164,6 +214,27 @@ def _with_grants(main: ObjectAction, care: GrantCare) -> Iterator[Action]:
     yield main
     yield from [RestoreGrants(transition)] if care.restores else ()
     yield from () if transition.live else unpark
+
+
+def changes_code(actions: Iterable[Action]) -> bool:
+    """Whether one of the actions gives a live routine another body."""
+    return any(
+        isinstance(each, Swap)
+        or (
+            isinstance(each, ReplaceInPlace)
+            and each.transition.is_routine
+            and not each.statement.startswith("ALTER")
+        )
+        for each in actions
+    )
+
+
+def _swaps_of(held: Sequence[Key], how: Mapping[Transition, list[Action]]) -> list[Swap]:
+    """The swaps of held routines, in the order in which those are let go."""
+    swaps = {
+        t.key: first for t, (first, *more) in how.items() if isinstance(first, Swap) and not more
+    }
+    return [swaps[key] for key in held if key in swaps]
 
 
 def _may_share(action: Create | Swap) -> bool:

@@ -42,6 +42,7 @@ class State:
     def __init__(self, route: Route, settings: Settings) -> None:
         self.route, self.project, self.settings = route, route.history.project, settings
         self.assumptions: list[str] = []
+        self.has_callers = bool(route.heads)  # applications may be using the database
 
     def again(self, route: Route) -> "State":
         """A fresh state for the part of the route that is due."""
@@ -146,6 +147,19 @@ class State:
     def unmanaged(self, managed: Set[Key]) -> list[Definition]:
         """The live objects other than these."""
         return []
+
+    def mentioning(self, names: Set[str]) -> list[Definition]:
+        """The live programs and views whose text may have one of these lower-case names."""
+        return []
+
+    def obstacle_to_holding(self, count: int) -> str | None:
+        """Why calls of that many routines cannot be held on this server, as a clause."""
+        return "a script has only one connection"
+
+    @property
+    def held(self) -> Sequence[Key]:
+        """The routines whose calls the run is holding at this moment."""
+        return ()
 
     def restorable(self, transition: Transition, old: Definition) -> Definition:
         """The removed text, with another definer if this account may not name its own."""

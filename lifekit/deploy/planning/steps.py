@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from alembic.runtime.migration import RevisionStep
 
-from lifekit.deploy.actions.steps import Destroys, OpCalls, RunStep
+from lifekit.deploy.actions.steps import Destroys, Due, OpCalls, RunStep, UsersSql
 from lifekit.deploy.database.step_records import OWN_CODE, Progress, half_done
 from lifekit.deploy.guards.losses import LossGuard
 from lifekit.deploy.guards.other_databases import Bounds
@@ -21,11 +21,15 @@ from lifekit.deploy.settings import AFTER, AGAIN, FORGET
 from lifekit.sql import step_rules
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.expansion import Expander
-from lifekit.sql.statement import UNKNOWN, Name, Statement
+from lifekit.sql.statement import UNKNOWN, Consent, Effect, Name, Statement
 from lifekit.sql.step_file import RAN_AS, SHORT_HASH, StepFile
+
+_MOST_KEPT = 200
 
 # What a revision's function does, in order: it sends op calls, and it deploys changes.
 Code: TypeAlias = list[OpCalls | Sequence[Change]]
+# The steps before a revision's objects change, its function if that has op calls, and the rest.
+UsersPart: TypeAlias = tuple[tuple[RunStep, ...], Code | None, tuple[RunStep, ...]]
 
 
 class StepPlanner:
@@ -42,8 +46,7 @@ class StepPlanner:
         self.half_done = half_done(self._records, applied)
         hazards += self._of_earlier_runs()
 
-    def of(self, move: Move) -> tuple[tuple[RunStep, ...], Code | None, tuple[RunStep, ...]]:
-        """The steps before its objects change, its function if that has op calls, and the rest."""
+    def of(self, move: Move) -> UsersPart:
         if not (self._route.is_whole and isinstance(move.alembic, RevisionStep)):
             return (), None, ()
         if move.action == DOWN and not self._history.can_undo(move.revision):
@@ -77,6 +80,7 @@ class StepPlanner:
                 step.hazards += (
                     self._faults(move, file) if step.start < len(file) or not progress else ()
                 )
+                step.is_resumed = bool(progress and progress.has_begun)
                 self._examine(step, path, file, step.start, Expander(self.programs))
             yield step
 
@@ -101,7 +105,7 @@ class StepPlanner:
             self._hazards.append(Hazard(Risk.HALF_DONE, move.revision, said))
         if not (self._state.may_render_any_code or own_code.is_plain(code)):
             return [
-                OpCalls(move, (), is_all=False),
+                OpCalls(move, (), is_all=False, is_foreseen=False),
                 move.changes,
             ]  # rendering it might have an effect
         done = progress.done if progress and resume != AGAIN else 0
@@ -115,6 +119,9 @@ class StepPlanner:
                 )
             done = max(0, done - len(statements))
             pieces.append([change for change in deployed if pending.pop(change, True) is None])
+        for each in (each for each in pieces if isinstance(each, OpCalls)):
+            each.is_foreseen = each.is_all and own_code.is_plain(code)
+            each.is_resumed = bool(progress and progress.has_begun)
         return [*pieces, list(pending)]
 
     def _op_calls(
@@ -154,7 +161,7 @@ class StepPlanner:
 
     def _examine(
         self,
-        action: RunStep | OpCalls,
+        action: UsersSql,
         path: Path,
         statements: Iterable[Statement],
         done: int,
@@ -169,6 +176,9 @@ class StepPlanner:
             if number < done:
                 self._losses.has_run(expansion)
                 continue
+            # A dump's rows would fill the memory, and tell nothing about its tables.
+            if len(action.due) < _MOST_KEPT or not expansion.effects <= {Effect.ROWS}:
+                action.due.append(Due(place, statement, expansion))
             for breach in self.bounds.breaches(expansion.statements):
                 action.hazards.append(hazard_at(place, Risk.OTHER_DATABASE, breach))
             for loss in self._losses.ahead(expansion, look):
@@ -177,7 +187,7 @@ class StepPlanner:
                 if not (look and may_clear_up and UNKNOWN in repr(loss)):
                     action.hazards.append(loss_at(place, loss, statement))
                     action.destroys.append(
-                        Destroys(statement.line, str(loss), statement.allows_loss)
+                        Destroys(statement.line, str(loss), Consent.LOSS in statement.allows)
                     )
         self.programs.defined |= expander.routines
 

@@ -18,7 +18,7 @@ def rendering(catalog: Catalog, definition: Definition, live: LiveObject) -> str
     """What the server would make of a definition, learnt under a scratch name."""
     kind, sender = KINDS[definition.kind], catalog.sender
     made = None
-    with _scratch_name(catalog) as is_free, suppress(*REFUSALS):
+    with scratch_names(catalog) as is_free, suppress(*REFUSALS):
         if not (is_free and (trial := kind.trial(definition, TRIAL))):
             return None
         context = definition.context.or_else(live.context)
@@ -37,7 +37,7 @@ def rendering(catalog: Catalog, definition: Definition, live: LiveObject) -> str
 
 def table(catalog: Catalog, definition: Definition) -> Definition | None:
     """The table's definition as this server would show it, or None if it cannot be tried."""
-    with _scratch_name(catalog) as is_free:
+    with scratch_names(catalog) as is_free:
         made = is_free and tried_on_a_copy(
             catalog, definition.name, [definition.statement(TRIAL)], is_exact=True
         )
@@ -45,8 +45,8 @@ def table(catalog: Catalog, definition: Definition) -> Definition | None:
 
 
 @contextmanager
-def _scratch_name(catalog: Catalog) -> Iterator[bool]:
-    """Yields whether the scratch name may be used, which takes the deploy lock."""
+def scratch_names(catalog: Catalog) -> Iterator[bool]:
+    """Yields whether scratch names may be used, which takes the deploy lock."""
     if catalog.read_only or not catalog.session.value(f"SELECT GET_LOCK({DEPLOY_LOCK}, 0)"):
         yield False
         return

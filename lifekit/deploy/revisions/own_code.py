@@ -6,12 +6,14 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable
+from functools import reduce
 from itertools import takewhile
+from operator import or_
 from pathlib import Path
 from types import FrameType, ModuleType
 
-from lifekit.sql.statement import Statement
-from lifekit.sql.step_file import ALLOW_LOSS, DIRECTIVE
+from lifekit.sql.statement import NO_CONSENT, Consent, Statement
+from lifekit.sql.step_file import DIRECTIVE
 
 _DEPLOYS_OBJECTS = {"apply", "undo", "changes", "op", "deploy_routines", "retire_routines"}
 _LIBRARIES = ("alembic", "sqlalchemy", "lifekit")
@@ -52,16 +54,16 @@ def as_sent_by(code: Callable[..., None], text: str) -> Statement:
     while frame:
         lines += [frame.f_lineno] * (frame.f_code.co_filename == file)
         frame = frame.f_back
-    is_allowed = any(_allows_loss(file, line, text) for line in lines)
-    return Statement(text.encode(errors="replace"), lines[0] if lines else 0, None, is_allowed)
+    allows = reduce(or_, (_consent_at(file, line, text) for line in lines), NO_CONSENT)
+    return Statement(text.encode(errors="replace"), lines[0] if lines else 0, None, allows)
 
 
 def file_of(code: Callable[..., None]) -> Path:
     return Path(inspect.unwrap(code).__code__.co_filename)
 
 
-def _allows_loss(file: str, line: int, statement: str) -> bool:
-    """Whether the op call at that line has the comment that allows a loss.
+def _consent_at(file: str, line: int, statement: str) -> Consent:
+    """What the comments above the op call at that line allow.
 
     A batch sends its statements as its block ends, so each is matched to its call by its column.
     """
@@ -69,7 +71,7 @@ def _allows_loss(file: str, line: int, statement: str) -> bool:
         lines = Path(file).read_text(encoding="utf-8", errors="replace").split("\n")
         tree = ast.parse("\n".join(lines).removeprefix("\ufeff"))
     except (OSError, SyntaxError):
-        return False
+        return NO_CONSENT
     blocks = (each for each in ast.walk(tree) if isinstance(each, ast.With) and each.lineno == line)
     starts = [
         call.lineno
@@ -78,13 +80,13 @@ def _allows_loss(file: str, line: int, statement: str) -> bool:
         if isinstance(call, ast.Call) and call.args and isinstance(call.args[0], ast.Constant)
         if re.search(rf"(COLUMN|MODIFY|CHANGE) `?{re.escape(str(call.args[0].value))}\b", statement)
     ]
-    return any(_has_consent(lines[: start - 1]) for start in (line, *starts))
+    return reduce(or_, (_consent_in(lines[: start - 1]) for start in (line, *starts)))
 
 
-def _has_consent(lines_above: list[str]) -> bool:
+def _consent_in(lines_above: list[str]) -> Consent:
     comments = takewhile(lambda text: text.startswith("#"), map(str.strip, reversed(lines_above)))
     directives = filter(None, map(DIRECTIVE.match, comments))
-    return any(re.match(rf"(?i){ALLOW_LOSS}\b", found[1]) for found in directives)
+    return reduce(or_, (Consent.given_by(found[1]) for found in directives), NO_CONSENT)
 
 
 def _may_copy_a_table(node: ast.AST) -> bool:

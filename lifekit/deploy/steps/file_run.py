@@ -19,6 +19,7 @@ from lifekit.deploy.database.client import Client
 from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.step_records import UNKNOWABLE, Progress, Saved
 from lifekit.deploy.guards.statements import StatementGuard
+from lifekit.deploy.sending.hold import CallHold
 from lifekit.deploy.settings import AFTER, AGAIN, Settings
 from lifekit.deploy.steps import resuming
 from lifekit.deploy.steps.output import StepOutput
@@ -64,12 +65,13 @@ class FileRun:
         self._opener: int | None = None
         self._is_sent = self._has_work = self._holds_tables = self._was_in_transaction = False
 
-    def run(self) -> StepFile:
+    def run(self, hold: CallHold) -> StepFile:
         """Run the rest of the file. Returns it split as the session's sql_mode has made it read."""
         self._settle_doubt()
         if self._done < len(self._file):
             self._take_up()
-        with closing(StepWatch(self._catalog, self._client, self._settings.lock_timeout)) as watch:
+        watch = StepWatch(self._catalog, self._client, hold, self._settings.lock_timeout)
+        with closing(watch):
             try:
                 while self._number < len(self._file):
                     self._do(watch)

@@ -4,7 +4,6 @@ import logging
 from functools import cached_property, partial
 from typing import Any
 
-from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.client import client_for, login_of
 from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.sessions import LONGEST_IDLE, wait_for_lock
@@ -12,7 +11,7 @@ from lifekit.deploy.database.statements import STEP_LOCK, drop
 from lifekit.deploy.database.step_records import Saved
 from lifekit.deploy.guards.statements import StatementGuard
 from lifekit.deploy.revisions.route import Move
-from lifekit.deploy.settings import Settings
+from lifekit.deploy.sending.connections import Connections
 from lifekit.deploy.steps.file_run import FileRun
 from lifekit.deploy.steps.journal import StepJournal
 from lifekit.errors import DeployError
@@ -26,9 +25,10 @@ log = logging.getLogger("lifekit.deploy")
 
 class StepRunner:
     def __init__(
-        self, catalog: Catalog, journal: StepJournal, guard: StatementGuard, settings: Settings
+        self, connections: Connections, journal: StepJournal, guard: StatementGuard
     ) -> None:
-        self.catalog, self.journal, self.guard, self.settings = catalog, journal, guard, settings
+        self.catalog, self.settings = connections.catalog, connections.settings
+        self.journal, self.guard, self._hold = journal, guard, connections.hold
 
     def run(self, move: Move, name: str, file: StepFile, start: int, *, is_skipped: bool) -> None:
         """`start` is the number of its statements that an earlier run has sent."""
@@ -66,7 +66,9 @@ class StepRunner:
             assert progress
             log.info("Running %s", name)
             write = partial(self.journal.update, move, name)
-            return FileRun(catalog, client, file, progress, write, self.guard, self.settings).run()
+            return FileRun(catalog, client, file, progress, write, self.guard, self.settings).run(
+                self._hold
+            )
 
     def _drop_kept_tables(self, record_id: int) -> None:
         """Those are the copies of temporary tables that a failed run saved."""

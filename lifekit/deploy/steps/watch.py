@@ -11,6 +11,7 @@ from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.client import Client, Reply
+from lifekit.deploy.sending.hold import CallHold
 from lifekit.deploy.sending.workers import is_lock_wait, state_of, was_blocked
 from lifekit.errors import BusyError, LifekitError
 from lifekit.sql.definition import Kind
@@ -27,7 +28,8 @@ _AT_WORK = ("altering table", "copy to tmp table", "enabling keys", "repair by s
 
 
 class StepWatch:
-    def __init__(self, catalog: Catalog, client: Client, lock_timeout: int) -> None:
+    def __init__(self, catalog: Catalog, client: Client, hold: CallHold, lock_timeout: int) -> None:
+        self._hold = hold
         self._catalog, self._watcher, self._client = catalog, catalog.session, client
         self._lock_timeout, self._thread = lock_timeout, ThreadPoolExecutor(1)
         self._is_cancelled = False
@@ -53,12 +55,13 @@ class StepWatch:
             self._wait_for_readers(tables, deadline - self._lock_timeout / 2)
             work = self._attempt(statement, label, may_cancel=True, subject=subject.name)
             if not (self._is_cancelled and was_blocked(work.exception())):
+                self._hold.is_midway = bool(self._hold.routines)
                 return work.result()
             if (left := deadline - time.monotonic()) <= 0:
                 what = f" on the {subject.kind.lower()} {subject.name}, which is unchanged"
                 holders = blockers.who_holds(self._watcher, subject.name, [self._client.id])
                 raise BusyError(blockers.gave_up(self._lock_timeout, what, holders))
-            time.sleep(min(_PAUSE, left))
+            self._hold.relieve() if self._hold.routines else time.sleep(min(_PAUSE, left))
 
     def _attempt(
         self, statement: Statement, label: str, *, may_cancel: bool, subject: str = ""
@@ -100,7 +103,11 @@ class StepWatch:
 
     def _wait_for_readers(self, tables: list[str], deadline: float) -> None:
         """Wait for transactions that have read a table, which would deadlock on writing it."""
+        since = time.monotonic()
         while tables and self._has_readers(tables):
+            if self._hold.routines and time.monotonic() - since > _PATIENCE:
+                self._hold.relieve()
+                since = time.monotonic()
             if time.monotonic() > deadline:
                 log.warning(
                     "Warning: the table %s is never free, so lifekit queues for its lock. A "
