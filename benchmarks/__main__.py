@@ -3,6 +3,7 @@ import sys
 
 from benchmarks import (
     advance,
+    alters,
     callers,
     deploy,
     dev,
@@ -10,6 +11,7 @@ from benchmarks import (
     load,
     markers,
     play,
+    releases,
     step,
     steps,
     tenants,
@@ -23,6 +25,8 @@ SUITES = {
     "load": load.run,
     "deploy": deploy.run,
     "callers": callers.run,
+    "releases": releases.run,
+    "alters": alters.run,
     "steps": steps.run,
     "dev": dev.run,
     "lint": lint.run,

@@ -5,8 +5,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.harness import heading, row
 from benchmarks.shop import Shop, procedure
@@ -69,17 +69,33 @@ def _measure(
                         session.run(statement.format(text(0, version)))
                     time.sleep(0.1)
 
-            measure = partial(_under_load, database, work, clients)
-            row(title, "lifekit", *measure(by_lifekit))
-            row(title, f"`{plain_way[0].split()[0]}` and `CREATE`", *measure(plainly))
+            methods = {"lifekit": by_lifekit, f"`{plain_way[0].split()[0]}` and `CREATE`": plainly}
+            for method, replace_twice in methods.items():
+                felt = under_load(database, work, clients, replace_twice, _REPLACEMENTS // 2)
+                row(title, method, f"{felt.calls:,}", len(felt.failures), felt.longest)
 
 
-def _under_load(
+class Felt(NamedTuple):
+    waits: list[float]  # the seconds of each call
+    failures: list[LifekitError]
+
+    @property
+    def calls(self) -> int:
+        return len(self.waits)
+
+    @property
+    def longest(self) -> str:
+        return f"{1000 * max(self.waits):.0f} ms"
+
+
+def under_load(
     database: Database,
-    work: Callable[[Session], None],
+    work: Callable[[Session], object],
     clients: int,
-    replace_twice: Callable[[], None],
-) -> tuple[str, int, str]:
+    change: Callable[[], None],
+    rounds: int,
+) -> Felt:
+    """What clients feel who repeat their work while the change is made that many times."""
     waits: list[float] = []
     failures: list[LifekitError] = []
     stopping = threading.Event()
@@ -98,10 +114,12 @@ def _under_load(
     for thread in threads:
         thread.start()
     try:
-        for _ in range(_REPLACEMENTS // 2):
-            replace_twice()
+        while len(waits) < clients:
+            time.sleep(0.01)
+        for _ in range(rounds):
+            change()
     finally:
         stopping.set()
         for thread in threads:
             thread.join()
-    return f"{len(waits):,}", len(failures), f"{1000 * max(waits):.0f} ms"
+    return Felt(waits, failures)

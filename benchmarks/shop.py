@@ -57,8 +57,8 @@ class Shop:
 
     def __init__(self, server: LocalServer, folder: Path, code: Path = CHECKOUT) -> None:
         self.folder, self.url, self.server = folder, server.url(folder.name), server
-        self._environment = os.environ | {"PYTHONPATH": str(code), "LIFEKIT_URL": str(self.url)}
-        self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.environment = os.environ | {"PYTHONPATH": str(code), "LIFEKIT_URL": str(self.url)}
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
         self.output = ""  # of the last command
         folder.mkdir()
         self.run("init")
@@ -79,10 +79,17 @@ class Shop:
         return subprocess.Popen(
             [sys.executable, "-m", "lifekit", *command.split()],
             cwd=self.folder,
-            env=self._environment,
+            env=self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
+
+    def script(self, command: str) -> str:
+        """What the command prints, without its warnings."""
+        arguments = [sys.executable, "-m", "lifekit", *command.split()]
+        return subprocess.run(
+            arguments, cwd=self.folder, env=self.environment, capture_output=True, check=True
+        ).stdout.decode()
 
     def run(self, *commands: str) -> float:
         """The seconds that they take together, start-up included."""

@@ -42,10 +42,11 @@ def test_keas_own_upgrades_replayed_as_steps_give_its_full_schema(project, empty
     scripts = sorted(kea.parent.glob("upgrade_*.sh"))
     assert (bool(found), len(scripts) > 20) == (True, True)
     project.steps("v1", before=first)
+    project.ok("upgrade", on=empty)
     for number, script in enumerate(scripts):
         documents = re.findall(r"(?ms)^ *mysql [^\n]*<<\s*EOF\n(.*?)^EOF", script.read_text())
         project.steps(f"u{number}", before=re.sub(r"\\(?:\n|([`$\\]))", r"\1", "".join(documents)))
-    project.ok("upgrade", "--drop-tables", on=empty)
+        project.ok("upgrade", "--drop-tables", on=empty)  # each is tried first
     project.ok("check", on=empty)
     load(other, kea.read_text())
     assert {row[:3] for row in described(empty)} == {row[:3] for row in described(other)}
