@@ -108,14 +108,15 @@ def test_callers_never_fail_and_a_locked_tenant_is_finished_later(shop, tenants)
 def test_a_canary_that_failed_holds_up_every_rerun(shop, tenants):
     shop.write(v="CREATE VIEW v AS SELECT n FROM t")
     shop.steps("two", after="ALTER TABLE t DROP n, ADD m INT")
+    upgrade = ("upgrade", *tenants.target, "--break-callers")
     for _ in range(3):
-        assert table(shop.refused("upgrade", *tenants.target, status=1)) == {
+        assert table(shop.refused(*upgrade, status=1)) == {
             "failed": 1,
             "untouched": 4,
         }
     assert tenants.revisions() == ["two", *["one"] * 4]
     shop.freeze("three", v="CREATE VIEW v AS SELECT m FROM t")
-    assert table(shop.ok("upgrade", *tenants.target)) == {"done": 5}
+    assert table(shop.ok(*upgrade)) == {"done": 5}
     assert table(shop.ok("upgrade", *tenants.target)) == {"done already": 5}
 
 

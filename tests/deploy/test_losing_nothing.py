@@ -55,7 +55,7 @@ def test_a_failure_says_what_it_could_not_put_back(project, empty):
     project.release(empty, v="CREATE VIEW v AS SELECT a FROM t")
     revision = project.freeze("two", v="CREATE VIEW v AS SELECT b FROM t", g=TRIGGER.format("c", 1))
     project.run_first(revision, "op.execute('ALTER TABLE t DROP a')")
-    said = project.refused("upgrade", on=empty)
+    said = project.refused("upgrade", "--break-callers", on=empty)
     assert ("as before" in said, "could not be put back: view v" in said) == (False, True)
 
 

@@ -70,6 +70,9 @@ def promised(planned, sandbox):
             yield from (
                 f"{v} {each['kind'].upper()} {each['name']}" for v in verbs.get(each["verb"], ())
             )
+            # A hold queues a CREATE that is bound to fail.
+            for kind, name in re.findall(r"(procedure|function) (\w+)", each["name"]):
+                yield from [f"CREATE {kind.upper()} {name}"] * (each["verb"] == "hold")
             yield from ["the user's own"] * each.get("statements", 0)
 
 

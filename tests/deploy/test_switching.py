@@ -160,7 +160,7 @@ def test_mariadb_refuses_a_break_and_warns_of_mixing(project, mariadb_url):
         project.release(shop, **pair(1))
         assert "may run old and new" in project.release(shop, **pair(3))
         renaming(project)
-        assert "procedure Helper, line 1" in project.refused("upgrade", on=shop)
+        assert "procedure Helper, line" in project.refused("upgrade", on=shop)
         project.ok("upgrade", "--break-callers", on=shop)
 
 
@@ -170,3 +170,13 @@ def test_a_database_that_is_built_from_nothing_needs_neither(project, mariadb_ur
     renaming(project)
     with Sandbox(mariadb_url) as shop:
         assert "Warning" not in project.ok("upgrade", on=shop)
+
+
+def test_a_column_with_the_name_of_a_held_function_is_no_call_of_it(project, shop):
+    rent = "CREATE FUNCTION Rent() RETURNS INT READS SQL DATA RETURN (SELECT MAX({}) FROM leases)"
+    project.release(shop, Rent=rent.format("rent"))
+    project.write(Rent=rent.format("price"))
+    renaming(project)
+    assert "function rent" in project.ok("diff", on=shop)
+    project.ok("upgrade", on=shop)
+    assert shop.value("SELECT Rent()") == 1

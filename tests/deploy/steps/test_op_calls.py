@@ -16,6 +16,7 @@ def test_op_calls_are_shown_logged_and_left_half_done(project, shop):
         "import sqlalchemy as sa",
         "op.add_column('leases', sa.Column('n', sa.Integer))",
         "op.drop_column('leases', 'rent')",
+        "# lifekit: allow untried",
         "op.drop_index('nope', 'leases')",
     )
     shown = project.ok("diff", on=shop)
@@ -73,7 +74,7 @@ def test_a_loss_that_no_preview_shows_is_stopped_in_its_turn(project, shop):
     revision.write_text(
         revision.read_text().replace("    op.drop_t", "    # lifekit: allow loss\n    op.drop_t")
     )
-    project.ok("upgrade", on=shop)
+    project.ok("upgrade", "--break-callers", on=shop)
     assert "leases" not in shop.objects()
 
 

@@ -66,7 +66,7 @@ def test_where_a_kill_leaves_a_doubt_it_asks(project, shop, answer, rent):
 
 def test_half_done_steps_can_be_undone_by_hand_and_forgotten(project, shop):
     first = shop.revision()
-    project.steps("t1", before="ALTER TABLE leases ADD a INT; ALTER TABLE nope ADD b INT")
+    project.steps("t1", before="ALTER TABLE leases ADD a INT; INSERT INTO leases VALUES (1, 1, 1)")
     project.refused("upgrade", on=shop)
     shop.sql("ALTER TABLE leases DROP a")
     project.ok("downgrade", first, "--resume", "forget", on=shop)

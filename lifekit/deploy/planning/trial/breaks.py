@@ -1,5 +1,6 @@
 """Decide about the objects that a release would break: hold their calls, or refuse."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +14,7 @@ from lifekit.deploy.planning.schedule import changes_code
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.planning.trial.timeline import Break, Timeline
 from lifekit.sql.definition import Key, Kind
+from lifekit.sql.statement import Statement
 
 _ROUTINES = (Kind.PROCEDURE, Kind.FUNCTION)
 _EXPAND_FIRST = (
@@ -70,7 +72,8 @@ class BreakJudge:
         if slow := next((each for each in window if each in self._timeline.slow), None):
             return f"'{slow}' may take more than a moment"
         for due in (due for action in window for due in action.due):
-            if any(each.mentions(name) for each in due.expansion.statements for _, name in held):
+            statements = (due.statement, *due.expansion.statements)
+            if any(_may_call(each, key) for each in statements for key in held):
                 return f"{due.place} uses one of the routines itself"
         if not (obstacle := self._callers.obstacle(held, while_tables_change=True)):
             self.holds[first] = self._callers.in_order(held)
@@ -82,6 +85,15 @@ class BreakJudge:
             t for stage in self._stages[:stages_done] for t in stage.transitions if t.key == key
         ]
         return bool(done[-1].result if done else key not in self._first or self._first[key].live)
+
+
+def _may_call(statement: Statement, routine: Key) -> bool:
+    """Whether it may run or change the routine. A column of the same name does not count."""
+    kind, name = routine
+    if kind is Kind.FUNCTION and re.search(rf"(?<![\w$]){re.escape(name)}`?\s*+\(", statement.code):
+        return True
+    is_about_routines = any(map(statement.mentions, ("call", "procedure", "function")))
+    return is_about_routines and statement.mentions(name)
 
 
 def _obstacle_in(found: Break) -> str | None:

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from lifekit import signals
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.deploy.database.statements import COPIES_LOCK, COPY_PREFIX, PINNED
 from lifekit.deploy.sending.connections import Connections
+from lifekit.deploy.sending.workers import Worker
 from lifekit.errors import LifekitError
 from lifekit.lint.write_guard import WriteGuard
 from lifekit.sql.definition import Definition, Kind, SessionSettings
@@ -63,26 +65,31 @@ class Copies(WriteGuard):
         session, numbers = self._catalog.session, self._numbers.values()
         session.value(f"SELECT GET_LOCK({COPIES_LOCK}, 10)")  # a killed run's may still be going
         self._drop_what_is_left()
-        # Another connection has sent the DROPs already, and waits for a lock that this one holds.
-        for janitor in (janitors := self._connections.helpers(1) if numbers else []):
-            janitor.start_all(
-                [
-                    f"DO GET_LOCK({COPIES_LOCK}, 3600)",
-                    *_dropping(*([f"{COPY_PREFIX}{kind}{n}" for n in numbers] for kind in "tv")),
-                    f"DO RELEASE_LOCK({COPIES_LOCK})",
-                ]
-            )
+        janitors = self._connections.helpers(1) if numbers else []
+        drops = _dropping(*([f"{COPY_PREFIX}{kind}{n}" for n in numbers] for kind in "tv"))
+        waiting = [f"DO GET_LOCK({COPIES_LOCK}, 3600)", *drops, f"DO RELEASE_LOCK({COPIES_LOCK})"]
         try:
+            # The server has these DROPs already, and runs them when this connection's lock goes.
+            with signals.deferred():
+                for janitor in janitors:
+                    janitor.start_all(waiting)
             with self.session():
                 yield
         finally:
-            with suppress(LifekitError):  # a lost connection has released the lock
-                self.allow_writes(True)
-                self._sender.run("SET SESSION foreign_key_checks = 1")
-                self._sender.run(f"DO RELEASE_LOCK({COPIES_LOCK})")
-                for janitor in janitors:
-                    janitor.wait()
-                self._drop_what_is_left()
+            with signals.deferred():
+                self._clean_up(janitors)
+
+    def _clean_up(self, janitors: list[Worker]) -> None:
+        try:
+            self.allow_writes(True)
+            self._sender.run("SET SESSION foreign_key_checks = 1")
+            self._sender.run(f"DO RELEASE_LOCK({COPIES_LOCK})")
+        except LifekitError:
+            self._catalog.session.kill()  # which releases the lock too
+        for janitor in janitors:
+            janitor.wait()
+        with suppress(LifekitError):
+            self._drop_what_is_left()
 
     def _drop_what_is_left(self) -> None:
         self._sender.enter()
