@@ -86,3 +86,17 @@ def test_the_log_has_the_commit(project, empty):
     )
     assert [each["commit"] for each in entries] == [f"{commit}-dirty", commit, None]
     assert len({each["operator"] for each in entries}) == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ('sql_mode = "ANSI_QUOTES"', "its sql_mode would be ANSI_QUOTES"),
+        ('[tool.lifekit.definers]\n"*" = "mysql.sys@localhost"', "its definer would be mysql.sys"),
+    ],
+)
+def test_a_setting_that_changes_what_is_created_needs_a_new_plan(project, empty, setting, said):
+    project.freeze("r1", f=F.format(1))
+    (project.path / "plan.json").write_text(project.run("diff", "--json", on=empty).out)
+    edit(project.path / "pyproject.toml", "\n[tool.alembic]", f"{setting}\n[tool.alembic]")
+    assert said in project.refused("upgrade", "--plan", "plan.json", on=empty)

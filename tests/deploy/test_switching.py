@@ -180,3 +180,60 @@ def test_a_column_with_the_name_of_a_held_function_is_no_call_of_it(project, sho
     assert "function rent" in project.ok("diff", on=shop)
     project.ok("upgrade", on=shop)
     assert shop.value("SELECT Rent()") == 1
+
+
+@pytest.mark.parametrize("what", ["helper", "column", "column, in the next revision"])
+def test_a_running_call_keeps_what_its_old_text_uses(project, either_url, what):
+    with Sandbox(either_url) as shop:
+        shop.sql("CREATE TABLE t (id INT, a INT)")
+        slow = (
+            "CREATE PROCEDURE o() BEGIN DO SLEEP(@nap); CALL old(); DO (SELECT MAX(a) FROM t); END"
+        )
+        project.release(shop, o=slow, old="CREATE PROCEDURE old() DO 1")
+        project.write(o="CREATE PROCEDURE o() DO 1", **{"old": None} if what == "helper" else {})
+        project.steps("r2", **{"after": "ALTER TABLE t DROP a"} if what == "column" else {})
+        if "next" in what:
+            project.steps("r3", before="ALTER TABLE t DROP a")
+        assert "await calls of procedure o" in project.ok("diff", on=shop)
+
+        def call(client):
+            for nap in (0, 2.5):  # the second call finds the procedure in its cache
+                client("SET @nap = %s", nap)
+                client("CALL o()")
+
+        with busy(shop, call, clients=1) as tally:
+            shop.running("DO SLEEP%")
+            project.ok("upgrade", on=shop)
+        assert tally.failures == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CREATE VIEW w AS SELECT {} AS n",
+        "CREATE TRIGGER w BEFORE UPDATE ON leases FOR EACH ROW SET @n = {}",
+    ],
+)
+def test_the_plan_warns_if_a_view_or_trigger_may_mix_with_a_routine(project, shop, text):
+    both = "CREATE PROCEDURE o() BEGIN CALL i(); UPDATE leases SET rent = 1; SELECT * FROM w; END"
+    project.release(shop, o=both, i="CREATE PROCEDURE i() DO 1", w=text.format(1))
+    assert "one after another" not in project.release(shop, w=text.format(2))
+    said = project.release(shop, i="CREATE PROCEDURE i() DO 2", w=text.format(3))
+    assert " w and the routines change one after another" in said
+
+
+def test_a_held_caller_that_has_locked_a_row_of_the_step_is_let_through(project, shop):
+    load(shop, "CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1);")
+    project.write(**pair(2, "price"))
+    project.steps("r2", before=RENAME.format("rent", "price") + "DELETE FROM u WHERE id = 1;")
+    caller = shop.client()
+    caller("START TRANSACTION")
+    caller("SELECT * FROM u FOR UPDATE")
+    process = spawn(*LIFEKIT, "upgrade", "--lock-timeout", 100, "--url", shop, cwd=project.path)
+    shop.running("DELETE FROM u%")
+    caller("SET lock_wait_timeout = 30")
+    with pytest.raises(Exception, match="Unknown column"):
+        caller("CALL Outer1()")
+    caller("ROLLBACK")
+    status, _, said = finish(process)
+    assert (status, "may fail" in said) == (0, True)

@@ -61,6 +61,8 @@ class ObjectAction(AboutAnObject):
             "name": transition.source.name,
             "file": transition.change.after,
             "sha256": transition.source.sha256,
+            "definer": transition.wanted.definer if transition.creates else None,
+            "sql_mode": transition.wanted.context.sql_mode if transition.creates else None,
             "overwrites": [each.detail for each in transition.overwrites],
             "overwrites_sha256": hotfix.sha256 if hotfix else None,
             **super().summary(),

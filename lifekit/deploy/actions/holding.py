@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lifekit.deploy.actions.base import Action, Execution
 from lifekit.deploy.sending.channel import Channel
-from lifekit.deploy.sending.hold import describe
+from lifekit.deploy.sending.hold import await_calls, describe
 from lifekit.errors import CannotConnectError
 from lifekit.sql.definition import Key
 
@@ -14,7 +14,7 @@ log = logging.getLogger("lifekit.deploy")
 
 
 @dataclass(eq=False)
-class _ForCalls(Action):
+class ForCalls(Action):
     routines: Sequence[Key]  # each before the ones that call it
 
     verb = ""
@@ -31,7 +31,7 @@ class _ForCalls(Action):
 
 
 @dataclass(eq=False)
-class HoldCalls(_ForCalls):
+class HoldCalls(ForCalls):
     is_required: bool = False  # without it, calls would fail and not only mix versions
 
     verb = "hold"
@@ -46,8 +46,17 @@ class HoldCalls(_ForCalls):
             log.warning("Warning: the calls are not held, and may mix versions. %s", error)
 
 
-class ResumeCalls(_ForCalls):
+class ResumeCalls(ForCalls):
     verb = "resume"
 
     def run(self, execution: Execution) -> None:
         execution.connections.hold.open()
+
+
+class AwaitCalls(ForCalls):
+    """A running call keeps its procedure's old text, and needs what that text uses."""
+
+    verb = "await"
+
+    def run(self, execution: Execution) -> None:
+        await_calls(execution.connections.catalog, execution.connections.locks, self.routines)

@@ -1,14 +1,14 @@
-"""Ask MySQL's performance_schema which calls of a routine are still running."""
+"""Ask the server which calls of some routines are still running."""
 
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TypeAlias
 
 from lifekit.db.connection import Session
 from lifekit.errors import AccessDeniedError, DatabaseError
-from lifekit.sql.definition import Key
-from lifekit.sql.lexer import literal
+from lifekit.sql.definition import Key, Kind
 
 _Event: TypeAlias = tuple[int, int]  # a thread, and the number of its statement
 _STATEMENTS = """
@@ -17,7 +17,7 @@ _STATEMENTS = """
     WHERE END_EVENT_ID IS NULL AND THREAD_ID <> PS_CURRENT_THREAD_ID() ORDER BY 1, 2
 """
 _LOCKS = """
-    SELECT OWNER_THREAD_ID, LOCK_STATUS = 'GRANTED', OBJECT_TYPE = '{}' AND LOWER(OBJECT_NAME) = {}
+    SELECT OWNER_THREAD_ID, LOCK_STATUS = 'GRANTED', OBJECT_TYPE, LOWER(OBJECT_NAME)
     FROM performance_schema.metadata_locks
     WHERE OBJECT_SCHEMA = DATABASE() AND OBJECT_TYPE IN ('PROCEDURE', 'FUNCTION')
       AND LOCK_TYPE = 'SHARED'
@@ -34,33 +34,42 @@ def sees_calls(session: Session) -> bool:
     return False
 
 
+def busy_connections(session: Session) -> set[int]:
+    """The others that are running a statement in this database, as far as the account can see."""
+    rows = session.rows(
+        "SELECT ID FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID() "
+        "AND DB = DATABASE() AND COMMAND IN ('Query', 'Execute', 'Connect')"
+    )
+    return {number for (number,) in rows}
+
+
 class RunningCalls:
-    """Follows the calls that were under way when a routine was closed to new ones.
+    """Follows the calls that are under way at the first look, by MySQL's performance_schema.
 
     A CALL takes no lock on a procedure that its connection has cached, so locks alone miss it.
     """
 
-    def __init__(self, session: Session, routine: Key) -> None:
-        self._session, (kind, self._name) = session, routine
-        self._locks = _LOCKS.format(kind, literal(self._name))
-        self._suspects: set[_Event] | None = None  # which may be calls of the routine
+    def __init__(self, session: Session, routines: Collection[Key], *, are_held: bool) -> None:
+        """If they `are_held`, no new call gets a lock on them, so any lock shows an old call."""
+        self._session, self._names = session, {name for _, name in routines}
+        self._held = {*routines} if are_held else set()
+        self._suspects: set[_Event] | None = None  # which may be calls of the routines
         self._start = time.monotonic()
 
     def have_ended(self) -> bool:
-        statements, locks = self._session.script([_STATEMENTS, self._locks])
+        statements, locks = self._session.script([_STATEMENTS, _LOCKS])
         stacks = defaultdict(list)
         for thread, *frame in statements:
             stacks[thread].append(frame)
-        waiting = {thread for thread, is_granted, _ in locks if not is_granted}
+        waiting = {thread for thread, is_granted, *_ in locks if not is_granted}
         is_early = time.monotonic() - self._start < _SHOWS_ITS_ROUTINE
         suspects = set()
         for thread, ((event, kind, _), *inner) in stacks.items():
             may_be_a_call = kind == _CALL or (kind == _PREPARED and is_early)
             is_unknown = may_be_a_call and not inner and thread not in waiting
-            if is_unknown or any(name == self._name for *_, name in inner):
+            if is_unknown or any(name in self._names for *_, name in inner):
                 suspects.add((thread, event))
-        # A statement that began later has to take the routine's lock.
+        # A statement that began later is no old call.
         self._suspects = suspects if self._suspects is None else self._suspects & suspects
-        return not (
-            self._suspects or any(is_granted and is_ours for _, is_granted, is_ours in locks)
-        )
+        locked = {(Kind(kind), name) for _, is_granted, kind, name in locks if is_granted}
+        return not (self._suspects or locked & self._held)

@@ -73,7 +73,7 @@ class LiveRun(Run):
                 with self._saying_what_stays(), self.all_or_nothing():
                     yield
             except (Exception, KeyboardInterrupt) as error:
-                self._connections.hold.open()
+                self._connections.hold.abandon()
                 cause = str(error) if isinstance(error, LifekitError) else server_message(error)
                 self.fail(f"failed: {cause}" if isinstance(error, Exception) else "interrupted")
                 raise
@@ -107,7 +107,7 @@ class LiveRun(Run):
         try:
             yield
         except Exception as error:
-            self._connections.hold.open()
+            self._connections.hold.abandon()
             rollback = self._rollback
             is_resumable = isinstance(error, BusyError) and not rollback.recorded
             is_hopeless = isinstance(error, CannotConnectError)

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 from lifekit.deploy.actions.base import AboutAnObject, Action, listed
-from lifekit.deploy.actions.holding import HoldCalls, ResumeCalls
+from lifekit.deploy.actions.holding import ForCalls
 from lifekit.deploy.actions.steps import OpCalls
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.log import DONE
@@ -136,9 +136,7 @@ class Run(ABC):
             if isinstance(each, AboutAnObject) and (is_last or each.transition.change in wanted)
         }
         holds = {
-            each
-            for each in self._current.stage.body
-            if is_last and isinstance(each, HoldCalls | ResumeCalls)
+            each for each in self._current.stage.body if is_last and isinstance(each, ForCalls)
         }
         lines = [str(each) for each in listed(stage.for_objects)]
         current.due = [each for each in current.due if each not in planned and each not in holds]

@@ -86,7 +86,9 @@ def _by_line(move: _Json) -> dict[str, _Json]:
 
 def _changes(then: _Json, now: _Json) -> Iterator[str]:
     if then.get("sha256") != now.get("sha256"):
-        yield "its frozen file was edited"
+        yield "its frozen file was edited, or the map of databases or accounts"
+    for name in (name for name in ("definer", "sql_mode") if then.get(name) != now.get(name)):
+        yield f"its {name} would be {now[name] or 'the default'}, not {then[name] or 'the default'}"
     if then.get("done") != now.get("done"):
         yield f"{now['done']} of its statements have run, not {then['done']}"
     if any(then.get(name) != now.get(name) for name in ("overwrites", "overwrites_sha256")):

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
+from lifekit.deploy.actions.base import Action, transitions_of
+from lifekit.deploy.actions.holding import AwaitCalls, HoldCalls
 from lifekit.deploy.actions.transition import Transition
 from lifekit.deploy.planning.state import State
 from lifekit.sql.definition import Definition, Key, Kind
@@ -66,6 +68,13 @@ class Callers:
             groups = [*(each for each in groups if not each & group), group]
         return sorted(groups, key=min)
 
+    def reach_both(self, routines: Collection[Key], relation: str) -> bool:
+        """Whether one call can reach one of the routines, and also that table or view."""
+        live = (d for d in self._state.mentioning({relation}) if d.key not in self._planned)
+        planned = (each for texts in self._planned.values() for each in texts)
+        users = {d.key for d in (*live, *planned) if d.kind in _ROUTINES and relation in d.uses[0]}
+        return bool(users and self.of(users).keys() & self.of(routines).keys())
+
     def in_order(self, routines: Set[Key]) -> list[Key]:
         """Each before the ones that call it, as far as recursion allows."""
         graph = self.of(routines)
@@ -83,6 +92,21 @@ class Callers:
         for kind, name in sorted(key for key in self.of(routines) if key[0] in barred):
             return f"the {kind.lower()} {name} uses one of the routines"
         return self._state.obstacle_to_holding(len(routines))
+
+
+def awaiting(state: State, actions: Sequence[Action], doomed: Set[str]) -> list[Action]:
+    """An action that waits for the old calls that use one of these names, if there can be any."""
+    if not (doomed and state.can_look and state.has_callers and state.project.tries_first):
+        return []
+    held = {key for each in actions if isinstance(each, HoldCalls) for key in each.routines}
+    procedures = [
+        each.key
+        for each in transitions_of(actions)
+        if each.kind is Kind.PROCEDURE and each.live and each.key not in held
+        if each.change.after and each.change.before
+        if may_use(old := state.route[each.change.before], doomed) and doomed & set.union(*old.uses)
+    ]
+    return [AwaitCalls(procedures)] if procedures else []
 
 
 def _reachable(start: Sequence[Key], edges: Mapping[Key, Set[Key]]) -> set[Key]:

@@ -1,13 +1,14 @@
 """Turn a route into a plan: its actions in order, their hazards, and the gate's verdict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lifekit.deploy.actions.base import Action
 from lifekit.deploy.actions.holding import HoldCalls, ResumeCalls
-from lifekit.deploy.actions.steps import OpCalls
+from lifekit.deploy.actions.steps import OpCalls, UsersSql
 from lifekit.deploy.hazards import Hazard, Risk, gate
 from lifekit.deploy.planning import approval, callers, environment
+from lifekit.deploy.planning.holding import awaiting
 from lifekit.deploy.planning.observed import ObservedState
 from lifekit.deploy.planning.plan import Plan, Stage
 from lifekit.deploy.planning.schedule import Scheduler
@@ -74,7 +75,8 @@ def _stages(
 ) -> Iterator[Stage]:
     """`holds` has the steps and op calls before which calls are to be held."""
     objects, scheduler = TransitionPlanner(state, hazards), Scheduler(state)
-    for move, (before, code, after) in zip(state.route.moves, sql, strict=True):
+    parts = zip(state.route.moves, sql, _changed_later(state, sql), strict=True)
+    for move, (before, code, after), doomed in parts:
         op_calls = [each for each in code or () if isinstance(each, OpCalls)]
         first, held = _holding([*before, *op_calls], holds)
         body: list[Action] = []
@@ -90,9 +92,26 @@ def _stages(
                 held = () if any(isinstance(each, ResumeCalls) for each in body) else held
         last, held_last = _holding(after, holds)
         is_open = not (held and state.route.is_whole)
-        last = [*([] if is_open else [ResumeCalls(held)]), *last]
+        awaited = awaiting(state, [*first, *body], doomed)
+        last = [*([] if is_open else [ResumeCalls(held)]), *awaited, *last]
         last += [ResumeCalls(held_last)] if held_last else []
         yield Stage(move, tuple(first), tuple(body), tuple(last), code is not None, reached)
+
+
+def _changed_later(state: State, sql: Sequence[UsersPart]) -> list[set[str]]:
+    """For each move, the names of what the run alters or drops once its objects have changed."""
+    route, later, names = state.route, list[set[str]](), set[str]()
+    for move, (before, code, after) in zip(route.moves[::-1], sql[::-1], strict=True):
+        later.append(names := names | _altered_by(after))
+        dropped = {route.key_of(each)[1] for each in move.changes if not each.after}
+        names = names | dropped | _altered_by([*before, *(code or ())])
+    return later[::-1]
+
+
+def _altered_by(parts: Iterable[object]) -> set[str]:
+    due = (each for part in parts if isinstance(part, UsersSql) for each in part.due)
+    statements = (each for one in due for each in one.expansion.statements if each.verb != "CREATE")
+    return {each.name.lower() for statement in statements for each in statement.objects}
 
 
 def _holding(

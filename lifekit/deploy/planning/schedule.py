@@ -25,7 +25,7 @@ from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import Group
 from lifekit.deploy.hazards import Hazard, Risk
-from lifekit.deploy.planning.holding import Callers
+from lifekit.deploy.planning.holding import Callers, awaiting
 from lifekit.deploy.planning.state import GrantCare, State
 from lifekit.deploy.planning.trigger_order import TriggerPlanner
 from lifekit.deploy.revisions.route import REPAIR, UP, Move
@@ -112,8 +112,27 @@ class Scheduler:
             done = {*new, *(each.transition for each in swaps)}
             rest, triggers = [each for each in rest if each not in done], []
         ordered += self._with_switches(rest, how)
+        if self._state.has_callers and not held:
+            self._warn_of_relations(how)
         self._callers.end(how)
-        return [*ordered, *triggers, *of(last)]
+        earlier = [HoldCalls(held), *ordered]
+        doomed = {each.key[1] for each in last if each.live}
+        return [*ordered, *triggers, *awaiting(self._state, earlier, doomed), *of(last)]
+
+    def _warn_of_relations(self, how: Mapping[Transition, list[Action]]) -> None:
+        """No call is held for a view or trigger: whoever waited could keep its table locked."""
+        changed = {t.key: actions[-1] for t, actions in how.items() if changes_code(actions)}
+        for each in (t for t in how if changed and (t.creates or t.removes)):
+            is_trigger = each.kind is Kind.TRIGGER
+            relation = each.wanted.trigger.table.lower() if is_trigger else each.key[1]
+            is_felt = is_trigger or (each.kind is Kind.VIEW and each.verb is Verb.REPLACE)
+            if is_felt and self._callers.reach_both(changed, relation):
+                said = (
+                    f"The {each.source} and the routines change one after another, so one call "
+                    "may meet the old text of one and the new text of another."
+                )
+                hazard = Hazard(Risk.MIXED_VERSIONS, str(each.source), said)
+                next(iter(changed.values())).hazards.append(hazard)
 
     def _with_switches(
         self, transitions: Sequence[Transition], how: Mapping[Transition, list[Action]]

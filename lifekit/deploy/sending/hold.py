@@ -12,9 +12,10 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 
 from lifekit.db.connection import Session
 from lifekit.db.diagnosis import error_number
+from lifekit.deploy.database.blockers import sees_locks
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS, TRIAL
-from lifekit.deploy.database.running_calls import RunningCalls
+from lifekit.deploy.database.running_calls import RunningCalls, busy_connections, sees_calls
 from lifekit.deploy.database.statements import drop
 from lifekit.deploy.sending.locks import Locks
 from lifekit.deploy.sending.workers import Worker
@@ -26,6 +27,7 @@ from lifekit.text import some
 log = logging.getLogger("lifekit.deploy")
 
 _EXISTS_ALREADY, _GLANCE, _RELIEF = 1304, 0.001, 0.5
+_BLIND_WAIT, _POLL = 3, 0.01  # seconds
 _BODIES = {Kind.PROCEDURE: "DO 0", Kind.FUNCTION: "RETURNS INT NO SQL RETURN 0"}
 # Any change to a routine empties every connection's cache of routines.
 _EMPTY_THE_CACHES = (
@@ -66,6 +68,15 @@ class CallHold:
             self._let_go()
         self._holder, self._blockers, self.is_midway = None, [], False
 
+    def abandon(self) -> None:
+        """Let all calls go on, after a failure."""
+        if self.is_midway and self.routines:
+            log.warning(
+                "Warning: the release is half done, so calls of %s may fail until it is finished.",
+                describe(self.routines),
+            )
+        self.open()
+
     def hand_over(self, routine: Key) -> None:
         """Release a routine, whose lock a swap has taken by now, and those before it."""
         if self._holder and routine in self.routines:
@@ -76,7 +87,7 @@ class CallHold:
         """Let the waiting calls pass for a moment, since one may hold a lock that a step needs."""
         if self.is_midway:
             log.warning(
-                "Warning: a step cannot get its lock while calls are held, so those go on for a "
+                "Warning: a step is slow or waits for a lock, so the held calls go on for a "
                 "moment, and may fail."
             )
         routines = self.routines
@@ -117,7 +128,7 @@ class CallHold:
         catalog.sender.enter()
         if kind is Kind.PROCEDURE:
             list(catalog.session.script(_EMPTY_THE_CACHES))
-        calls = RunningCalls(catalog.session, routine)
+        calls = RunningCalls(catalog.session, [routine], are_held=True)
         while not calls.have_ended():
             if time.monotonic() > deadline:
                 return False
@@ -137,5 +148,31 @@ class CallHold:
             )
 
 
+def await_calls(catalog: Catalog, locks: Locks, procedures: Sequence[Key]) -> None:
+    """Wait until the calls of these procedures that are running now have ended. New ones go on."""
+    catalog.sender.enter()
+    if not catalog.is_mariadb and sees_locks(catalog.session) and sees_calls(catalog.session):
+        calls = RunningCalls(catalog.session, procedures, are_held=False)
+        subject = f"old text of {describe(procedures)}"
+        locks.persist(lambda seconds: _holds_within(seconds, calls.have_ended), subject, "")
+    elif catalog.privileges.holds("PROCESS"):
+        busy = busy_connections(catalog.session)
+
+        def have_paused() -> bool:
+            busy.intersection_update(busy_connections(catalog.session))
+            return not busy
+
+        _holds_within(_BLIND_WAIT, have_paused)
+    else:
+        time.sleep(_BLIND_WAIT)
+
+
+def _holds_within(seconds: float, condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (holds := condition()) and time.monotonic() < deadline:
+        time.sleep(_POLL)
+    return holds
+
+
 def describe(routines: Sequence[Key]) -> str:
-    return some([f"{kind.lower()} {name}" for kind, name in reversed(routines)], len(routines))
+    return some([f"{kind.lower()} {name}" for kind, name in reversed(routines)], 12)

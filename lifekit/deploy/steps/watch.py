@@ -23,6 +23,7 @@ log = logging.getLogger("lifekit.deploy")
 ROWS_SHOWN = 20
 _GLANCE, _PATIENCE, _PAUSE = 0.02, 0.3, 0.5  # seconds
 _FIRST_REPORT, _NEXT_REPORT = 3, 10
+_LONGEST_HELD = 2  # seconds for which one statement may keep calls waiting
 # The server's words for the part of an ALTER that follows its first lock.
 _AT_WORK = ("altering table", "copy to tmp table", "enabling keys", "repair by sorting")
 
@@ -67,7 +68,7 @@ class StepWatch:
         self, statement: Statement, label: str, *, may_cancel: bool, subject: str = ""
     ) -> Future[Reply]:
         work = self._thread.submit(self._client.send, statement.data, ROWS_SHOWN)
-        start = moved_at = time.monotonic()
+        start = moved_at = held_since = time.monotonic()
         report_at, times_seen_working, self._is_cancelled = _FIRST_REPORT, 0, False
         try:
             while futures.wait([work], _GLANCE if may_cancel else _PAUSE).not_done:
@@ -77,6 +78,9 @@ class StepWatch:
                 # Waiting DDL holds up all who come after it, but finished work is worth the wait.
                 if may_cancel and times_seen_working < 2 and now - moved_at > _PATIENCE:
                     self._cancel(work)
+                elif self._hold.routines and now - held_since > _LONGEST_HELD:
+                    self._hold.relieve()  # a waiting caller may have locked a row that it needs
+                    held_since = time.monotonic()
                 elif now - start > report_at:
                     doing = blockers.progress_of(self._watcher, self._client.id)
                     is_held_up = subject and is_lock_wait(state)

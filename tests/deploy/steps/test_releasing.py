@@ -13,7 +13,8 @@ from tests.support.servers import WITH_C_DRIVER
 SPLIT = {
     "before": "ALTER TABLE leases ADD base INT;\nUPDATE leases SET base = rent - 10;",
     "after": "ALTER TABLE leases DROP rent;",
-    "undo": "ALTER TABLE leases ADD rent INT; UPDATE leases SET rent = base + 10; ALTER TABLE leases DROP base;",
+    "undo": "ALTER TABLE leases ADD rent INT; UPDATE leases SET rent = base + 10;",
+    "undo-after": "ALTER TABLE leases DROP base;",
 }
 
 

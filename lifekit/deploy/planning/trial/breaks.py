@@ -110,7 +110,8 @@ def _obstacle_in(found: Break) -> str | None:
     objects = [at for at, each in enumerate(actions) if isinstance(each, ClaimNames)]
     last = max(objects, default=len(actions) - len(stage.after) - 1)
     if isinstance(begins.action, ClaimNames) or actions.index(ends.action) > last:
-        return "SQL that runs after the objects have changed has to mend it"
+        earlier = _PHASES[stage.move.undoing][0]
+        return f"the SQL that mends it runs after the objects change, and not in {earlier}"
     return None
 
 
