@@ -1,6 +1,6 @@
 """Ask the server about one fragment of a program."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from lifekit.db.diagnosis import NO_SUCH_TABLE, REFUSALS, error_number, server_message
@@ -48,7 +48,10 @@ class Resolver:
         mock_tables: MockTables,
         guard: WriteGuard,
         extra_checks: ExtraChecks,
+        faults: Container[int] = FAULTS,
     ) -> None:
+        """`faults` are the server's errors that count. Any other gives a doubt."""
+        self._faults = faults
         self._sender, self._mock_tables, self._guard = catalog.sender, mock_tables, guard
         self._extra_checks, self._is_mariadb = extra_checks, catalog.is_mariadb
         self._databases = {name.lower() for (name,) in catalog.session.rows("SHOW DATABASES")}
@@ -65,7 +68,7 @@ class Resolver:
         number, message = error_number(error), server_message(error.__cause__ or error)
         if number == _READ_ONLY:
             return Doubt.UNCHECKED, CALLS_A_WRITER
-        if number in FAULTS:
+        if number and number in self._faults:
             return number, message
         return Doubt.DENIED if isinstance(error, AccessDeniedError) else Doubt.UNCHECKED, message
 

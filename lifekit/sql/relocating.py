@@ -120,6 +120,7 @@ def relocated(
         ):
             continue
         is_table = (at in places and words[at + 1] != ".") or words[at - 1] == "DELETE"
+        is_table |= (words[0], words[at - 1]) == ("CREATE", "LIKE") and words[at + 1] != "."
         is_qualifier = words[at + 1] == "." and at not in places and words[at + 3] != "."
         # An alias or a common table expression may have a table's name.
         is_alias = (at - 1 in places or words[at - 1] in ("AS", ")")) and unquote(

@@ -63,7 +63,7 @@ def routines(column):
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_routines_move_with_the_projects_own_tables(folder, empty, driver):
     env = join(folder, plain_url(empty, driver))
-    stock = env.read_text()
+    stock, anyway = env.read_text(), ("-x", "break_callers=true")  # the view is broken for a moment
 
     def paid():
         return empty.tool(
@@ -80,13 +80,13 @@ def test_routines_move_with_the_projects_own_tables(folder, empty, driver):
             revision = next(folder.path.rglob("*_cents.py"))
             consent = "    # lifekit: allow loss\n    op.drop_column"
             revision.write_text(revision.read_text().replace("    op.drop_column", consent))
-        assert "INFO  [alembic" in alembic(folder, "-x", "tenant=a", "upgrade", "head")
+        assert "INFO  [alembic" in alembic(folder, "-x", "tenant=a", *anyway, "upgrade", "head")
         assert paid() == "7\t100% :é\n"
     alembic(folder, "check")
     folder.write(extra="CREATE PROCEDURE extra() DO 1")
     assert "procedure extra" in folder.alembic("check")[1]
 
-    alembic(folder, "downgrade", "-1")
+    alembic(folder, *anyway, "downgrade", "-1")
     assert paid() == "7\t100% :é\n"
     empty.sql("DROP PROCEDURE pay")
     assert "missing: procedure pay" in folder.refused("check", "-x", "tenant=a", status=1)
@@ -203,6 +203,11 @@ def test_a_retired_trigger_comes_back_if_its_revision_fails(folder, empty, fails
             folder.ok("upgrade")
     if fails == "the table's change":
         empty.sql("ALTER TABLE rents ADD centss INT")
-    assert "as before" in folder.refused("upgrade")
+        revision = next(
+            each for each in folder.path.rglob("*_*.py") if "centss" in each.read_text()
+        )
+        untried = "    # lifekit: allow untried\n    op.add_column"
+        revision.write_text(revision.read_text().replace("    op.add_column", untried))
+    assert "as before" in folder.refused("upgrade", "--break-callers")
     empty.sql("INSERT INTO rents (id) VALUES (1)")
     assert empty.value("SELECT amount FROM rents") == 7

@@ -166,6 +166,7 @@ def test_blocking_a_big_table_needs_consent(project, shop):
         "r2",
         before="".join(f"ALTER TABLE big {each};\n" for each in alters)
         + "ALTER TABLE leases MODIFY rent BIGINT;",
+        after="CREATE TABLE new AS SELECT * FROM big; ALTER TABLE new MODIFY m DOUBLE;",
     )
     told = plan(project, shop)["moves"][0]["operations"][0]["alters"]
     assert [each["method"] for each in told] == ["instant", "online", *["blocks writers"] * 2]
@@ -231,3 +232,47 @@ def test_diff_tells_what_changes_for_applications(project, empty):
         "replace procedure q": [],
         "replace view v": ["the columns change from (a) to (a, b)"],
     }
+
+
+@pytest.mark.parametrize(
+    ("body", "statement"),
+    [
+        (
+            "DECLARE x, y TEXT; DECLARE c CURSOR FOR SELECT * FROM tenants; OPEN c; FETCH c INTO x, y",
+            "ALTER TABLE tenants ADD age INT",
+        ),
+        ("CREATE TEMPORARY TABLE tt AS SELECT * FROM leases; SELECT note FROM tt", DROP_NOTE),
+        ("SELECT * FROM parts PARTITION (p0)", "ALTER TABLE parts DROP PARTITION p0"),
+        (
+            "SELECT a FROM parts",
+            "ALTER TABLE parts EXCHANGE PARTITION p0 WITH TABLE x; ALTER TABLE parts DROP a",
+        ),
+    ],
+)
+def test_an_indirect_use_of_a_table_counts(project, shop, body, statement):
+    ranges = "PARTITION p0 VALUES LESS THAN (5), PARTITION p1 VALUES LESS THAN (9)"
+    shop.sql(f"CREATE TABLE parts (id INT, a INT) PARTITION BY RANGE (id) ({ranges})")
+    shop.sql("CREATE TABLE x (id INT, a INT)")
+    project.release(shop, p=f"-- Two lines\n-- of comment.\nCREATE PROCEDURE p() BEGIN {body}; END")
+    project.steps("r2", before=statement)
+    assert "procedure p, line 3" in refused_untouched(project, shop)
+
+
+@pytest.mark.parametrize("more", ["", "DROP TABLE old;"])
+def test_a_swapped_table_does_not_lose_its_trigger_unnoticed(project, shop, more):
+    shop.sql("CREATE TABLE t (n INT)")
+    trigger = "CREATE TRIGGER tr BEFORE INSERT ON t FOR EACH ROW SET @n = {}"
+    project.release(shop, tr=trigger.format(1))
+    project.steps("r2", before=f"CREATE TABLE u LIKE t; RENAME TABLE t TO old, u TO t; {more}")
+    assert "would leave trigger tr broken" in refused_untouched(project, shop)
+    project.release(shop, tr=trigger.format(2))
+    assert [row[2] for row in shop.sql("SHOW TRIGGERS")] == ["t"]
+
+
+def test_a_statement_that_needs_its_files_setting_is_not_refused(project, mariadb_url):
+    with Sandbox(mariadb_url) as shop:
+        shop.sql("CREATE TABLE h (id INT PRIMARY KEY) WITH SYSTEM VERSIONING")
+        step = "SET system_versioning_alter_history = KEEP; ALTER TABLE h ADD c INT;"
+        project.steps("r1", before=step)
+        project.ok("upgrade", on=shop)
+        assert shop.sql("SELECT c FROM h") == []

@@ -23,6 +23,10 @@ from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import quote
 from lifekit.sql.ordering import used_first
 
+# Lint doubts a missing FULLTEXT key or partition. Here only a fault that is new counts.
+_RULES = {number: FAULTS[number] for number in TABLE_FAULTS}
+_RULES |= dict.fromkeys((1191, 1735, 1747), "unknown-key")
+
 
 class Fault(NamedTuple):
     """What is wrong with an object, in a form that outlasts an edit of its text."""
@@ -63,15 +67,20 @@ class Programs:
         self._programs.pop(key, None)
         self._refused_views.pop(key, None)
 
-    def move_triggers(self, table: str, new_table: str | None) -> None:
-        """A table takes its triggers along when it is renamed or dropped."""
-        fold = self._copies.fold
-        for program in [p for (kind, _), p in self._programs.items() if kind is Kind.TRIGGER]:
-            if fold((trigger := program.definition).trigger.table) == fold(table):
-                self.remove(trigger.key)
-                self.put(
-                    [replace(placed(trigger, None, new_table), place=None)] if new_table else []
-                )
+    def move_triggers(self, table: str, new_table: str | None) -> list[Key]:
+        """A table takes its triggers along when it is renamed or dropped. Returns those."""
+        moved = [key for key in self._programs if self.is_trigger_of(key, table)]
+        for trigger in [self._programs[key].definition for key in moved]:
+            self.remove(trigger.key)
+            self.put([replace(placed(trigger, None, new_table), place=None)] if new_table else [])
+        return moved
+
+    def is_trigger_of(self, key: Key, table: str) -> bool:
+        program, fold = self._programs.get(key), self._copies.fold
+        is_trigger = program and key[0] is Kind.TRIGGER
+        return bool(
+            program and is_trigger and fold(program.definition.trigger.table) == fold(table)
+        )
 
     def has(self, key: Key) -> bool:
         return key in self._programs
@@ -82,7 +91,7 @@ class Programs:
         self._note_required_columns()
         run = self._change_mocks if copies.may_create_tables else None
         mocks = MockTables(self._effects, self._names, run)
-        resolver = Resolver(catalog, mocks, copies, self._extra_checks)
+        resolver = Resolver(catalog, mocks, copies, self._extra_checks, _RULES)
         found = {
             fault: said for each in self._refused_views.values() for fault, said in each.items()
         }
@@ -97,8 +106,14 @@ class Programs:
     def _verdicts(self, program: Program, resolver: Resolver) -> Iterator[Verdict]:
         definition = program.definition
         table = definition.trigger.table.lower() if definition.kind is Kind.TRIGGER else None
+        shapes = (shape for each in self._effects.values() for shape in each.shapes)
+        modelled = {shape.name.lower(): shape.like.lower() for shape in shapes if shape.like}
         for fragment in program.statements:
             names = {*fragment.names, *([table] if table and any(row_references(fragment)) else [])}
+            # A cursor, or a temporary table, may take its columns from a copied table.
+            cursors = fragment.scope.cursors if fragment.words[:1] == ["FETCH"] else {}
+            names |= {name for each in names & cursors.keys() for name in cursors[each].names}
+            names |= {modelled[each] for each in names & modelled.keys()}
             if not names & self._names:
                 continue
             if names & self._copies.unknown:
@@ -117,11 +132,11 @@ class Programs:
         place = _place(program, verdict.fragment, at)
         is_elsewhere = number == NO_SUCH_TABLE and COPY_PREFIX not in verdict.message
         doubt = FalseAlarms(program).reason_to_doubt(replace(verdict, message=said))
-        if not isinstance(number, int) or number not in TABLE_FAULTS or is_elsewhere or doubt:
+        if not isinstance(number, int) or number not in _RULES or is_elsewhere or doubt:
             self.unjudged[place] = said
             return {}
         subject = name or " ".join(verdict.fragment.names[:4])
-        return {Fault(program.definition.key, FAULTS[number], subject): f"{place}: {said}"}
+        return {Fault(program.definition.key, _RULES[number], subject): f"{place}: {said}"}
 
     def _put_view(self, view: Definition) -> None:
         try:
@@ -131,8 +146,8 @@ class Programs:
             number, said = error_number(error) or 0, server_message(error.__cause__ or error)
             is_elsewhere = number == NO_SUCH_TABLE and COPY_PREFIX not in said
             said = self._copies.with_real_names(said)
-            if number in TABLE_FAULTS and not (is_elsewhere or view.uses[0] & self._copies.unknown):
-                fault = Fault(view.key, FAULTS[number], name_in_error(said).rpartition(".")[2])
+            if number in _RULES and not (is_elsewhere or view.uses[0] & self._copies.unknown):
+                fault = Fault(view.key, _RULES[number], name_in_error(said).rpartition(".")[2])
                 self._refused_views[view.key] = {fault: f"{view}: {said}"}
             else:
                 self.unjudged[str(view)] = said

@@ -24,6 +24,7 @@ SMALL_TABLE = 10_000  # rows, up to which any statement counts as quick
 
 _SYNTAX, _NO_TABLE, _TYPOS = 1064, 1146, (1054, 1064, 1136, 1146)
 _NO_SUCH_KEY = (1091, 1176)
+_UNDER_ANY_SETTINGS = (*_TYPOS, *_NO_SUCH_KEY, 1050, 1051, 1060, 1061, 1068, 1072)
 _LONGEST_PREPARED = 20_000
 _MAINTAINS_PARTITIONS = re.compile(r"\b(add|drop|truncate|analyze|check)\s++partition\b")
 _SETTINGS = re.compile(r"(?<![\w$@])(?!names\b|autocommit\b)(@@[\w.]++|[a-z_]++)\s*+:?=")
@@ -34,6 +35,11 @@ class Sizes:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._rows = catalog, dict[str, int]()
+        self._made: set[str] = set()  # by a CREATE TABLE of this run
+
+    def has_writers(self, table: str) -> bool:
+        """False for a table that this run creates, and that no application can know yet."""
+        return table not in self._made or bool(self._catalog.relation_kind(table))
 
     def of(self, table: str) -> int:
         """Counted up to the size of a big table, since the server's estimate can be far too low."""
@@ -56,6 +62,7 @@ class Sizes:
     def follow(self, statement: Statement) -> None:
         """Take note of a statement that empties, fills or renames a table."""
         names = [each.name for each in statement.objects]
+        self._made.update(names if statement.cursor().accept("CREATE TABLE") else ())
         if statement.verb in ("INSERT", "REPLACE", "CREATE") and statement.mentions("select"):
             first, *others = [each.table for each in tables_in(statement)] or [""]
             self._rows[first] = max(map(self.of, (first, *others)))
@@ -105,7 +112,7 @@ class StatementTrial:
             rows = self._sizes.of(table)
             self._action.alters.append(Alters(statement.line, table, rows, method))
             self.is_quick &= method == INSTANT or rows <= SMALL_TABLE
-            if method == BLOCKS and rows > BIG_TABLE:
+            if method == BLOCKS and rows > BIG_TABLE and self._sizes.has_writers(table):
                 said = f"this blocks writers of {table} (about {rows:,} rows) until it has ended"
                 is_meant = (
                     Consent.BLOCKING in statement.allows
@@ -182,7 +189,8 @@ class StatementTrial:
             return "this account may not create the copy"
         if self._action.is_resumed:
             return "an earlier run may have sent it"
-        if self._has_own_settings and '"' in statement.text:  # perhaps ANSI_QUOTES
+        may_be_quotes = '"' in statement.text  # under ANSI_QUOTES
+        if self._has_own_settings and (may_be_quotes or number not in _UNDER_ANY_SETTINGS):
             return "it may need the file's session settings"
         # A foreign key gives its name to an index too, and the copy's has another.
         if number in _NO_SUCH_KEY and any(map(statement.mentions, self._copies.constraints)):

@@ -1,7 +1,8 @@
 """Take the copies through a release, and note when each object breaks and is mended."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from lifekit.deploy.actions.base import Action
 from lifekit.deploy.actions.bookkeeping import ClaimNames
@@ -13,11 +14,12 @@ from lifekit.deploy.planning.trial.copies import Copies
 from lifekit.deploy.planning.trial.programs import Fault, Programs
 from lifekit.deploy.planning.trial.scope import Scope, uses_any
 from lifekit.deploy.planning.trial.statements import Sizes, StatementTrial
-from lifekit.sql.definition import Kind
+from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.destruction import renamed_tables
 from lifekit.sql.relocating import TableDdl
 from lifekit.sql.statement import UNKNOWN, Consent, Statement
 
+_KEEPS_THE_SHAPE = re.compile(r"\bexchange\s++partition\b|\b(import|discard)\s++tablespace\b")
 _MOST_QUICK = 50  # statements in a step for which calls are held
 
 
@@ -39,6 +41,7 @@ class Break:
 class Timeline:
     def __init__(self, state: ObservedState, copies: Copies, scope: Scope) -> None:
         self._catalog, self._copies, self._scope = state.connections.catalog, copies, scope
+        self._route, self._moved = state.route, dict[Key, Moment]()  # triggers, with their tables
         self._names = {name.lower() for name in scope.changed}
         self._sizes, self._is_blind = Sizes(self._catalog), False
         self.breaks: list[Break] = []
@@ -53,7 +56,7 @@ class Timeline:
         copies.unknown |= {v.key[1] for v in views if copies.copy_of(v.name)}  # until it is copied
         others = state.mentioning({"temporary"}) if scope.live else []
         self.programs = Programs(self._catalog, copies, scope.changed, others)
-        self.programs.put(scope.live)
+        self.programs.put(map(self._with_its_file, scope.live))
         self._old = self.programs.faults().keys() if scope.live else set()
         self._open: dict[Fault, Break] = {}
 
@@ -63,11 +66,30 @@ class Timeline:
                 if isinstance(action, UsersSql):
                     self._follow_sql(stage, action)
                 elif isinstance(action, ClaimNames) and self._follow_objects(action.transitions):
-                    self._look(
-                        Moment(
-                            stage, action, f"the objects of revision {stage.move.revision} change"
-                        )
-                    )
+                    cause = f"the objects of revision {stage.move.revision} change"
+                    self._look(Moment(stage, action, cause))
+        self.breaks += () if self._is_blind else self._lost_triggers()
+
+    def _with_its_file(self, live: Definition) -> Definition:
+        """A routine's frozen text if that has the live code, so that lines count as in its file."""
+        path = self._route.deployed.get(live.key)
+        if not (path and live.kind in (Kind.PROCEDURE, Kind.FUNCTION)):
+            return live
+        frozen = replace(self._route[path], context=live.context)
+        return frozen if frozen.has_code_of(live) else live
+
+    def _lost_triggers(self) -> Iterator[Break]:
+        """The project's triggers that a statement takes away from their tables for good."""
+        for key, moment in self._moved.items():
+            if not (path := self._route.final.get(key)):
+                continue
+            table = (trigger := self._route[path]).trigger.table
+            is_renamed = not self._catalog.relation_kind(self._copies.copy_of(table) or table)
+            if not (
+                self.programs.is_trigger_of(key, table) or (is_renamed and self.programs.has(key))
+            ):
+                said = f"{trigger} (edit its file to have it created again) is gone from {table}"
+                yield Break(Fault(key, "lost-trigger", table), said, moment)
 
     def _follow_sql(self, stage: Stage, action: UsersSql) -> None:
         if not action.is_foreseen:
@@ -83,7 +105,10 @@ class Timeline:
                 self.untried |= {due.place: "earlier SQL may have changed any table"} if ddl else {}
             elif sole and ddl and Consent.UNTRIED not in sole.allows:
                 self._try(trial, due, sole, ddl)
-                self._look(Moment(stage, action, f"{due.place} runs: {sole}"))
+                self._move_triggers(
+                    sole, moment := Moment(stage, action, f"{due.place} runs: {sole}")
+                )
+                self._look(moment)
             else:
                 if sole:
                     trial.prepare(due, sole)
@@ -98,10 +123,13 @@ class Timeline:
         if doubt:
             trial.is_quick = False
             self._give_up(statement, due.place, doubt)
-        for old, new in renamed_tables(statement):
-            self.programs.move_triggers(old.table, new.table)
-        for each in statement.objects if statement.cursor().accept("DROP TABLE") else ():
-            self.programs.move_triggers(each.name, None)
+
+    def _move_triggers(self, statement: Statement, moment: Moment) -> None:
+        renames = [(old.table, new.table) for old, new in renamed_tables(statement)]
+        dropped = statement.objects if statement.cursor().accept("DROP TABLE") else ()
+        for table, new_table in (*renames, *((each.name, None) for each in dropped)):
+            for key in self.programs.move_triggers(table, new_table):
+                self._moved.setdefault(key, moment)
 
     def _pass_over(self, trial: StatementTrial, due: Due) -> bool:
         """Take note of what a statement may do that is not run. True if it removes a program."""
@@ -113,9 +141,11 @@ class Timeline:
             names = [n for n in each.objects if n.database in (None, self._catalog.database)]
             if each.verb.startswith(UNKNOWN) or UNKNOWN in repr(each.objects):
                 self._go_blind(due.place, "it builds SQL that is known only as it runs")
+            elif _KEEPS_THE_SHAPE.search(each.code):
+                self.untried[due.place] = f"it would move rows: {each}"
             elif names and names[0].kind in (Kind.TABLE, Kind.VIEW) and each.verb != "TRUNCATE":
                 is_sure = each is due.expansion.sole
-                why = "lifekit does not try it" if is_sure else "it may run: " + str(each)
+                why = f"{'it is not run on copies' if is_sure else 'it may run'}: {each}"
                 self._give_up(each, due.place, why)
             elif each.objects and not names:
                 self.untried[due.place] = "it changes another database"
