@@ -8,7 +8,9 @@ from graphlib import CycleError, TopologicalSorter
 from lifekit.deploy.actions.base import Action, transitions_of
 from lifekit.deploy.actions.holding import AwaitCalls, HoldCalls
 from lifekit.deploy.actions.transition import Transition
+from lifekit.deploy.hazards import Hazard, Risk
 from lifekit.deploy.planning.state import State
+from lifekit.sql.calls import signature_of
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.ordering import may_use
 
@@ -74,6 +76,21 @@ class Callers:
         planned = (each for texts in self._planned.values() for each in texts)
         users = {d.key for d in (*live, *planned) if d.kind in _ROUTINES and relation in d.uses[0]}
         return bool(users and self.of(users).keys() & self.of(routines).keys())
+
+    def mismatch(self, routine: Transition, obstacle: str) -> list[Hazard]:
+        """A hazard if its callers' old texts fail on its new parameters, and cannot be held."""
+        state, old = self._state, routine.live and routine.live.definition
+        if not (old and state.can_look and state.project.tries_first):
+            return []
+        modes = ([p.mode for p in signature_of(d).parameters] for d in (old, routine.source))
+        if next(modes) == next(modes) or len(self.of([routine.key])) == 1:
+            return []
+        said = (
+            f"The {old} gets other parameters before its callers change. Calls cannot be held, "
+            f"as {obstacle}."
+        )
+        remedy = "Create it under a new name, and drop the old one in the next release."
+        return [Hazard(Risk.BROKEN_MEANWHILE, f"the callers of {old}", said, remedy)]
 
     def in_order(self, routines: Set[Key]) -> list[Key]:
         """Each before the ones that call it, as far as recursion allows."""

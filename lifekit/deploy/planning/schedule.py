@@ -150,6 +150,8 @@ class Scheduler:
                 said = f"{names} change one after another, so one call may run old and new ones."
                 said = f"The {said} Calls cannot be held, as {obstacle}."
                 changed[keys[0]][-1].hazards.append(Hazard(Risk.MIXED_VERSIONS, names, said))
+                for each in (t for t in transitions if t.key in keys):
+                    changed[each.key][-1].hazards += self._callers.mismatch(each, obstacle)
             else:
                 held = self._callers.in_order(group)
                 switches += [HoldCalls(held), *_swaps_of(held, how), ResumeCalls(held)]
