@@ -163,9 +163,8 @@ def test_a_routine_that_is_still_called_stays(project, empty, change):
 def test_callers_that_change_along_are_no_obstacle(project, empty):
     project.release(empty, f=FUNCTION.format("a INT", 1), p="CREATE PROCEDURE p() DO f(1)")
     project.release(empty, f=FUNCTION.format("renamed INT(11)", 2))
-    project.release(
-        empty, f=FUNCTION.format("a INT, b INT", 3), p="CREATE PROCEDURE p() DO f(1, (2))"
-    )
+    project.release(f=FUNCTION.format("a INT, b INT", 3), p="CREATE PROCEDURE p() DO f(1, (2))")
+    project.ok("upgrade", *["--break-callers"] * empty.is_mariadb, on=empty)  # it holds no calls
     assert empty.sql("CALL p()") is None
 
 
