@@ -151,9 +151,10 @@ def test_a_server_that_dies_midway_holds_up_only_its_own(shop, tenants, tmp_path
         stack.pop_all()
         targets = (*tenants.target, *far.target)
         shop.ok("upgrade", "one", *targets)
-        far[0].sql("INSERT INTO t VALUES (3)")
+        far[0].sql("INSERT INTO t VALUES (8)")
         run = spawn(*LIFEKIT, "upgrade", "--keep-going", *targets)
         far[0].running("%SLEEP%")
+        wait_for(lambda: far[1].revision() == "two")  # or it would be in doubt too
         second.process().kill()
         status, out, _ = finish(run)
         assert (status, tenants.revisions()) == (2, ["two"] * 5)

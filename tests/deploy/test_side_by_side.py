@@ -69,7 +69,7 @@ def test_they_keep_their_grants_and_a_caller_comes_after_them(project, private):
     with received(private) as statements:
         project.ok("upgrade", on=private)
     created = [each for each in statements if each.startswith("CREATE") and "lk_" not in each]
-    helper, caller = (next(c for c in created if n in c) for n in ("`p59`", "CALL p59()"))
+    helper, caller = ([c for c in created if n in c][-1] for n in ("`p59`", "CALL p59()"))
     assert created.index(helper) < created.index(caller)
     assert private.is_mariadb or caller == created[-1]  # MariaDB has no swaps to share out
     assert sorted(private.sql(f"SHOW GRANTS FOR {user}")) == grants

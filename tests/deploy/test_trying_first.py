@@ -276,3 +276,12 @@ def test_a_statement_that_needs_its_files_setting_is_not_refused(project, mariad
         project.steps("r1", before=step)
         project.ok("upgrade", on=shop)
         assert shop.sql("SELECT c FROM h") == []
+
+
+def test_ctrl_c_ends_a_trial_and_leaves_no_copy(project, shop):
+    project.steps("r2", before="".join(f"ALTER TABLE leases ADD c{n} INT;" for n in range(150)))
+    process = spawn(*LIFEKIT, "upgrade", "--url", shop, cwd=project.path)
+    wait_for(lambda: shop.sql("SHOW TABLES LIKE 'lk\\_try%'"))
+    process.send_signal(signal.SIGINT)
+    assert finish(process)[0] == 130
+    assert not shop.sql("SHOW TABLES LIKE 'lk\\_try%'")
