@@ -7,7 +7,7 @@ import pytest
 
 from lifekit import errors
 from lifekit.cli import lifekit as group
-from lifekit.testing.judging import complaint
+from lifekit.testing.judging import judge
 from lifekit.testing.notation import read_script
 from tests.support import servers
 from tests.support.sandbox import ROOT
@@ -36,7 +36,7 @@ def test_the_examples_run_in_order(page, private, lifekit, monkeypatch, tmp_path
                 each for part in read_script(code, page.name) for each in part.statements
             ):
                 statement.gives = statement.gives or []  # the whole output has to be shown
-                assert complaint(client.connection, statement) is None, statement
+                assert judge(client.connection, statement).complaint is None, statement
         else:
             for line in code.splitlines():
                 program, *arguments = shlex.split(line, comments=True)

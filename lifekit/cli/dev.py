@@ -1,7 +1,6 @@
 """`lifekit dev`, `test` and `uses`, which deploy the working files to a throwaway database."""
 
 import os
-import shlex
 import sys
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
@@ -11,27 +10,32 @@ from typing import Any
 
 import click
 
-from lifekit.cli.lint import print_findings, status_of
+from lifekit.cli.dev_output import DevOutput, JsonOutput
+from lifekit.cli.lint import status_of
 from lifekit.cli.options import json_option, server_option, x_option
 from lifekit.cli.output import EXIT_ERROR, counted, data, data_as_json, note
-from lifekit.db import target
 from lifekit.deploy.bridge.reporting import show_progress
 from lifekit.deploy.defaults import at_folder
 from lifekit.deploy.project import Project
 from lifekit.errors import LifekitError
 from lifekit.lint import uses as searching
-from lifekit.text import some
+from lifekit.lint.report import Report
 from lifekit.workspace import benches
 from lifekit.workspace import dev as developing
 from lifekit.workspace.building import settings_for
+from lifekit.workspace.syncing import Synced
+from lifekit.workspace.working_files import FileError
 
 
 @click.command()
 @click.option("--watch", is_flag=True, help="Go on, and do it on each save.")
 @click.option("--reset", is_flag=True, help="Build the database anew, without its rows.")
+@json_option
 @x_option
 @server_option
-def dev(watch: bool, reset: bool, x_arguments: tuple[str, ...], url: str | None) -> None:
+def dev(
+    watch: bool, reset: bool, as_json: bool, x_arguments: tuple[str, ...], url: str | None
+) -> None:
     """Put the working files on a development database, lint them, and print its URL.
 
     With --url, that is the database which the URL names. It must not exist, the first time.
@@ -41,11 +45,12 @@ def dev(watch: bool, reset: bool, x_arguments: tuple[str, ...], url: str | None)
     with ExitStack() as stack:
         bench: benches.Bench | None = stack.enter_context(open_bench(project, reset=reset))
         assert bench
+        output = JsonOutput(is_one_line=watch) if as_json else DevOutput()
         if not watch:
-            status = _deploy_and_lint(bench, is_first=True)
-            _print_url(bench)
+            status = _deploy_and_lint(bench, output, is_first=True)
+            output.show_url(bench)
             raise click.exceptions.Exit(status)
-        _print_url(bench)
+        output.show_url(bench)
         note("Watching for saves, until Ctrl-C.")
         with suppress(KeyboardInterrupt):
             for number, needs_rebuild in enumerate(developing.saves(project)):
@@ -55,56 +60,44 @@ def dev(watch: bool, reset: bool, x_arguments: tuple[str, ...], url: str | None)
                         stack.close()
                         bench = stack.enter_context(open_bench(_project()))
                     assert bench
-                    _deploy_and_lint(bench, is_first=is_new or not number)
+                    _deploy_and_lint(bench, output, is_first=is_new or not number)
                 except (LifekitError, OSError) as error:
-                    note(f"Error: {error}")
+                    output.show(None, Synced(errors=[FileError(str(error))]), Report())
                     bench = None
                 sys.stdout.flush()
 
 
-def _deploy_and_lint(bench: benches.Bench, *, is_first: bool) -> int:
+def _deploy_and_lint(bench: benches.Bench, output: DevOutput, *, is_first: bool) -> int:
     """Deploy the changed files, lint them, and return the exit status."""
     synced = bench.syncer.sync()
-    for verb, listed in (("Deployed", synced.deployed), ("Dropped", synced.dropped)):
-        if listed:
-            note(f"{verb} the {some(list(map(str, listed)), 5)}.")
-    for error in synced.errors:
-        note(f"Error: {error}")
-    report = developing.lint_after(synced, bench.syncer, is_first=is_first)
-    if report.objects:
-        print_findings(report, say=note)
+    report = developing.lint_after(synced, bench.syncer, is_first=is_first, also=output.flagged)
+    output.show(bench, synced, report)
     return EXIT_ERROR if synced.errors else status_of(report)
-
-
-def _print_url(bench: benches.Bench) -> None:
-    if bench.database.is_confined:
-        file = shlex.quote(f"--defaults-file={bench.url.query['option_files']}")
-        note(f"Any SQL client finds the password in that option file: mysql {file}")
-    data(target.describe(bench.url))
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("arguments", metavar="[PYTEST_ARGUMENTS]", nargs=-1, type=click.UNPROCESSED)
 @click.option("--coverage", is_flag=True, help="Report the statements and branches reached.")
 @click.option("--lcov", metavar="FILE", help="Write them for editors and CI.")
+@click.option(
+    "--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if fewer were."
+)
+@click.option("--trace-sql", is_flag=True, help="Show the lines that a failing or picked test ran.")
+@click.option("--profile", is_flag=True, help="Rank the routines' statements by their own time.")
 @click.option("--time-limit", type=click.IntRange(1), metavar="SECONDS", help="For each test: 120.")
 @server_option
-def test(
-    arguments: tuple[str, ...],
-    coverage: bool,
-    lcov: str | None,
-    time_limit: int | None,
-    url: str | None,
-) -> None:
+def test(arguments: tuple[str, ...], **options: Any) -> None:
     """Run tests/**/test_*.sql and any Python tests on the working files, with pytest.
 
     Exits 0 if all pass, 1 if one fails, and 2 if they could not run.
     """
     from lifekit.testing.command import run_pytest  # loaded late: pytest is slow to start
 
-    ours = [f"--lifekit-url={url}"] * bool(url) + ["--lifekit-coverage"] * coverage
-    ours += [f"--lifekit-lcov={lcov}"] * bool(lcov)
-    ours += [f"--lifekit-time-limit={time_limit}"] * bool(time_limit)
+    ours = [
+        f"--lifekit-{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, value in options.items()
+        if value is not None and value is not False
+    ]
     raise click.exceptions.Exit(run_pytest(_project().root, [*ours, *arguments]))
 
 
@@ -123,7 +116,7 @@ def uses(name: str, as_json: bool, url: str | None) -> None:
             _as_json(each, "kind", "name", "file", "line", "message") for each in answer.unseen
         ]
         hits = list(map(_as_json, answer.hits))
-        data_as_json({"uses": hits, "unseen": unseen + [{"message": each} for each in broken]})
+        data_as_json({"uses": hits, "unseen": unseen + [{"message": str(each)} for each in broken]})
         return
     for hit in answer.hits:
         what = f" {', which uses '.join(hit.through)}" if hit.through else f" {name}"

@@ -1,5 +1,7 @@
 """A stored program or view, parsed once for lint, `uses` and coverage."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -17,7 +19,7 @@ from lifekit.sql.blocks import (
 )
 from lifekit.sql.calls import Parameter, signature_of
 from lifekit.sql.definition import Definition, Kind
-from lifekit.sql.lexer import has_ansi_quotes, scan, value_of
+from lifekit.sql.lexer import Token, has_ansi_quotes, scan, value_of
 from lifekit.sql.nesting import outermost
 from lifekit.sql.set_list import Assignment, set_list
 
@@ -73,6 +75,9 @@ class Program:
 
     def line(self, position: int) -> int:
         return line_of(self.definition, position)
+
+    def token_before(self, token: Token) -> Token:
+        return self.tokens[bisect_left(self.tokens, token.start(), key=re.Match.start) - 1]
 
     def string(self, fragment: Fragment) -> str | None:
         """A fragment's value, if it is nothing but string literals."""

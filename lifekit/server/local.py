@@ -19,6 +19,11 @@ from lifekit.server import binaries, datadir
 
 _TIMEOUT_SECONDS = 120
 _PORT_ATTEMPTS = 3
+_FOR_PROFILES = (  # `lifekit test --profile` needs these, and a running server cannot change them
+    "--loose-performance-schema=ON",
+    "--loose-performance-schema-events-statements-history-long-size=20000",
+    "--loose-performance-schema-max-statement-stack=32",
+)
 
 
 def free_port(preferred: int = 0) -> int:
@@ -94,6 +99,7 @@ class LocalServer(LocalHome):
             "--socket=mysqld.sock",  # relative, since a socket's path is limited to 100 bytes or so
             "--pid-file=mysqld.pid",
             "--loose-mysqlx=OFF",
+            *_FOR_PROFILES,
             *datadir.account_options(),
             *self._options,
         ]

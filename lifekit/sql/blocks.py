@@ -71,6 +71,8 @@ class Node:
     closer: Token | None = None  # its END
     variables: list[Token] = field(default_factory=list)  # those that it declares
     exits: bool = False  # a handler that leaves its block
+    conditions: frozenset[str] = frozenset()  # those that a handler takes
+    scope: Scope = field(default_factory=Scope)  # what is declared before it
 
 
 def parse(tokens: list[Token], scope: Scope) -> list[Node]:
@@ -127,7 +129,7 @@ class _Walker:
         nodes = []
         while self.peek() not in _CLOSERS or self.peek(1) == ":":
             if self.peek() == DECLARE:
-                nodes.append(node := self._open(DECLARE))
+                nodes.append(node := self._open(DECLARE, scope))
                 scope = self._declaration(node, scope)
                 node.last = self._tokens[self._at - 1]
             else:
@@ -135,13 +137,13 @@ class _Walker:
             self._accept(";")
         return nodes
 
-    def _open(self, kind: str) -> Node:
+    def _open(self, kind: str, scope: Scope) -> Node:
         if not self.peek():
             raise ValueError("a statement is missing")
-        return Node(kind, self._tokens[self._at], self._tokens[self._at])
+        return Node(kind, self._tokens[self._at], self._tokens[self._at], scope=scope)
 
     def statement(self, scope: Scope) -> Node:
-        node = self._open(STATEMENT)
+        node = self._open(STATEMENT, scope)
         if self.peek(1) == ":" and self.peek(2) != "=":
             node.label = self._name()
             self._at += 1
@@ -203,6 +205,7 @@ class _Walker:
             errors = {self._condition(scope)}
             while self._accept(","):
                 errors.add(self._condition(scope))
+            node.conditions = frozenset(errors)
             node.arms.append([self.statement(scope)])
             return replace(scope, expected_errors=scope.expected_errors | errors)
         start, names = self._at, [self._name()]

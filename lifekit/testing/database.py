@@ -1,7 +1,7 @@
 """Give each test a connection to its project's test database, and restore that afterwards."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -23,14 +23,18 @@ from lifekit.sql.definition import Kind
 from lifekit.sql.lexer import quote
 from lifekit.sql.schemas import mapped
 from lifekit.testing.coverage import Point
-from lifekit.testing.judging import complaint
+from lifekit.testing.explaining import Explainer, within_reach
+from lifekit.testing.judging import Judgement, judge
+from lifekit.testing.listening import listening
 from lifekit.testing.notation import Statement
 from lifekit.testing.probes import Probes
+from lifekit.testing.profile import Profile, Tally
 from lifekit.testing.restoring import ChangeLevel, Restorer
+from lifekit.testing.statement_events import EventReader, prepare
 from lifekit.testing.watchdog import Watchdog
 from lifekit.workspace.benches import Bench, for_tests
 from lifekit.workspace.building import MARKER
-from lifekit.workspace.throwaway import Throwaway
+from lifekit.workspace.throwaway import Throwaway, on_server
 
 _DDL_COUNTS = "SHOW SESSION STATUS WHERE Value > 0 AND Variable_name REGEXP %s"
 _DDL = "^Com_(create|alter|drop|rename)_"
@@ -46,9 +50,10 @@ class TestDatabase:
     url: URL  # for SQLAlchemy or `Board`; printing it hides the password
     _database: Throwaway = field(repr=False)
     watchdog: Watchdog = field(repr=False)
+    statements: set[str] = field(repr=False)  # all that the test has sent
 
-    def complaint(self, statement: Statement) -> str | None:
-        """Run a test's statement, and return why it fails the test, or None if it passes.
+    def judge(self, statement: Statement) -> Judgement:
+        """Run a test's statement, and compare it with its markers.
 
         Other databases that it names are mapped to their stand-ins.
         """
@@ -58,9 +63,9 @@ class TestDatabase:
             if self._database.deputy(self._ask, text):
                 text = drop(Kind.PROCEDURE, TRIAL)  # so that the session counts a change of objects
         except LifekitError as error:
-            return str(error)
-        said = complaint(self.connection, replace(statement, text=text))
-        return self.watchdog.verdict() or said
+            return Judgement(str(error))
+        judged = judge(self.connection, replace(statement, text=text))
+        return Judgement(said, judged.results) if (said := self.watchdog.verdict()) else judged
 
     def _ask(self, query: str) -> list[Row]:
         with self.connection.cursor() as cursor:
@@ -71,8 +76,10 @@ class TestDatabase:
 class Databases:
     """The test database of each project, created when its first test runs."""
 
-    def __init__(self, server: str | URL | None, *, has_probes: bool) -> None:
-        self._server, self._has_probes, self._stack = server, has_probes, ExitStack()
+    def __init__(self, server: str | URL | None, *, covers: bool, profiles: bool) -> None:
+        self._server, self._stack = server, ExitStack()
+        self._has_probes, self._profiles = covers or profiles, profiles
+        self.profile = Profile()  # complete once these are closed
         self._by_root: dict[Path, ProjectDatabase] = {}
 
     def __enter__(self) -> Self:
@@ -89,17 +96,38 @@ class Databases:
     def of(self, root: Path) -> "ProjectDatabase":
         if root not in self._by_root:
             bench = self._stack.enter_context(for_tests(at_folder(root), self._server))
-            probes = Probes(bench.syncer.program_of)
+            probes = Probes(bench.syncer.program_of, for_profile=self._profiles)
             if errors := bench.syncer.sync(probes.put_into if self._has_probes else None).errors:
-                raise DeployError("\n".join(errors))
-            self._by_root[root] = ProjectDatabase(bench, probes, self._stack)
+                raise DeployError("\n".join(map(str, errors)))
+            profiling = self._profiling(bench, probes) if self._profiles else nullcontext()
+            events = self._stack.enter_context(profiling)
+            self._by_root[root] = ProjectDatabase(bench, probes, events, self._stack)
         return self._by_root[root]
+
+    @contextmanager
+    def _profiling(self, bench: Bench, probes: Probes) -> Iterator[EventReader]:
+        database, catalog = bench.database, bench.syncer.catalog
+        tally = Tally(probes.by_number, is_mariadb=catalog.is_mariadb)
+        with on_server(database.owner) as session:
+            prepare(session, is_local=self._server is None)
+            user = catalog.session.value("SELECT USER()").rpartition("@")[0]
+            reader = EventReader(session, database.name, user, tally.take)
+            reader.start()
+            try:
+                yield reader
+            finally:
+                reader.stop()
+        tally.profile.events = reader.total
+        self.profile.add(tally.profile.as_plain_data())
 
 
 class ProjectDatabase:
     """One project's test database, which its tests use one after another."""
 
-    def __init__(self, bench: Bench, probes: Probes, stack: ExitStack) -> None:
+    def __init__(
+        self, bench: Bench, probes: Probes, events: EventReader | None, stack: ExitStack
+    ) -> None:
+        self._events = events
         self._bench, self._database, self.probes = bench, bench.database, probes
         ours = {*bench.database.project.bookkeeping, MARKER}
         self._catalogs = [bench.syncer.catalog]
@@ -115,21 +143,42 @@ class ProjectDatabase:
         stack.callback(lambda: bench.set_in_use(not self._is_restored))
         stack.callback(self._disconnect)
 
+    def explainer_for(self, statements: Collection[str], *, traces: bool) -> Explainer | None:
+        """An Explainer for a test that has sent these, or None if they can run no program."""
+        reached = within_reach(self._restorers[0].objects.values(), statements)
+        programs = {k: each for k, each in self._bench.syncer.programs().items() if k in reached}
+        return Explainer(programs, statements, traces=traces) if programs or traces else None
+
     @contextmanager
-    def for_one_test(self, seconds: int, *, is_for_sql: bool) -> Iterator[TestDatabase]:
+    def for_one_test(
+        self, seconds: int, explainer: Explainer | None, *, is_for_sql: bool
+    ) -> Iterator[TestDatabase]:
         if not self._is_restored:
             self._restore(ChangeLevel.OBJECTS)
-        if not self._connection:
-            arguments = target.connect_arguments(self._database.url) | {"autocommit": True}
-            self._connection = driver.connect(arguments)
+        arguments = target.connect_arguments(self._database.url) | {"autocommit": True}
+        self._connection = self._connection or driver.connect(arguments)
         self._connection.cmd_query(f"USE {quote(self._database.name)}")
-        self._is_restored, level = False, ChangeLevel.OBJECTS
-        with Watchdog(seconds, partial(self._end_other_connections, only_busy=True)) as watchdog:
-            yield TestDatabase(self._connection, self._database.url, self._database, watchdog)
+        self._is_restored, level, statements = False, ChangeLevel.OBJECTS, set[str]()
+
+        def note(connection: Any, text: str | None) -> None:
+            if connection.user != self._connection.user:
+                return
+            statements.add(text or "")
+            if explainer:
+                explainer.before_sending(connection, text)
+
+        end_statements = partial(self._end_other_connections, only_busy=True)
+        with (
+            self._with_tracers(explainer) if explainer else nullcontext(),
+            Watchdog(seconds, end_statements) as watchdog,
+            listening(note),
+        ):
+            url = self._database.url
+            yield TestDatabase(self._connection, url, self._database, watchdog, statements)
         try:
             self._connection.consume_results()
             self.probes.read(self._connection)
-            level = self._change_level() if is_for_sql else level
+            level = self._change_level() if is_for_sql and not explainer else level
             self._connection.cmd_reset_connection()
         except DriverError:
             self._disconnect()
@@ -137,6 +186,16 @@ class ProjectDatabase:
         if level is ChangeLevel.OBJECTS:
             self._disconnect()
         self._restore(level)
+
+    @contextmanager
+    def _with_tracers(self, explainer: Explainer) -> Iterator[None]:
+        """Put the tracers in. A profile leaves out what runs meanwhile."""
+        self._restorers[0].replace_texts(explainer.texts)
+        with ExitStack() as stack:
+            if self._events:
+                self._events.stop()
+                stack.callback(self._events.start)
+            yield
 
     def _change_level(self) -> ChangeLevel:
         """What the test may have changed, by the session's counts of DDL since its last reset."""

@@ -1,92 +1,99 @@
-"""Run a test's statements, and compare what they give with what is written."""
+"""Run a test's statement, and compare what it gives with what its markers say."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from difflib import unified_diff
 from itertools import chain, islice, repeat, zip_longest
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from mysql.connector import Error as DriverError
+from mysql.connector import FieldType
 
 from lifekit.db.cursors import each_result, without_ping
 from lifekit.testing.notation import ResultSet, Statement
+from lifekit.testing.values import Row, as_text, is_ambiguous, spelled, word_counts
 
-Row: TypeAlias = tuple[str | None, ...]
-OPEN_TRANSACTION = (
-    "a routine has left its transaction open, so its work is not committed. End it in the "
-    "routine. If its caller is to do that, add COMMIT or ROLLBACK to the test."
-)
-_VALUE = re.compile(r"'(?:[^']|'')*+'(?!\S)|\S++")
 _CODE = re.compile(r"(?=\D*\d)[0-9A-Z]{4,5}\b")
-_ESCAPES = str.maketrans({"'": "''", "\\": "\\\\", "\n": "\\n", "\t": "\\t"})
-_MOST_SHOWN = 60
-_BEGINS = re.compile(r"(?i)START\s++TRANSACTION|BEGIN(\s++WORK)?$")
-_GOES_ON = re.compile(r"(?is)SET\b.*\bautocommit\b|(COMMIT|ROLLBACK)\b.*\bAND\s++CHAIN|XA\s")
-_CALLS = re.compile(r"(?i)(CALL|EXECUTE)\s")
+_MOST_SHOWN, _MOST_ROWS_LISTED = 60, 20
+_TEXT_TYPES = {*FieldType.get_string_types(), *FieldType.get_binary_types()}
 _REFUSING_CLASSES = ("01", "02", "22", "23", "40", "44", "45")
 _REFUSALS = (1205, 1366, 1369, 1526, 1643, 1644, 3572, 3819)
 _AMBIGUOUS_NAME, _SERVERS_NUMBERS = 1052, range(1000, 7000)
 
 
-def complaint(connection: Any, statement: Statement) -> str | None:
-    """Run a statement, and return how it departs from its markers, or None if it does not."""
-    results: list[list[Row]] = []
+class Result(NamedTuple):
+    """A result set, as the server spells its values."""
+
+    columns: list[str]
+    is_text: list[bool]  # of each column
+    rows: list[Row]
+
+    def with_only(self, columns: list[str]) -> "Result":
+        picked = list(map(self.columns.index, columns))
+        rows: list[Row] = [[row[at] for at in picked] for row in self.rows]
+        return Result(columns, [self.is_text[at] for at in picked], rows)
+
+    def listing(self) -> list[str]:
+        lines = [f"  columns: {spelled(self.columns)}"]
+        lines += [f"  > {spelled(row)}" for row in self.rows[:_MOST_ROWS_LISTED]]
+        more = len(self.rows) - _MOST_ROWS_LISTED
+        return lines + [f"  ... {more:,} more"] * (more > 0) + ["  no rows"] * (not self.rows)
+
+
+@dataclass
+class Judgement:
+    complaint: str | None = None  # how the statement departs from its markers
+    results: list[Result] = field(default_factory=list)
+    error: DriverError | None = None  # one that was not expected
+
+
+def judge(connection: Any, statement: Statement) -> Judgement:
+    """Run a statement, and compare it with its markers."""
+    results: list[Result] = []
     try:
         results.extend(_results(connection, statement.text))
     except DriverError as error:
-        got = f"{error.errno} ({error.sqlstate}) {error.msg}"
-        if statement.fails is None:
-            return f"It failed: {got}"
-        if not _is_expected(error, statement.fails):
-            return f"--- expected\n+++ got\n- fails: {statement.fails}\n+ fails: {got}"
-        if _is_broken_code(error) and not statement.fails.startswith(str(error.errno)):
-            return (
-                f"It failed: {got}\nThat error means that the code is broken. If you do expect it, "
-                f"ask for it by number: -- fails: {error.errno}"
-            )
+        if said := _of_error(error, statement.fails):
+            return Judgement(said, results, error)
     else:
         if statement.fails is not None:
-            return f"It succeeded, and was to fail with {statement.fails}."
-    if statement.gives is None:
-        return None
-    pairs = list(zip_longest(statement.gives, results))
-    expected = [line for written, _ in pairs if written for line in _listed(written.rows)]
-    got_lines = [
-        line for written, rows in pairs if rows for line in _listed(_as_lines(written, rows))
-    ]
-    if got_lines == expected:
-        return None
-    lines = unified_diff(expected, got_lines, "expected", "got", lineterm="")
-    return "\n".join(islice((line for line in lines if not line.startswith("@@")), _MOST_SHOWN))
+            return Judgement(f"It succeeded, and was to fail with {statement.fails}.", results)
+    said = None if statement.gives is None else _of_results(statement.gives, results)
+    if statement.warns is not None:
+        said = said or _of_warnings(connection, statement.warns)
+    return Judgement(said, results)
 
 
-def _listed(rows: list[str]) -> list[str]:
-    return [" gives:", *(f" > {row}" for row in rows)]
-
-
-def _results(connection: Any, statement: str) -> Iterator[list[Row]]:
-    """Each result set that has rows, as the server spells the values."""
+def _results(connection: Any, statement: str) -> Iterator[Result]:
     with without_ping(connection), connection.cursor(raw=True) as cursor:
         cursor.execute(statement.encode())
-        for rows in filter(None, each_result(cursor)):
-            yield [tuple(map(_text, row)) for row in rows]
+        for rows in each_result(cursor):
+            if columns := cursor.description:
+                is_text = [column[1] in _TEXT_TYPES for column in columns]
+                texts: list[Row] = [tuple(map(as_text, row)) for row in rows]
+                yield Result([column[0] for column in columns], is_text, texts)
 
 
-def _text(value: bytes | None) -> str | None:
-    if value is None:
-        return None
-    with suppress(UnicodeError):
-        if not re.search(rb"[\0-\x08\x0b-\x1f\x7f]", value):
-            return value.decode()
-    return f"0x{value.hex().upper()}"
+def _of_error(error: DriverError, fails: str | None) -> str | None:
+    got = f"{error.errno} ({error.sqlstate}) {error.msg}"
+    if fails is None:
+        return f"It failed: {got}"
+    if not _is_expected(fails, (str(error.errno), error.sqlstate), error.msg or ""):
+        return f"--- expected\n+++ got\n- fails: {fails}\n+ fails: {got}"
+    if _is_broken_code(error) and not fails.startswith(str(error.errno)):
+        return (
+            f"It failed: {got}\nThat error means that the code is broken. If you do expect it, "
+            f"ask for it by number: -- fails: {error.errno}"
+        )
+    return None
 
 
-def _is_expected(error: DriverError, fails: str) -> bool:
-    code = found[0] if (found := _CODE.match(fails)) else ""
-    words = fails[len(code) :].lstrip(" :")
+def _is_expected(written: str, codes: tuple[str | None, ...], message: str) -> bool:
+    code = found[0] if (found := _CODE.match(written)) else ""
+    words = written[len(code) :].lstrip(" :")
     words = words[1:-1] if len(words) > 2 and words[0] == words[-1] in "'\"" else words
-    return code in ("", str(error.errno), error.sqlstate) and words in (error.msg or "")
+    return code in ("", *codes) and words in message
 
 
 def _is_broken_code(error: DriverError) -> bool:
@@ -95,64 +102,81 @@ def _is_broken_code(error: DriverError) -> bool:
     return error.errno == _AMBIGUOUS_NAME or (error.errno in _SERVERS_NUMBERS and not is_refusal)
 
 
+def _of_warnings(connection: Any, expected: list[str]) -> str | None:
+    (shown,) = _results(connection, "SHOW WARNINGS")
+    missing = [
+        each
+        for each in expected
+        if not any(_is_expected(each, (code,), message or "") for _, code, message in shown.rows)
+    ]
+    got = [f"{code} {message}" for level, code, message in shown.rows if level == "Warning"]
+    if not (missing if expected else got):
+        return None
+    lines = [f"- warns: {each}" for each in missing] or ["- warns nothing"]
+    lines += [f"+ warns: {each}" for each in got[:_MOST_ROWS_LISTED]] or ["+ warns nothing"]
+    return "\n".join(["--- expected", "+++ got", *lines])
+
+
+def _of_results(expected: list[ResultSet], results: list[Result]) -> str | None:
+    if all(each.rows for each in expected):  # empty result sets count only if one is expected
+        results = [each for each in results if each.rows]
+    lines: list[str] = []
+    pairs = list(zip_longest(expected, results))
+    for number, (written, result) in enumerate(pairs, 1):
+        if written and result and written.columns:
+            if said := _of_columns(written.columns, result.columns):
+                return said
+            result = result.with_only(written.columns)
+        ours = _listed(written.rows) if written else []
+        theirs = _listed(_as_lines(written, result.rows)) if result else []
+        if ours != theirs:
+            title = f"result {number}, " * (len(pairs) > 1)
+            lines.append(
+                f"  {title}columns: {spelled(result.columns)}" if result else f"  {title}missing"
+            )
+            difference = islice(unified_diff(ours, theirs, lineterm=""), 2, _MOST_SHOWN)
+            lines += (line for line in difference if not line.startswith("@@"))
+        elif said := _of_quotes(written, result):
+            return said
+    return "\n".join(["--- expected", "+++ got", *lines[:_MOST_SHOWN]]) if lines else None
+
+
+def _of_columns(wanted: list[str], columns: list[str]) -> str | None:
+    for name in wanted:
+        if (count := columns.count(name)) != 1:
+            how_many = f"{count} columns" if count else "no column"
+            return f"The result has {how_many} named {name}. Its columns are: {spelled(columns)}"
+    return None
+
+
+def _of_quotes(written: ResultSet, result: Result) -> str | None:
+    """Refuse a row that matches, but would also match with its words in other columns."""
+    for line, row in _paired(written, result.rows):
+        if line and is_ambiguous(word_counts(line, row) or [], result.is_text):
+            return (
+                "This row does not show where one column ends and the next begins. Put text with "
+                f"spaces in quotes. If these are the right values, write:\n-- > {spelled(row)}"
+            )
+    return None
+
+
+def _listed(rows: list[str]) -> list[str]:
+    return [" gives:", *(f" > {row}" for row in rows)] if rows else [" gives no rows"]
+
+
 def _as_lines(written: ResultSet | None, rows: list[Row]) -> list[str]:
     """The rows as lines. One that matches is spelled as in the test, so only differences show."""
-    lines = written.rows if written else []
-    if written and written.is_in_any_order:
-        left, matched = list(rows), []
-        for line in lines:
-            if (row := next((each for each in left if _matches(line, each)), None)) is not None:
-                left.remove(row)
-                matched.append(line)
-        return matched + list(map(_spelled, left))
-    pairs = zip(rows, chain(lines, repeat("")), strict=False)
-    return [line if _matches(line, row) else _spelled(row) for row, line in pairs]
+    return [line or spelled(row) for line, row in _paired(written or ResultSet(), rows)]
 
 
-def _matches(line: str, row: Sequence[str | None]) -> bool:
-    values = _VALUE.findall(line)
-    for cell in row:
-        bare = ["NULL"] if cell is None else [] if cell == "NULL" else _VALUE.findall(cell)
-        if cell is not None and values[:1] == [_quoted(cell)]:
-            del values[0]
-        elif bare and values[: len(bare)] == bare:
-            del values[: len(bare)]
-        else:
-            return False
-    return not values
-
-
-def _spelled(row: Sequence[str | None]) -> str:
-    def spell(cell: str) -> str:
-        return cell if re.fullmatch(r"[^\s']\S*", cell) and cell != "NULL" else _quoted(cell)
-
-    return " ".join("NULL" if cell is None else spell(cell) for cell in row)
-
-
-def _quoted(cell: str) -> str:
-    return f"'{cell.translate(_ESCAPES)}'"
-
-
-def leaves_a_transaction(connection: Any, statements: Sequence[Statement]) -> bool:
-    """Whether a transaction is open that a routine began, and not the test itself."""
-    with connection.cursor() as cursor:
-        cursor.execute("SHOW SESSION STATUS LIKE 'Com_begin'")
-        ((_, begun),) = cursor.fetchall()
-    if not connection.in_transaction:
-        return False
-    own = [at for at, each in enumerate(statements) if _BEGINS.match(each.text)]
-    if any(_GOES_ON.match(each.text) for each in statements):
-        return False
-    calls = (_CALLS.match(each.text) for each in statements[max(own, default=0) :])
-    return not own or (int(begun) > len(own) and any(calls))
-
-
-def is_open_after_a_call(connection: Any) -> bool:
-    """Whether a Python test, whose statements are unknown, has a transaction open after a CALL."""
-    with suppress(DriverError):  # it may have closed the connection
-        connection.consume_results()
-        with connection.cursor() as cursor:
-            cursor.execute("SHOW SESSION STATUS LIKE 'Com_call_procedure'")
-            ((_, calls),) = cursor.fetchall()
-        return bool(int(calls) and connection.in_transaction and connection.autocommit)
-    return False
+def _paired(written: ResultSet, rows: list[Row]) -> list[tuple[str | None, Row]]:
+    """Each row with the written line that matches it, if there is one."""
+    if not written.is_in_any_order:
+        pairs = zip(chain(written.rows, repeat("")), rows, strict=False)
+        return [(line if word_counts(line, row) else None, row) for line, row in pairs]
+    left, matched = list(rows), list[tuple[str | None, Row]]()
+    for line in written.rows:
+        if (row := next((each for each in left if word_counts(line, each)), None)) is not None:
+            left.remove(row)
+            matched.append((line, row))
+    return matched + [(None, row) for row in left]

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Set
+from collections.abc import Collection, Mapping, Set
+from dataclasses import replace
 from enum import IntEnum
 
 from lifekit.deploy.database.catalog import Catalog
@@ -58,9 +59,9 @@ class Restorer:
         self._versioned = {name for name, shape in self._shapes.items() if _VERSIONED.search(shape)}
         self._digests = self._read_digests(set(self._shapes))
         self._counters, self._options = self._read_counters(), self._read_options()
-        self._objects = self._read_objects()
+        self.objects = self._read_objects()
         self._refills = self._copy_rows()
-        views = (each for each in self._objects.values() if each.kind is Kind.VIEW)
+        views = (each for each in self.objects.values() if each.kind is Kind.VIEW)
         self._under_views = {name for view in views for name in view.uses[0]}
 
     def restore(self, level: ChangeLevel) -> None:
@@ -77,7 +78,13 @@ class Restorer:
                 self._run(f"ALTER TABLE {quote(name)} AUTO_INCREMENT = {wanted:d}")
         self._catalog.sender.enter()
         if level >= ChangeLevel.OBJECTS or remade:
-            self._restore_objects()
+            self._make_objects(self.objects)
+
+    def replace_texts(self, texts: Mapping[Key, str]) -> None:
+        """Give programs another `rest`, until the objects are restored."""
+        self._make_objects(
+            {k: replace(each, rest=texts.get(k, each.rest)) for k, each in self.objects.items()}
+        )
 
     def _altered_tables(self) -> set[str]:
         """Drop the tables that are new, and return those that were altered or dropped."""
@@ -93,7 +100,7 @@ class Restorer:
 
     def _restore_rows(self, table: str, *, is_altered: bool) -> None:
         """Refill a table without firing a trigger. DELETE is the quickest way, where it is safe."""
-        triggers = [each for each in self._objects.values() if _is_on(each, table)]
+        triggers = [each for each in self.objects.values() if _is_on(each, table)]
         refill = self._refills.get(table)
         is_plain = self._types[table] != "SEQUENCE" and table not in self._versioned
         # To ALTER a counter, MySQL goes through each view of the table. TRUNCATE resets it at once.
@@ -114,18 +121,18 @@ class Restorer:
             self._run(refill)
         self._create(triggers)
 
-    def _restore_objects(self) -> None:
+    def _make_objects(self, objects: Mapping[Key, Definition]) -> None:
         now = self._read_objects()
-        odd = {key for key in {*now, *self._objects} if now.get(key) != self._objects.get(key)}
+        odd = {key for key in {*now, *objects} if now.get(key) != objects.get(key)}
         # Triggers with the same texts may still fire in another order.
-        found, wanted = ([key for key in each if key not in odd] for each in (now, self._objects))
+        found, wanted = ([key for key in each if key not in odd] for each in (now, objects))
         odd |= {key for key, other in zip(found, wanted, strict=True) if key != other}
-        either = (now.get(key) or self._objects[key] for key in odd if key[0] is Kind.TRIGGER)
+        either = (now.get(key) or objects[key] for key in odd if key[0] is Kind.TRIGGER)
         for table in {each.trigger.table for each in either}:  # all anew, to keep their order
-            odd |= {key for key, each in self._objects.items() if _is_on(each, table)}
+            odd |= {key for key, each in objects.items() if _is_on(each, table)}
         for key in odd & now.keys():
             self._run(KINDS[key[0]].drop(now[key].name))
-        self._create(used_first([each for key, each in self._objects.items() if key in odd]))
+        self._create(used_first([each for key, each in objects.items() if key in odd]))
 
     def _create(self, definitions: list[Definition]) -> None:
         for each in (placed(d, None) if d.kind is Kind.TRIGGER else d for d in definitions):

@@ -1,6 +1,6 @@
 """The parts of `lifekit dev` that lint what changed and watch for saves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 
 from lifekit.deploy.config import CONFIG
@@ -12,7 +12,7 @@ from lifekit.sql.ordering import may_use
 from lifekit.workspace.syncing import Synced, Syncer
 
 
-def lint_after(synced: Synced, syncer: Syncer, *, is_first: bool) -> Report:
+def lint_after(synced: Synced, syncer: Syncer, *, is_first: bool, also: Set[Key]) -> Report:
     """Lint the changed objects and their users. Lint all at first, as tables may have changed."""
     programs, history = syncer.programs(), syncer.history
     changed = {each.key for each in (*synced.deployed, *synced.dropped)}
@@ -27,6 +27,7 @@ def lint_after(synced: Synced, syncer: Syncer, *, is_first: bool) -> Report:
         }
         keys |= users
         names = {name for kind, name in users if kind not in (Kind.TRIGGER, Kind.EVENT)}
+    keys |= also & programs.keys()
     report = lint_some(syncer.catalog, programs, sorted(keys)) if keys else Report()
     apply_baseline(report, history.project)
     report.stale = []  # only a full lint can tell which baseline entries are stale

@@ -19,14 +19,14 @@ from lifekit.errors import DeployError
 from lifekit.lint.program import Program, line_of
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.ordering import used_first
-from lifekit.workspace.working_files import WorkingFiles
+from lifekit.workspace.working_files import FileError, WorkingFiles
 
 
 @dataclass
 class Synced:
     deployed: list[Definition] = field(default_factory=list)
     dropped: list[Definition] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
+    errors: list[FileError] = field(default_factory=list)
 
 
 class Syncer:
@@ -111,7 +111,7 @@ class Syncer:
         except DeployError as error:
             self.catalog.sender.enter()
             if len(subjects) == 1:
-                result.errors.append(_blame(subjects[0], error) + self._explain(error))
+                result.errors.append(_blame(subjects[0], error, self._explain(error)))
             else:
                 self._apply(subjects[: len(subjects) // 2], wanted, result)
                 self._apply(subjects[len(subjects) // 2 :], wanted, result)
@@ -120,12 +120,13 @@ class Syncer:
             result.dropped += gone
 
 
-def _blame(definition: Definition, error: DeployError) -> str:
+def _blame(definition: Definition, error: DeployError, advice: str) -> FileError:
     said = server_message(first_cause(error))
     if not definition.place:
-        return f"{definition}: {said}."
+        return FileError(f"{definition}: {said}.{advice}")
     line = definition.place.line
     if syntax := re.search(r"(?s) (near '.*)' at line (\d+)$", said):
         near = syntax[1].partition("\n")[0]
         said, line = f"A syntax error {near}'", line_of(definition, 0) + int(syntax[2]) - 1
-    return f"{os.path.relpath(definition.place.path)}:{line}: {definition}: {said}."
+    file = definition.place.path
+    return FileError(f"{os.path.relpath(file)}:{line}: {definition}: {said}.{advice}", file, line)

@@ -1,6 +1,8 @@
 """Read a project's working files again and again, as they are edited."""
 
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 from lifekit.deploy.revisions.freezing import inheriting
 from lifekit.deploy.revisions.history import RevisionHistory
@@ -9,13 +11,24 @@ from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.sources import definitions_of, scan_folder
 
 
+class FileError(NamedTuple):
+    """Why a file could not be deployed."""
+
+    message: str  # it names the place too
+    file: Path | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class WorkingFiles:
     """It parses a file again only when that has changed."""
 
     def __init__(self, history: RevisionHistory) -> None:
         self._history, self._newest = history, history.paths_at("heads")
         self._parsed: dict[Path, tuple[bytes, list[Definition]]] = {}
-        self.errors: list[str] = []
+        self.errors: list[FileError] = []
 
     def read(self) -> dict[Key, Definition]:
         """But for the grants. A broken file counts as it last was, and is named in `errors`."""
@@ -30,7 +43,8 @@ class WorkingFiles:
                 definitions = list(map(self._as_deployed, definitions_of(data, path)))
                 self._parsed[path] = data, definitions
             except DeployError as error:
-                self.errors.append(str(error))
+                line = re.search(rf"{re.escape(path.name)}, line (\d+)", str(error))
+                self.errors.append(FileError(str(error), path, int(line[1]) if line else 1))
         return definitions
 
     def _as_deployed(self, definition: Definition) -> Definition:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lifekit.errors import InvalidInputError
-from lifekit.testing.judging import complaint
+from lifekit.testing.judging import judge
 from lifekit.testing.notation import Statement, read_script, read_tests
 from tests.support import servers
 from tests.support.sandbox import ROOT, finish, spawn
@@ -70,6 +70,10 @@ def connect(database):
     from lifekit.db import target
     return driver.connect(target.connect_arguments(database.url))
 """
+
+
+def complaint(connection, statement):
+    return judge(connection, statement).complaint
 
 
 def test_it_runs_the_working_files_and_shows_a_difference(shop):
