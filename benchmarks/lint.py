@@ -18,6 +18,7 @@ from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.lint import lint
 from lifekit.deploy.settings import Settings
 from lifekit.errors import LifekitError
+from lifekit.lint.report import Report
 from lifekit.server import LocalServer
 from lifekit.sql.calls import signature_of
 from lifekit.sql.definition import Definition, Kind
@@ -26,6 +27,7 @@ from lifekit.sql.lexer import scan
 _EACH = 4  # of every kind, in each schema
 _HELPERS = """
 CREATE TABLE planted (a INT, b INT);
+CREATE TABLE planted_types (code VARCHAR(9) COLLATE utf8mb4_unicode_ci UNIQUE, rent DECIMAL(9, 2));
 CREATE PROCEDURE planted_out(OUT a INT) SET a = 1;
 CREATE PROCEDURE planted_select() SELECT 1;
 CREATE PROCEDURE planted_commit() COMMIT;
@@ -60,7 +62,16 @@ _ADDITIONS = {
     "a column of INSERT ... SELECT": ("INSERT INTO planted SELECT a, c FROM planted", _ANY),
     "the count of INSERT ... SELECT": ("INSERT INTO planted SELECT a FROM planted", _ANY),
     "the count of SELECT * INTO": ("SELECT * INTO @a FROM planted", _ANY),
+    "a collation clashes": (
+        "DECLARE v CHAR(9) CHARSET utf8mb4; DELETE FROM planted_types WHERE code = v",
+        _ANY,
+    ),
+    "a literal is too long": ("DECLARE v CHAR(1); SET v = 'ab'", _ANY),
+    "digits are lost": ("DECLARE v INT; SELECT rent INTO v FROM planted_types", _ANY),
+    "a number for indexed text": ("DELETE FROM planted_types WHERE code = 1", _ANY),
+    "= NULL": ("DELETE FROM planted WHERE a = NULL", _ANY),
 }
+_TYPED_RULES = ("lossy-assignment", "number-for-text", "null-comparison")
 _ON_MYSQL = {
     "a temporary table is opened twice": (
         "CREATE TEMPORARY TABLE twice (a INT); DO (SELECT 1 FROM twice, twice AS b)",
@@ -89,6 +100,8 @@ def run(server: LocalServer) -> None:
         with session_on(server, name) as session:
             garden = _Garden(Catalog(session), Settings(server.url(name)))
             false += len(garden.faulty())
+            rules = Counter(rule for _, rule in garden.own_warnings.elements())
+            print(f"Warnings about types in {name} as it is: {dict(rules)}")
             for mistake, plant in garden.mistakes():
                 outcomes = garden.trial(plant)
                 planted[mistake] += len(outcomes)
@@ -114,11 +127,16 @@ class _Garden:
     def __init__(self, catalog: Catalog, settings: Settings) -> None:
         self._catalog, self._settings, self._random = catalog, settings, random.Random(1)
         lives = (live for live in catalog.snapshot() if live.kind in _ANY)
+        self.own_warnings = self._typed_warnings(runner.inspect(settings, runner.MIGRATIONS, lint))
         self._programs = [o.definition for o in lives if o.definition and "planted" not in o.name]
 
     def faulty(self) -> set[str]:
         report = runner.inspect(self._settings, runner.MIGRATIONS, lint)
-        return {finding.name for finding in report.findings}
+        new_warnings = self._typed_warnings(report) - self.own_warnings
+        return {finding.name for finding in report.findings} | {name for name, _ in new_warnings}
+
+    def _typed_warnings(self, report: Report) -> Counter[tuple[str, str]]:
+        return Counter((w.name, w.rule) for w in report.warnings if w.rule in _TYPED_RULES)
 
     def mistakes(self) -> Iterator[tuple[str, _Plant]]:
         columns = self._catalog.session.rows(

@@ -7,7 +7,7 @@ from lifekit.lint.program import Program
 from lifekit.lint.verdicts import FAULTS, Verdict
 from lifekit.sql.blocks import Fragment
 
-_BY_THE_MODE = (1055, 1140, 1364, 3065)
+_BY_THE_MODE = (1055, 1140, 1264, 1364, 1406, 3065)
 _LOOKS_FOR_A_NAME = re.compile(r"(?i)information_schema|\w*exist\w*|show|has_\w+")
 
 
@@ -32,6 +32,8 @@ class FalseAlarms:
             return "the program sets its own sql_mode"
         if rule == "reopened-table" and "mariadb" in self._program.definition.rest.lower():
             return "it speaks of MariaDB, which can"
+        if rule == "collation-clash" and not {"CAST", "CONVERT", "@"}.isdisjoint(fragment.words):
+            return "a collation may come from the session"
         if number in (1055, 3065) and _groups_by_a_variable(fragment):
             return "it goes by a variable"
         if rule == "wrong-count" and not fragment.scope.rows.isdisjoint(_whole_names(fragment)):

@@ -9,12 +9,15 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
-from lifekit.lint import flow, pitfalls
+from lifekit.lint import comparisons, flow, pitfalls
 from lifekit.lint.call_graph import CallGraph
 from lifekit.lint.column_uses import Schema
+from lifekit.lint.expression_types import ExpressionTypes
 from lifekit.lint.extra_checks import ExtraChecks
 from lifekit.lint.false_alarms import FalseAlarms, name_in_error
+from lifekit.lint.live_types import LiveTypes
 from lifekit.lint.mock_tables import MockTables
+from lifekit.lint.narrowing import Narrowing
 from lifekit.lint.program import Program
 from lifekit.lint.reading import finding_at, live_programs
 from lifekit.lint.report import Report
@@ -57,7 +60,10 @@ class Linter:
             self._schema.relations,
             self._change_tables if guard.may_create_tables else None,
         )
-        self._resolver = Resolver(catalog, self._mock_tables, guard, ExtraChecks(catalog))
+        self._live_types, checks = LiveTypes(catalog), ExtraChecks(catalog)
+        self._resolver = Resolver(
+            catalog, self._mock_tables, guard, checks, FAULTS, self._live_types
+        )
         self._call_graph = CallGraph(programs, self._schema, cache(self._resolver.is_stored))
         self._read = cache(lambda path: read_text(path).split("\n"))
 
@@ -79,9 +85,10 @@ class Linter:
     def _verdicts(self, program: Program) -> Iterator[Verdict]:
         if program.definition.kind is Kind.VIEW:
             yield from self._of_view(program)
+            yield from self._of_types(program)
             return
         false_alarms = FalseAlarms(program)
-        for verdict in self._of_statements(program):
+        for verdict in (*self._of_statements(program), *self._of_types(program)):
             if reason := false_alarms.reason_to_doubt(verdict):
                 yield Verdict(verdict.fragment, f"{verdict.message}, but {reason}", Doubt.UNCHECKED)
             else:
@@ -100,6 +107,14 @@ class Linter:
                 yield from faults or resolver.verdicts(text, definition)
             else:
                 yield Verdict(fragment, "dynamic SQL", Doubt.UNCHECKED)
+
+    def _of_types(self, program: Program) -> Iterator[Verdict]:
+        known = program, self._programs, self._schema, self._live_types
+        types = {each.position(): ExpressionTypes(each, *known) for each in program.fragments}
+        for fragment in program.fragments:
+            yield from comparisons.verdicts(fragment, types[fragment.position()])
+        narrowing = Narrowing(*known, lambda statement: types[statement.position()])
+        yield from (verdict.unless_expected() for verdict in narrowing.verdicts())
 
     def _of_view(self, view: Program) -> list[Verdict]:
         if not (

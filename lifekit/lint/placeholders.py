@@ -1,5 +1,6 @@
 """Make one statement of a program stand alone, with placeholders for its variables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from lifekit.sql.blocks import Fragment
@@ -38,9 +39,15 @@ def row_references(fragment: Fragment) -> list[int]:
     ]
 
 
-def standalone(fragment: Fragment, *, in_trigger: bool) -> str:
+def standalone(
+    fragment: Fragment,
+    *,
+    in_trigger: bool,
+    typed: Callable[[Fragment], str | None] = lambda _: None,
+) -> str:
     """The fragment as a statement that can be prepared, with a placeholder for each variable.
 
+    `typed` may give an expression to stand for a variable instead.
     In an expression a variable wins over a column of its name. Elsewhere it does not.
     """
     tokens, words = fragment.tokens, [*fragment.words, "", "", ""]
@@ -58,7 +65,8 @@ def standalone(fragment: Fragment, *, in_trigger: bool) -> str:
         after = words[at + length]
         if at in rows or _is_variable(fragment, at, words, level, tables):
             is_whole = before in "(," and after in ("", ",", ")")
-            text = TARGET if level.clause == "INTO" or (level.is_arguments and is_whole) else "?"
+            is_target = level.clause == "INTO" or (level.is_arguments and is_whole)
+            text = TARGET if is_target else typed(fragment.part(at, at + length)) or "?"
             if (
                 level.clause == "SELECT"
                 and before in ("SELECT", "DISTINCT", ",")

@@ -49,8 +49,9 @@ class Program:
             self.parameters = signature_of(definition).parameters
         names = frozenset(each.name for each in self.parameters)
         rows = frozenset(each.name for each in self.parameters if each.type == "ROW")
+        types = {each.name: each.declared for each in self.parameters}
         try:
-            self.nodes = parse(self.tokens, Scope(names, rows=rows))
+            self.nodes = parse(self.tokens, Scope(names, rows=rows, types=types))
         except RecursionError:
             raise ValueError("its blocks lie too deep") from None
 
@@ -99,7 +100,7 @@ class Program:
 
     def _as_statement(self, source: Fragment, scope: Scope) -> Fragment | None:
         tokens = scan((self.string(source) or "").rstrip("; \n"), self.sql_mode)
-        scope = replace(scope, variables=frozenset(), rows=frozenset())
+        scope = replace(scope, variables=frozenset(), rows=frozenset(), types={})
         return Fragment(tokens, scope, offset=source.position() + 1) if tokens else None
 
 

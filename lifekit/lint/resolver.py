@@ -10,9 +10,10 @@ from lifekit.deploy.database.statements import PINNED
 from lifekit.errors import AccessDeniedError
 from lifekit.lint.extra_checks import ExtraChecks
 from lifekit.lint.false_alarms import name_in_error
+from lifekit.lint.live_types import LiveTypes
 from lifekit.lint.mock_tables import MockTables, query_start, select_list
 from lifekit.lint.placeholders import row_references, standalone
-from lifekit.lint.verdicts import FAULTS, Doubt, Verdict
+from lifekit.lint.verdicts import COLLATION_CLASHES, FAULTS, Doubt, Verdict
 from lifekit.lint.write_guard import WriteGuard
 from lifekit.sql.anatomy import Cursor
 from lifekit.sql.blocks import Fragment, split
@@ -49,9 +50,13 @@ class Resolver:
         guard: WriteGuard,
         extra_checks: ExtraChecks,
         faults: Container[int] = FAULTS,
+        live_types: LiveTypes | None = None,
     ) -> None:
-        """`faults` are the server's errors that count. Any other gives a doubt."""
-        self._faults = faults
+        """`faults` are the server's errors that count. Any other gives a doubt.
+
+        With `live_types`, the collations of variables are checked too.
+        """
+        self._faults, self._live_types = faults, live_types
         self._sender, self._mock_tables, self._guard = catalog.sender, mock_tables, guard
         self._extra_checks, self._is_mariadb = extra_checks, catalog.is_mariadb
         self._databases = {name.lower() for (name,) in catalog.session.rows("SHOW DATABASES")}
@@ -156,10 +161,28 @@ class Resolver:
             fragment, program, self._mock_tables.covers
         ):
             yield Verdict(fragment, message, number)
+        if self._live_types and self._live_types.has_several_collations(program, fragment):
+            yield from self._collations(fragment, program, self._live_types)
         if self._is_mariadb and fragment.words[0] in ("INSERT", "REPLACE"):
             yield from self._insert_select(fragment, program)
         elif self._is_mariadb and fragment.words[0] in ("SELECT", "WITH"):
             yield from self._select_into(fragment, program)
+
+    def _collations(
+        self, fragment: Fragment, program: Definition, types: LiveTypes
+    ) -> Iterator[Verdict]:
+        """Prepare a fragment again, now with the collation of each text variable."""
+        names = []
+
+        def typed(variable: Fragment) -> str | None:
+            if stand_in := types.text_stand_in(program, variable):
+                names.append(variable.names[-1])
+            return stand_in
+
+        text = standalone(fragment, in_trigger=program.kind is Kind.TRIGGER, typed=typed)
+        for verdict in self._resolve(fragment, program, text) if names else ():
+            if verdict.outcome in COLLATION_CLASHES:
+                yield replace(verdict, subject=names[0])
 
     def _insert_select(self, insert: Fragment, program: Definition) -> Iterator[Verdict]:
         """Check both halves of an INSERT ... SELECT, which MariaDB's PREPARE does not."""

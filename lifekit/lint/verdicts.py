@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from lifekit.sql.blocks import Fragment
 
+COLLATION_CLASHES = (1267, 1270, 1271)
 # The errors that count as faults, by rule. Lint's placeholders can cause none of them.
 _RULES = {
     "unknown-table": (1049, 1051, 1109, 1146),
@@ -20,6 +21,7 @@ _RULES = {
     "required-column": (1364,),
     "reopened-table": (1137,),
     "out-argument": (1414,),
+    "collation-clash": COLLATION_CLASHES,
 }
 # The SQLSTATE by which a handler may expect each.
 _STATES = {
@@ -27,13 +29,26 @@ _STATES = {
     "42S22": (1054, 1247),
     "42S21": (1060,),
     "23000": (1052,),
+    "22001": (1406,),
+    "22003": (1264,),
     "21S01": (1136,),
     "21000": (1222, 1241),
     "42000": (1049, 1055, 1064, 1066, 1110, 1140, 1176, 1305, 1318, 1414, 1582, 1583, 1630),
 }
 FAULTS = {number: rule for rule, numbers in _RULES.items() for number in numbers}
 # Those that a change to a table can cause.
-TABLE_FAULTS = FAULTS.keys() - {1049, 1305, 1630, 1449, 1318, 1582, 1583, 1137, 1414}
+TABLE_FAULTS = FAULTS.keys() - {
+    1049,
+    1305,
+    1630,
+    1449,
+    1318,
+    1582,
+    1583,
+    1137,
+    1414,
+    *COLLATION_CLASHES,
+}
 WARNING = 0  # in place of an error's number
 
 

@@ -20,6 +20,7 @@ class Scope:
     conditions: dict[str, str] = field(default_factory=dict)  # a number or an SQLSTATE, by name
     expected_errors: frozenset[str] = frozenset()  # those that a handler names
     rows: frozenset[str] = frozenset()  # the variables that have fields, on MariaDB
+    types: dict[str, str] = field(default_factory=dict)  # of the variables, as they are declared
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,8 @@ class _Walker:
         self._expect("DO")
         if over.words[:2] in (["(", "SELECT"], ["(", "WITH"]):
             node.own.append(over.part(1, -1))
-        return replace(scope, variables=scope.variables | {name}, rows=scope.rows | {name})
+        variables, rows = scope.variables | {name}, scope.rows | {name}
+        return replace(scope, variables=variables, rows=rows, types=scope.types | {name: ""})
 
     def _branches(self, node: Node, scope: Scope) -> None:
         while self.peek() != "END":
@@ -214,15 +216,16 @@ class _Walker:
         if self._accept("CURSOR"):
             parameters = {part.names[0] for part in split(self._until(scope, "FOR"), 1, -1)}
             self._expect("FOR")
-            inner = replace(scope, variables=scope.variables | parameters)
+            types = scope.types | dict.fromkeys(parameters, "")
+            inner = replace(scope, variables=scope.variables | parameters, types=types)
             node.own.append(replace(self._until(inner, ";"), is_expression=False))
             return replace(scope, cursors=scope.cursors | {names[0]: node.own[0]})
         while self._accept(","):
             names.append(self._name())
         node.variables = self._tokens[start : self._at : 2]
         rows = scope.rows | set(names) if self.peek() == "ROW" else scope.rows - set(names)
-        self._until(scope, "DEFAULT", ";")
-        scope = replace(scope, variables=scope.variables | set(names), rows=rows)
+        types = scope.types | dict.fromkeys(names, self._until(scope, "DEFAULT", ";").text)
+        scope = replace(scope, variables=scope.variables | set(names), rows=rows, types=types)
         if self._accept("DEFAULT"):
             node.own.append(self._until(scope, ";"))
         return scope

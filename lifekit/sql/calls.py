@@ -14,6 +14,7 @@ class Parameter(NamedTuple):
     mode: str
     name: str
     type: str  # its first word, so with no length
+    declared: str  # the whole type
 
 
 class Signature(NamedTuple):
@@ -41,7 +42,8 @@ def signature_of(routine: Definition) -> Signature:
     while cursor.peek():
         mode, name = cursor.accept("IN OUT", "INOUT", "IN", "OUT"), cursor.name()[1].lower()
         mode = mode or cursor.accept("IN OUT", "IN", "OUT") or "IN"  # Oracle mode: after the name
-        parameters.append(Parameter(mode, name, _SPELLINGS.get(cursor.peek(), cursor.peek())))
+        first_word = _SPELLINGS.get(cursor.peek(), cursor.peek())
+        parameters.append(Parameter(mode, name, first_word, cursor.skip_to([",", "DEFAULT"])))
         cursor.skip_to([","])
         cursor.take()
     returns = Cursor(routine.routine.returns).peek()
