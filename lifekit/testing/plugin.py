@@ -120,7 +120,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         pytest.fail(f"{item.name}: {OPEN_TRANSACTION}", pytrace=False)
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # so that it has the report as others have left it
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -129,7 +129,12 @@ def pytest_runtest_makereport(
     options = item.config.option
     is_picked = report.passed and (options.keyword or len(item.session.items) == 1)
     is_due = report.failed or (is_picked and options.lifekit_trace_sql and call.when == "call")
-    if is_due and call.when != "teardown" and _DATABASE in item.stash:
+    if (
+        is_due
+        and call.when != "teardown"
+        and _DATABASE in item.stash
+        and _EXPLAINER not in item.stash
+    ):
         from lifekit.testing import repeating
 
         raised = call.excinfo.value if call.excinfo else None

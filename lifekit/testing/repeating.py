@@ -33,10 +33,11 @@ def explain(
         hooks.pytest_runtest_call(item=item)
 
     ended = pytest.CallInfo.from_call(tear_down, "teardown", _INTERRUPTIONS).excinfo
-    again = pytest.CallInfo.from_call(run, "call", _INTERRUPTIONS).excinfo
+    second = pytest.CallInfo.from_call(run, report.when, _INTERRUPTIONS)
+    hooks.pytest_runtest_makereport(item=item, call=second)  # some fixtures' teardown needs that
     if ended:  # pytest reports it with the second teardown
         item.addfinalizer(lambda: _raise(ended.value))
-    sections = explainer.report(raised, again.value if again else None)
+    sections = explainer.report(raised, second.excinfo.value if second.excinfo else None)
     if add_section := getattr(report.longrepr, "addsection", None):
         for title, text in sections.items():
             add_section(title, text)

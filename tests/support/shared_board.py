@@ -3,6 +3,7 @@
 import os
 import secrets
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import mysql.connector
 
@@ -11,6 +12,7 @@ from lifekit.deploy.database.catalog import Catalog
 from lifekit.lint.program import Program
 from lifekit.sql.definition import Kind
 from lifekit.testing.probes import Probes
+from lifekit.testing.tracers import Tracers
 from tests.support.sandbox import Sandbox
 
 _FACTS = (
@@ -58,14 +60,17 @@ class SharedBoard:
 
 
 def _probed(board):
-    """With the probes of coverage in each procedure, if LIFEKIT_TEST_PROBES is set."""
-    if os.environ.get("LIFEKIT_TEST_PROBES"):
+    """With probes or tracers in each procedure, if LIFEKIT_TEST_PROBES is profile, stack or trace."""
+    if kind := os.environ.get("LIFEKIT_TEST_PROBES"):
         with Database(board.url) as database, database.session() as session:
-            catalog, probes = Catalog(session), Probes(Program)
+            catalog, probes = Catalog(session), Probes(Program, for_profile=True)
+            tracers = Tracers(logs_values=kind == "trace")
             for each in [live.definition for live in catalog.objects(Kind.PROCEDURE)]:
+                traced = replace(each, rest=tracers.put_into(Program(each), keeps_warnings=False))
+                probed = probes.put_into(each) if kind == "profile" else traced
                 catalog.sender.run(f"DROP PROCEDURE {each.name}")
-                catalog.sender.run(probes.put_into(each).statement(), each.context)
-            assert len(probes.points()) > 500
+                catalog.sender.run(probed.statement(), each.context)
+            assert len(tracers.by_number) > 500
     return board
 
 

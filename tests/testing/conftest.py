@@ -29,7 +29,8 @@ def shop(project, empty):
         for name, text in files.items():
             suffix = "py" if "def test" in text else "sql"
             (project.path / "tests" / f"test_{name}.{suffix}").write_text(text, encoding="utf-8")
-        command = [*LIFEKIT, "test", "--url", as_text(empty.url), *arguments]
+        url = () if "--url" in arguments else ("--url", as_text(empty.url))
+        command = [*LIFEKIT, "test", *url, *arguments]
         status, out, err = finish(spawn(*command, cwd=project.path))
         return status, out + err
 

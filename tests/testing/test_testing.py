@@ -84,7 +84,7 @@ def test_it_runs_the_working_files_and_shows_a_difference(shop):
     status, said = shop.test("-k", "indexed", "-x")
     assert (status, "Building" in said) == (1, False)
     assert "tests/test_rent.sql:4: CALL Rent(1)" in said
-    assert "- > 1030.0000\n+ > 1040.0000" in said
+    assert "  columns: 'rent * 1.04'\n  gives:\n- > 1030.0000\n+ > 1040.0000" in said
     shop.edit("Rent", "END IF", "END")
     status, said = shop.test()
     assert (status, "procedures/Rent.sql:5: procedure Rent: A syntax error" in said) == (2, True), (
@@ -133,18 +133,55 @@ def test_coverage_names_the_missed_lines_and_changes_no_result(shop):
     assert status == 0, said
     assert re.search(r"procedure Rent +3/3 100% +2/2 100%\n", said)
     assert re.search(
-        r"counts +6/9  66% +1/2  50%  procedures/counts.sql: 8, 12-13, a branch of 10\n", said
+        r"counts +7/10  70% +1/2  50%  procedures/counts.sql: 8, 12-13, a branch of 10\n", said
     )
+    assert "No test reached: function twice\n" in said
+    lcov = (shop.path / "lcov.info").read_text()
     assert (
-        "SF:procedures/twice.sql\nBRF:0\nBRH:0\nDA:1,0\nLF:1\nLH:0\n"
-        in (shop.path / "lcov.info").read_text()
+        "twice.sql\nFN:1,function twice\nFNDA:0,function twice\nFNF:1\nFNH:0\nBRF:0\nBRH:0\nDA:1,0\nLF:1\n"
+        in lcov
     )
+    for record in lcov.split("end_of_record"):
+        assert {*re.findall(r"BRDA:(\d+)", record)} <= {*re.findall(r"\nDA:(\d+)", record)}
+    assert shop.test("--fail-under", "72.2")[0] == 0  # 13 of 18
+    status, said = shop.test("--fail-under", "72.3", "-n", "2")
+    assert (status, "reached 72.2% of statements and branches" in said) == (1, True), said
     assert (
         shop.test(
             plain="SELECT COUNT(*) FROM information_schema.ROUTINES WHERE ROUTINE_DEFINITION LIKE '%@lk_c%'; -- gives: 0"
         )[0]
         == 0
     )
+
+
+def test_source_shares_set_up_and_a_misnamed_file_gets_a_word(shop):
+    tests = shop.path / "tests"
+    (tests / "rows.sql").write_text("source tests/more.sql;\nINSERT INTO leases VALUES (1, 10);")
+    (tests / "more.sql").write_text("\nINSERT INTO leases VALUES (2, 20)")
+    (tests / "rent_test.sql").write_text("-- test: lost\nDO 1; -- gives nothing")
+    text = "source rows.sql\n-- test: both\nSELECT SUM(rent) FROM leases; -- gives: 30.00\n"
+    status, said = shop.test(a=text)
+    assert (status, "rent_test.sql" in said, "rows.sql" in said) == (0, True, False), said
+    status, said = shop.test(a=text + "\\. more.sql")
+    assert (status, "tests/more.sql:2: INSERT" in said) == (1, True), said
+    (tests / "more.sql").write_text("source rows.sql")
+    status, said = shop.test(b="source gone.sql")
+    assert (status, "leads back" in said, "'gone.sql' is not beside" in said) == (2, True, True)
+
+
+def test_the_manuals_fixed_clock_and_fake_routine_work(shop):
+    shop.write(Due="CREATE PROCEDURE Due() BEGIN CALL Rent(1); SELECT CURDATE(); END")
+    fake = """-- test: fake
+        SET timestamp = UNIX_TIMESTAMP('2030-01-31 12:00:00');
+        DROP PROCEDURE Rent;
+        CREATE PROCEDURE Rent(in_id INT) SELECT 7;
+        CALL Due(); -- gives: 7
+        -- gives: 2030-01-31
+        -- test: real again
+        SELECT ABS(TIMESTAMPDIFF(HOUR, NOW(), SYSDATE())); -- gives: 0
+        CALL Due(); -- fails: No such lease"""
+    status, said = shop.test(a=fake)
+    assert status == 0, said
 
 
 def test_outside_a_project_the_plugin_collects_and_loads_nothing(tmp_path):
@@ -164,7 +201,8 @@ def test_outside_a_project_the_plugin_collects_and_loads_nothing(tmp_path):
         *(f"DO 1; -- gives nothing\nDO 2; {marker}" for marker in (
             "-- gves: 1", "-- gives 1", "--gives: 1", "# gives: 1", "-- fail: 1", "-- returns: 1", "-- -> 1",
             "---> 1", "-- tset: a", "-- gives:", "-- fails:", "-- gives nothing\n--> 1", "-- gives in any order",
-            "/* gives: 1 */", "/*fails:45000*/",
+            "/* gives: 1 */", "/*fails:45000*/", "-- colums: a", "-- columns: a", "-- warn: 1", "-- warns:",
+            "-- gives no rows\n-- > 1", "-- warns: 1\n-- warns nothing", "-- columns: a\n-- gives nothing",
         )),
         "DO 1; -- gives nothing\nSELECT 1 -- gives: 2\nFROM t;",
         "DO 1; -- gives nothing\nSELECT 1\n--> 2\nSELECT 3;",
@@ -195,10 +233,32 @@ def test_a_mistyped_marker_is_an_error(text):
         ("SELECT gone; -- fails: 1146", False),
         ("SELECT gone; -- fails: 1054 another message", False),
         ("SELECT 1; -- fails: 1054", False),
+        ("SELECT 1 a, 2 `b c`, UUID();\n-- columns: 'b c' a\n-- gives: 2 1", True),
+        ("SELECT 1 a, 2 b;\n-- columns: B\n-- > 2", False),
+        ("SELECT 1 a, 1 a;\n-- columns: a\n-- > 1", False),
+        ("SELECT 1 a LIMIT 0;\n-- columns: a\n-- gives no rows", True),
+        ("SELECT 1 b LIMIT 0;\n-- columns: a\n-- gives no rows", False),
+        ("DO 1; -- gives no rows", False),
+        ("SELECT 1 LIMIT 0; SELECT 2\n$$ -- gives no rows\n-- gives: 2", True),
+        ("SELECT 2; SELECT 1 LIMIT 0\n$$ -- gives no rows\n-- gives: 2", False),
+        ("SELECT 1 LIMIT 0; SELECT 2\n$$ -- gives: 2", True),
+        ("SELECT 'x' + 1; -- warns: 1292 Truncated\n-- gives: 1", True),
+        ("SELECT 'x' + 1; -- warns: 1265", False),
+        ("SELECT 'x' + 1; -- warns nothing", False),
+        ("SELECT 1; -- warns: Truncated", False),
+        ("SELECT 1; -- warns nothing", True),
+        ("SELECT 'big old', 'house'; -- gives: 'big old' house", True),
+        ("SELECT 'big', 'old house'; -- gives: 'big old' house", False),
+        ("SELECT 'big', 'old house'; -- gives: big old house", False),
+        (
+            "SELECT 1, 'big old', TIMESTAMP('2020-01-01'); -- gives: 1 big old 2020-01-01 00:00:00",
+            True,
+        ),
+        ("SELECT QUOTE('a'); -- gives: 'a'", False),
     ],
 )
 def test_what_counts_as_equal(empty, script, passes):
-    (statement,) = read_script(script, "file")[0].statements
+    (statement,) = read_script("DELIMITER $$\n" * ("$$" in script) + script, "file")[0].statements
     assert (complaint(empty.sql.connection, statement) is None) == passes
 
 
@@ -216,8 +276,9 @@ def test_the_row_that_a_failure_shows_passes_when_pasted(empty, row):
 
 
 @pytest.mark.slow
-def test_advance_passes_its_own_tests_with_probes_in(monkeypatch):
-    monkeypatch.setenv("LIFEKIT_TEST_PROBES", "1")
+@pytest.mark.parametrize("kind", ["profile", "stack", "trace"])
+def test_advance_passes_its_own_tests_with_probes_in(monkeypatch, kind):
+    monkeypatch.setenv("LIFEKIT_TEST_PROBES", kind)
     monkeypatch.setenv("LIFEKIT_MYSQLD", str(servers.mysqld()))
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "tests/life", "-k", "advance"], cwd=ROOT, check=False

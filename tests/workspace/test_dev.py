@@ -117,6 +117,26 @@ def test_a_watch_goes_on_past_a_broken_file(shop, mine, empty):
     assert finish(watch)[0] == 0
 
 
+def test_each_json_line_of_a_watch_has_all_that_is_wrong(shop, mine):
+    shop.write(old="CREATE PROCEDURE old()\nSELECT gone FROM leases")
+    assert json.loads(shop.run("dev", "--json", "--url", as_text(mine)).out)["ok"] is False
+    watch = spawn(*LIFEKIT, "dev", "--watch", "--json", "--url", as_text(mine), cwd=shop.path)
+    (deadline := threading.Timer(120, watch.kill)).start()
+    try:
+        watch.stdout.readline()
+        shop.edit("Rent", "END IF", "END")
+        while not (document := json.loads(watch.stdout.readline()))["errors"]:
+            pass
+    finally:
+        deadline.cancel()
+        watch.send_signal(signal.SIGINT)
+    assert [(each["file"], each["line"]) for each in document["errors"] + document["findings"]] == [
+        ("procedures/Rent.sql", 5),
+        ("procedures/old.sql", 2),
+    ]
+    assert finish(watch)[0] == 0
+
+
 def test_with_no_url_it_starts_the_local_server_and_ignores_the_usual_target(
     shop, empty, monkeypatch
 ):
