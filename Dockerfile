@@ -2,7 +2,7 @@
 FROM python:3.12-slim
 
 WORKDIR /src
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md lint-baseline.json ./
 COPY lifekit lifekit
 COPY migrations migrations
 COPY procedures procedures
