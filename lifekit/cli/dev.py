@@ -62,7 +62,7 @@ def dev(
                     assert bench
                     _deploy_and_lint(bench, output, is_first=is_new or not number)
                 except (LifekitError, OSError) as error:
-                    output.show(None, Synced(errors=[FileError(str(error))]), Report())
+                    output.show(None, Synced(errors=[FileError.of(error)]), Report())
                     bench = None
                 sys.stdout.flush()
 

@@ -9,7 +9,7 @@ import click
 
 from lifekit.cli.aiming import here
 from lifekit.cli.deploy_options import target_options
-from lifekit.cli.output import EXIT_DIFFERENCE, note
+from lifekit.cli.output import EXIT_DIFFERENCE, data, data_as_diff, note
 from lifekit.deploy import runner
 from lifekit.deploy.commands import amend as amending
 from lifekit.deploy.commands import init as scaffold
@@ -52,8 +52,8 @@ def init(migrations: str) -> None:
 @click.command()
 @click.option("--overwrite", is_flag=True, help="Replace files that have local edits too.")
 @click.option("--skip", multiple=True, metavar="NAME", help="Leave out the objects of this name.")
-@click.option("--rows", multiple=True, metavar="TABLE", help="Put its rows into the baseline.")
-@click.option("--grants", is_flag=True, help="Write the grants on routines and views too.")
+@click.option("--rows", multiple=True, metavar="TABLE", help="Write all its rows into rows/.")
+@click.option("--grants", is_flag=True, help="Write the database's grants too.")
 @target_options
 def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: Any) -> None:
     """Write the database's objects into procedures/, the first time with a baseline revision.
@@ -69,11 +69,14 @@ def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: 
     )
     for line in (*pulled.changes, *(f"Warning: {warning}" for warning in pulled.warnings)):
         note(line)
+    for heading, diff in pulled.table_diffs.items():
+        data(heading, bold=True)
+        data_as_diff(diff)
     if pulled.baseline:
         note(f"Wrote {os.path.relpath(pulled.baseline)}. `lifekit upgrade` records that baseline.")
     elif pulled.changes:
         note("`lifekit revision` freezes these edits.")
-    elif not pulled.kept:
+    elif not (pulled.kept or pulled.table_diffs):
         note("The database holds nothing new.")
     if pulled.kept:
         for edit in pulled.kept:
@@ -106,7 +109,7 @@ def pull(skip: tuple[str, ...], rows: tuple[str, ...], grants: bool, **options: 
 def revision(
     message: str, rev_id: str | None, head: str | None, amend: bool, **steps: tuple[Path, ...]
 ) -> None:
-    """Freeze the edits in procedures/, and any steps, as a new revision. Needs no server."""
+    """Freeze the edits in the files, and any steps, as a new revision. Needs no server."""
     if amend and (message or rev_id or head):
         raise click.UsageError("--amend keeps the newest revision's message, id and place.")
     project, _ = here()
@@ -133,7 +136,7 @@ def revision(
             path = write_revision(history, found, title, rev_id, steps, head)
         newest = (each for each in history.leading_to("heads") if Path(each.path) == path)
         can_undo = all(history.can_undo(each.revision) for each in newest)
-    written = [item.definition for item in found if item.file]
+    written = [item.definition for item in found if item.file and item.definition.kind.has_code]
     summary += [f"Note: {each}" for each in misplaced(written, project.own_names)]
     for line in (*summary, f"Wrote {os.path.relpath(path)}"):
         note(line)

@@ -60,6 +60,8 @@ def check(catalog: Catalog, history: RevisionHistory, settings: Settings | None 
             advance()
     grants = [each for each in objects if each.kind is Kind.GRANT]
     findings += check_release.of_grants(catalog, history, settings or Settings(), grants)
+    for rows in (each for each in objects if each.kind is Kind.ROWS):
+        findings += check_release.of_rows(catalog, history, rows)
     drift, new_tables = check_release.of_tables(catalog, history)
     findings += [*drift, *check_release.of_steps(catalog, history)]
     applied = set(history.leading_to(revisions))

@@ -15,7 +15,7 @@ from lifekit.text import decode
 
 CONFIG = "pyproject.toml"
 _TOP = "tool.lifekit"
-_PATHS = ("migrations", "procedures", "alembic")
+_PATHS = ("migrations", "procedures", "rows", "alembic")
 _TEXTS = (*_PATHS, "sql_mode", "collation", "version_table")
 _TABLES = ("definers", "accounts", "schemas", "stand_ins", "environments")
 _OF_AN_ENVIRONMENT = ("targets", "events", "schemas", "definers", "accounts")
@@ -44,7 +44,11 @@ def text_of(file: Path) -> str:
 def project_fields(root: Path, options: Any) -> dict[str, Any]:
     """The arguments for a `Project`, from the table [tool.lifekit]."""
     top = _Table(root / CONFIG, _TOP, options, (*_TEXTS, "ignore_tables", *_TABLES))
-    values: dict[str, Any] = {"migrations": "migrations", "procedures": "procedures"}
+    values: dict[str, Any] = {
+        "migrations": "migrations",
+        "procedures": "procedures",
+        "rows": "rows",
+    }
     values |= {name: top.text(options[name], name) for name in _TEXTS if name in options}
     values |= {name: root / values[name] for name in _PATHS if name in values}
     listed = top.table("environments")

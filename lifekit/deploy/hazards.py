@@ -34,6 +34,9 @@ class Risk(StrEnum):
     CONNECTIONS = auto()
     DEFINER = auto()
     NO_GRANTEE = auto()
+    UNFIT_TABLE = auto()  # for its rows or its grants
+    ROW_IN_USE = auto()
+    HIDDEN_GRANTS = auto()
     BINARY_LOG = auto()
     SYNTAX = auto()
     NAME_TAKEN = auto()
@@ -127,6 +130,9 @@ _RULES = {
     Risk.CONNECTIONS: _Rule(most_shown=1),
     Risk.DEFINER: _Rule(most_shown=1),
     Risk.NO_GRANTEE: _Rule(most_shown=1),
+    Risk.UNFIT_TABLE: _Rule(advice=" {outcome}", most_shown=10),
+    Risk.ROW_IN_USE: _Rule(advice=" {outcome}", most_shown=10),
+    Risk.HIDDEN_GRANTS: _Rule(most_shown=1),
     Risk.BINARY_LOG: _Rule(most_shown=1),
     Risk.SYNTAX: _Rule(most_shown=10),
     Risk.NAME_TAKEN: _Rule(most_shown=1),

@@ -1,6 +1,7 @@
 """What a project is: its folders, its settings, and its rules."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -17,6 +18,7 @@ from lifekit.deploy.database.kinds import Difference
 from lifekit.deploy.database.ledger import Ledger
 from lifekit.deploy.database.log import DeployLog
 from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.row_records import RowRecords
 from lifekit.deploy.database.step_records import StepRecords
 from lifekit.deploy.database.table_records import TableRecords
 from lifekit.deploy.hazards import Hazard, Risk
@@ -24,7 +26,7 @@ from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError, InvalidInputError
 from lifekit.sql.anatomy import CURRENT_USER
 from lifekit.sql.definition import Definition, Kind
-from lifekit.sql.grants import Grant
+from lifekit.sql.grants import Grant, On, with_any_host
 from lifekit.sql.lexer import quote
 from lifekit.sql.schemas import OWN
 
@@ -32,6 +34,11 @@ from lifekit.sql.schemas import OWN
 DEPLOYER_PRIVILEGES = (
     *("CREATE", "ALTER", "DROP", "CREATE VIEW", "SHOW VIEW", "CREATE ROUTINE", "ALTER ROUTINE"),
     *("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES"),
+)
+# In these, Flyway, Liquibase and goose keep the history that lifekit's revisions take over.
+OTHER_TOOLS_TABLES = (
+    *("flyway_schema_history", "goose_db_version"),
+    *("DATABASECHANGELOG", "DATABASECHANGELOGLOCK", "databasechangelog", "databasechangeloglock"),
 )
 
 
@@ -43,6 +50,7 @@ class Project:
     migrations: Path
     procedures: Path
     alembic: Path | None = None  # the configuration of an Alembic project that was joined
+    rows: Path | None = None  # the folder for the rows of lookup tables
     sql_mode: str | None = None  # for new objects whose files set none; else the server's
     collation: str | None = None  # for a database that lifekit creates
     version_table: str = "alembic_version"
@@ -84,13 +92,19 @@ class Project:
         return next((t[key] for t in tables for key in (stated or "*", "*") if key in t), None)
 
     def grant_for(self, definition: Definition, settings: Settings) -> Grant:
-        """The grant, to the account that the configuration puts in place of the file's."""
+        """The grant, with the account and role that the configuration puts in the file's place."""
         grant, name = Grant.of(definition), self.environment(settings)
-        stated = grant.account + "%" * grant.account.endswith("@")
         own = (self.accounts.get(name, {}), self.environments.get(name, {}))
         tables = (*own, self.accounts.get("", {}), self.definers)
-        mapped = (t[stated] for t in tables if t.get(stated, CURRENT_USER) != CURRENT_USER)
-        return grant._replace(account=next(mapped, grant.account))
+
+        def mapped(account: str) -> str:
+            stated = with_any_host(account)
+            found = (t[stated] for t in tables if t.get(stated, CURRENT_USER) != CURRENT_USER)
+            return next(found, account)
+
+        if grant.on is On.NOTHING:  # a role's name alone suits MariaDB too
+            grant = grant._replace(privilege=re.sub("@%$", "@", mapped(grant.privilege)))
+        return grant._replace(account=mapped(grant.account))
 
     def environment(self, settings: Settings) -> str:
         """The name of the chosen environment, or "" if there is none."""
@@ -155,12 +169,16 @@ class Project:
         return Ledger(f"{self.table_prefix}_grants")
 
     @property
+    def row_records(self) -> RowRecords:
+        return RowRecords(f"{self.table_prefix}_rows")
+
+    @property
     def steps(self) -> StepRecords:
         return StepRecords(f"{self.table_prefix}_steps")
 
     @property
     def tables(self) -> TableRecords:
-        patterns = ("lk_*", *self.ignore_tables)
+        patterns = ("lk_*", *OTHER_TOOLS_TABLES, *self.ignore_tables)
         return TableRecords(
             f"{self.table_prefix}_tables",
             lambda name: not any(fnmatchcase(name, p) for p in patterns),
@@ -169,7 +187,16 @@ class Project:
     @property
     def bookkeeping(self) -> tuple[str, ...]:
         """The names of lifekit's own tables."""
-        kinds = ("objects", "log", "dropped_grants", "grants", "steps", "tables", "environment")
+        kinds = (
+            "objects",
+            "log",
+            "dropped_grants",
+            "grants",
+            "steps",
+            "tables",
+            "environment",
+            "rows",
+        )
         return tuple(f"{self.table_prefix}_{kind}" for kind in kinds)
 
     def is_empty(self, catalog: Catalog) -> bool:

@@ -1,4 +1,4 @@
-"""Redeploy what `check` finds drifted or missing. It never touches a table's own data."""
+"""Redeploy what `check` finds drifted or missing. Of data, it touches only lookup rows."""
 
 import logging
 from collections.abc import Iterator
@@ -87,5 +87,6 @@ def _batches(broken: list[Definition]) -> list[list[Definition]]:
     """Groups to repair apart. A view that stays broken must not hold up the rest."""
     needed = [each for each in broken if each.kind in (Kind.TABLE, Kind.FUNCTION)]
     views = [[each] for each in broken if each.kind is Kind.VIEW]
-    rest = [each for each in broken if each.kind not in (Kind.TABLE, Kind.FUNCTION, Kind.VIEW)]
-    return [needed, *views, rest]
+    rows = [each for each in broken if each.kind is Kind.ROWS]
+    apart = (Kind.TABLE, Kind.FUNCTION, Kind.VIEW, Kind.ROWS)
+    return [needed, *views, rows, [each for each in broken if each.kind not in apart]]

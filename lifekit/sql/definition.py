@@ -1,6 +1,7 @@
 """One table, view, routine, trigger or event, as a CREATE statement defines it."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -29,10 +30,15 @@ class Kind(StrEnum):
     FUNCTION = "FUNCTION"
     TRIGGER = "TRIGGER"
     EVENT = "EVENT"
-    GRANT = "GRANT"  # one privilege on a routine or view, for one account
+    GRANT = "GRANT"  # one privilege or role, for one account
+    ROWS = "ROWS"  # those of one lookup table
+
+    @property
+    def has_code(self) -> bool:
+        return self not in (Kind.TABLE, Kind.GRANT, Kind.ROWS)
 
 
-KIND_WORDS = tuple(kind.value for kind in Kind if kind is not Kind.GRANT)
+KIND_WORDS = tuple(kind.value for kind in Kind if kind not in (Kind.GRANT, Kind.ROWS))
 Key: TypeAlias = tuple[Kind, str]
 
 
@@ -76,13 +82,15 @@ class Definition:
     place: Place | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return f"{self.kind.lower()} {self.name}"
+        return f"{self.kind.lower()}{' of' * (self.kind is Kind.ROWS)} {self.name}"
 
     @cached_property
     def key(self) -> Key:
         """What identifies the object within a project: its kind, and its name in lower case."""
         if self.kind is Kind.GRANT:  # its name can be long, and its account's letter case counts
-            what, _, account = self.name.rpartition(" to ")
+            # Databases store this key, from a time when the only relations were views.
+            spelled = re.sub(r"^([A-Z ]+ on) table ", r"\1 view ", self.name)
+            what, _, account = spelled.rpartition(" to ")
             return self.kind, hashlib.sha256(f"{what.lower()} {account}".encode()).hexdigest()
         return self.kind, self.name.lower()
 
@@ -146,6 +154,8 @@ class Definition:
     ) -> str:
         if self.kind is Kind.GRANT:
             return f"GRANT{self.rest}"
+        if self.kind is Kind.ROWS:
+            return self.rest
         verb = "CREATE OR REPLACE" if or_replace or self.kind is Kind.VIEW else "CREATE"
         kind = self.kind + " IF NOT EXISTS" * if_missing
         head = filter(None, [verb, self.options, kind, quote(name or self.name)])

@@ -8,7 +8,7 @@ from lifekit.sql.definition import Definition, Kind
 _WORD = re.compile(r"[\w$]+")
 # Where dependencies leave a choice, the likeliest to fail come first.
 _BY_DEFAULT = (
-    *(Kind.TABLE, Kind.VIEW, Kind.FUNCTION, Kind.PROCEDURE),
+    *(Kind.TABLE, Kind.ROWS, Kind.VIEW, Kind.FUNCTION, Kind.PROCEDURE),
     *(Kind.TRIGGER, Kind.EVENT, Kind.GRANT),
 )
 
@@ -30,11 +30,7 @@ def used_first(definitions: Sequence[Definition]) -> list[Definition]:
     names = {name for _, name in by_key}
 
     def needs(definition: Definition) -> Iterator[Definition]:
-        if (
-            definition.kind in (Kind.TABLE, Kind.GRANT)
-            or len(by_key) == 1
-            or not may_use(definition, names)
-        ):
+        if not definition.kind.has_code or len(by_key) == 1 or not may_use(definition, names):
             return iter(())
         tables, called = definition.uses
         keys = [(kind, name) for name in sorted(called) for kind in (Kind.FUNCTION, Kind.PROCEDURE)]

@@ -62,7 +62,7 @@ def scan_folder(
     if not folder.is_dir():
         raise DeployError(f"The folder {folder} is missing. Restore it.")
     found: dict[Key, Definition | Path] = {}
-    for file in _sql_files(folder):
+    for file in sql_files(folder):
         data = read_bytes(file)
         listed: list[tuple[Key, Definition | Path]]
         if data in known and b"\r" not in data:
@@ -98,12 +98,12 @@ def definitions_of(data: bytes, path: Path) -> list[Definition]:
     return _Reader(file, path).read()
 
 
-def _sql_files(folder: Path) -> list[Path]:
+def sql_files(folder: Path) -> list[Path]:
     """The .sql files under a folder, by path. Triggers with no FOLLOWS fire in this order."""
     found = []
     for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
         if entry.is_dir():
-            found += [] if entry.is_symlink() else _sql_files(folder / entry.name)
+            found += [] if entry.is_symlink() else sql_files(folder / entry.name)
         elif entry.name.lower().endswith(".sql") and not entry.name.startswith("."):
             found.append(folder / entry.name)
     return found
@@ -134,6 +134,8 @@ def definitions_in(text: str, path: Path, encoding: str = "utf-8") -> list[Defin
 
 def script_for(definition: Definition) -> str:
     """The text of a file from which lifekit and the mysql client both create this object."""
+    if definition.kind is Kind.ROWS:
+        return definition.rest
     mode, charset, collation, time_zone = definition.context
     lines = []
     if charset:
@@ -290,8 +292,6 @@ class _Reader:
 
     def _grant(self, statement: str, piece: Piece) -> None:
         database, grants = read_grants(statement)
-        if database:
-            self._name_database(database)
         for definition in (grant.definition for grant in grants):
             self.found[definition.key] = replace(definition, place=self._place(piece, database))
 

@@ -35,6 +35,7 @@ from lifekit.testing.watchdog import Watchdog
 from lifekit.workspace.benches import Bench, for_tests
 from lifekit.workspace.building import MARKER
 from lifekit.workspace.throwaway import Throwaway, on_server
+from lifekit.workspace.working_rows import UNFROZEN
 
 _DDL_COUNTS = "SHOW SESSION STATUS WHERE Value > 0 AND Variable_name REGEXP %s"
 _DDL = "^Com_(create|alter|drop|rename)_"
@@ -129,7 +130,7 @@ class ProjectDatabase:
     ) -> None:
         self._events = events
         self._bench, self._database, self.probes = bench, bench.database, probes
-        ours = {*bench.database.project.bookkeeping, MARKER}
+        ours = {*bench.database.project.bookkeeping, MARKER, UNFROZEN}
         self._catalogs = [bench.syncer.catalog]
         for name in bench.database.stand_ins.values():
             settings = Settings(bench.database.url.set(database=name))

@@ -17,9 +17,10 @@ from lifekit.deploy.bridge import driving
 from lifekit.deploy.bridge.connecting import open_catalog
 from lifekit.deploy.database.sessions import stay_connected
 from lifekit.deploy.project import Project
+from lifekit.deploy.revisions.row_files import working_rows
 from lifekit.errors import DeployError, LifekitError
 from lifekit.server.datadir import write_private
-from lifekit.workspace.building import BuildRecord, build, settings_for, table_digests
+from lifekit.workspace.building import ROWS, BuildRecord, build, settings_for, table_digests
 from lifekit.workspace.syncing import Syncer
 from lifekit.workspace.throwaway import (
     DEV,
@@ -87,10 +88,13 @@ def for_tests(project: Project, url: str | URL | None) -> Iterator[Bench]:
         record = BuildRecord(session, database)
         with driving.history_of(database.project) as history:
             wanted = table_digests(history, database)
-        done = record.read()
-        if done is None or _non_empty(done) != _non_empty(wanted):
+        # Rows are not taken back as exactly as a test needs them, so an edit means a new build.
+        rows = [each.rest for each in working_rows(project.rows).values()]
+        unfrozen, done = {ROWS: digest(rows) if rows else ""}, record.read()
+        if done is None or _non_empty(done) != _non_empty(wanted | unfrozen):
             log.info("Building the database %s", name)
             record.recreate_database()
+            record.write(unfrozen)
         stack.callback(database.drop_account)
         database.confine()
         syncer = stack.enter_context(_built(database, record, wanted))

@@ -25,7 +25,7 @@ from lifekit.text import some
 from lifekit.workspace.throwaway import PREFIXES, TEST, Throwaway, digest
 
 MARKER = "lk_built"
-_OWNER, _STAND_INS = "/database", "/stand-ins"  # no revision has such a name
+_OWNER, _STAND_INS, ROWS = "/database", "/stand-ins", "/rows"  # no revision has such a name
 _DIRECTIVE = re.compile(rb"(?im)^[ \t]*+-- lifekit: .*\n")  # adding one does not change a digest
 
 
@@ -88,7 +88,7 @@ def table_digests(history: RevisionHistory, database: Throwaway) -> dict[str, st
 def build(database: Throwaway, record: BuildRecord, wanted: dict[str, str]) -> str:
     """Run the pending table changes, and return the quoted name of the version table."""
     project, settings, done = database.project, settings_for(database), record.read() or {}
-    stand_ins = done.pop(_STAND_INS, None)
+    stand_ins, _ = done.pop(_STAND_INS, None), done.pop(ROWS, None)
     if foreign := [name for name, mark in done.items() if mark and wanted.get(name) != mark]:
         raise _tables_differ(database, foreign)
     with driving.history_of(project) as history:
@@ -159,7 +159,7 @@ def _revision_digest(history: RevisionHistory, script: Script) -> str:
     for phase in (notes.BEFORE, notes.AFTER):
         parts += (_DIRECTIVE.sub(b"", read_bytes(p)) for p in history.steps(script.revision, phase))
     for change in history.changes_in(script):
-        if history.key_of(change)[0] is Kind.TABLE:
+        if history.key_of(change)[0] in (Kind.TABLE, Kind.ROWS):
             parts.append(history.content(change.after) if change.after else b"drop")
     return digest(parts) if parts else ""
 

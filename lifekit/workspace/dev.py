@@ -41,7 +41,7 @@ def saves(project: Project) -> Iterator[bool]:
     """
     from watchfiles import watch  # loaded late: only this needs it
 
-    folders = [project.procedures, project.migrations]
+    folders = [project.procedures, project.migrations, *filter(None, [project.rows])]
     others = [project.root / CONFIG, *project.stand_ins.values()]
     is_watching, state = False, _state(folders, others)
     while True:

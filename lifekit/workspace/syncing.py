@@ -20,6 +20,7 @@ from lifekit.lint.program import Program, line_of
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.ordering import used_first
 from lifekit.workspace.working_files import FileError, WorkingFiles
+from lifekit.workspace.working_rows import sync_rows
 
 
 @dataclass
@@ -58,10 +59,11 @@ class Syncer:
         gone = [] if result.errors else [each for key, each in there.items() if key not in wanted]
         due = [each for key, each in wanted.items() if there.get(key) != each]
         gone = [replace(each, place=None) for each in reversed(used_first(gone))]
+        self._sync_rows(result)
         self._apply([*gone, *used_first(due)], wanted, result)
         dropped = {each.key for each in result.dropped}
         self._there = {key: each for key, each in there.items() if key not in dropped}
-        self._there |= {each.key: each for each in result.deployed}
+        self._there |= {each.key: each for each in result.deployed if each.kind.has_code}
         self.catalog.session.run(f"DO RELEASE_LOCK({DEPLOY_LOCK})")
         return result
 
@@ -81,6 +83,13 @@ class Syncer:
             return Program(self.catalog.server.stored(replace(definition, context=context)))
         except ValueError:
             return None
+
+    def _sync_rows(self, result: Synced) -> None:
+        try:
+            result.deployed += sync_rows(self.catalog, self.history, self._settings)
+        except DeployError as error:
+            self.catalog.sender.enter()
+            result.errors.append(FileError.of(error))
 
     def _look(self, wanted: dict[Key, Definition]) -> dict[Key, Definition]:
         """The objects that are as wanted, and those that no file has any more."""

@@ -32,6 +32,7 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError, BusyError, DeployError
 from lifekit.server import LocalServer
+from lifekit.sql.definition import Kind
 from lifekit.sql.lexer import quote
 from lifekit.sql.schemas import OWN
 from lifekit.sql.step_file import Reading, StepFile
@@ -140,7 +141,8 @@ class Throwaway:
         """Apply `refuse_escape` to the frozen files, some of which bypass SQLAlchemy."""
         history, scripts = history.under(self.settings), history.leading_to("heads")
         for change in (change for script in scripts for change in history.changes_in(script)):
-            self.refuse_escape(history.subject(change).rest)
+            if (subject := history.subject(change)).kind is not Kind.ROWS:
+                self.refuse_escape(subject.rest)
         for script, phase in product(scripts, notes.PHASES):
             for each in chain(*map(history.step_file, history.steps(script.revision, phase))):
                 self.refuse_escape(each.text)

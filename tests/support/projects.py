@@ -57,7 +57,7 @@ class Folder:
             (file := self.path / f"{phase}.sql").write_bytes(
                 text if isinstance(text, bytes) else text.encode()
             )
-            options += [f"--{phase}", file]
+            options += [f"--{phase.replace('_', '-')}", file]
         return self.freeze(revision, *options)
 
     def frozen_step(self, revision, phase):

@@ -137,6 +137,29 @@ def test_each_json_line_of_a_watch_has_all_that_is_wrong(shop, mine):
     assert finish(watch)[0] == 0
 
 
+def test_dev_test_and_rehearse_get_the_working_rows(shop, mine, empty):
+    def write(*names):
+        rows = (f"INSERT INTO kinds (name) VALUES ('{name}');" for name in names)
+        (shop.path / "rows" / "kinds.sql").write_text("".join(rows))
+
+    def in_dev():
+        shop.ok("dev", "--url", as_text(mine))
+        return {name for (name,) in empty.sql(f"SELECT name FROM {mine.database}.kinds")}
+
+    (shop.path / "rows").mkdir()
+    write("flat", "hut")
+    shop.freeze("rows")
+    assert "passed" in shop.ok("rehearse", on=empty)
+    write("flat", "tent")
+    assert in_dev() == {"flat", "big house", "tent"}
+    query = "SELECT GROUP_CONCAT(name ORDER BY name) FROM kinds; -- gives: 'big house,flat,{}'"
+    assert shop.test(a=query.format("tent"))[0] == 0
+    empty.sql(f"INSERT INTO {mine.database}.kinds (name) VALUES ('mine')")
+    write("flat", "hut")
+    assert in_dev() == {"flat", "big house", "hut", "mine"}
+    assert shop.test(a=query.format("hut"))[0] == 0
+
+
 def test_with_no_url_it_starts_the_local_server_and_ignores_the_usual_target(
     shop, empty, monkeypatch
 ):

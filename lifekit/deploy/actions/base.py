@@ -78,6 +78,7 @@ class Execution:
     advance: Callable[[], None] = lambda: None  # a progress bar
     done: list[Transition] = field(default_factory=list)
     failed: list[Definition] = field(default_factory=list)
+    performed: set[Action] = field(default_factory=set)
 
     def perform(self, action: Action) -> None:
         try:
@@ -85,6 +86,7 @@ class Execution:
         except Exception:
             self.failed += [action.transition.source] if isinstance(action, AboutAnObject) else []
             raise
+        self.performed.update(action.listed())
         if isinstance(action, ObjectAction):
             self.done.append(action.transition)
             self.advance()

@@ -19,7 +19,7 @@ class _LedgerWrite(Action):
         return iter(())
 
     def write(self, script: Channel) -> None:
-        objects = [each for each in self.transitions if each.kind is not Kind.GRANT]
+        objects = [each for each in self.transitions if each.kind not in (Kind.GRANT, Kind.ROWS)]
         grants = [each for each in self.transitions if each.kind is Kind.GRANT]
         script.run(self._statements(objects, script.project.ledger))
         if grants:

@@ -1,10 +1,11 @@
 """Actions that create, alter and drop one object, and give or take one grant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lifekit.deploy.actions.base import AboutAnObject, Action, Execution, ObjectAction
 from lifekit.deploy.actions.transition import Verb
+from lifekit.deploy.database.granting import giving, taking
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import PINNED
@@ -67,19 +68,24 @@ class TryOut(AboutAnObject):
 
 class Give(ObjectAction):
     def write(self, script: Channel) -> None:
-        script.run([Grant.of(self.transition.wanted).granting])
+        script.run(giving(Grant.of(self.transition.wanted)))
 
 
+@dataclass(eq=False)
 class Revoke(ObjectAction):
+    kept_columns: Sequence[str]  # on which the files go on granting the table's privilege
+
     def write(self, script: Channel) -> None:
-        script.run([Grant.of(self.transition.wanted).revoking])
+        script.run(taking(Grant.of(self.transition.wanted), self.kept_columns))
 
     def run(self, execution: Execution) -> None:
-        """REVOKE takes the same privilege from each column too, so those are granted again."""
+        """Here the server can say which columns have the privilege, with a file or without."""
         connections, grant = execution.connections, Grant.of(self.transition.wanted)
-        columns = HeldGrants(connections.catalog).on_columns(grant)
-        again = [grant.granting_on(columns)] if columns else []
-        list(connections.together([grant.revoking, *again], PINNED))
+        held = HeldGrants(connections.catalog)
+        columns = [
+            c for c in held.on_columns(grant) or () if c.lower() in held.columns_of(grant.name)
+        ]
+        list(connections.together(taking(grant, columns), PINNED))
 
 
 @dataclass(eq=False)

@@ -29,6 +29,7 @@ class Transition:
     is_foreign: bool = False  # someone other than lifekit made the live object
     overwrites: tuple[Difference, ...] = ()  # how the live object differs from every revision
     is_settled: bool = False  # overwriting is meant: the hotfix was pulled, or this is a repair
+    is_late: bool = False  # it waits for the revision's last steps, which make its table
 
     @property
     def key(self) -> Key:

@@ -11,7 +11,7 @@ from alembic.script import Script
 
 from lifekit import signals
 from lifekit.deploy.bridge.operations import DEPLOY, write_manifest
-from lifekit.deploy.revisions import notes
+from lifekit.deploy.revisions import coherence, notes, row_files
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.freezing import Pending, freeze
 from lifekit.deploy.revisions.history import RevisionHistory
@@ -50,6 +50,7 @@ def amend(
                 stale.unlink() if stale.is_file() else shutil.rmtree(stale, ignore_errors=True)
             objects = {key for key in managed if key[0] is not Kind.TABLE}
             notes.freeze_steps(folder, steps, objects, history.project.own_names)
+            coherence.check(history, found, script.revision)
             changes = freeze(history, merged, script.revision)
             if has_manifest:
                 write_manifest(history, script.revision, changes)
@@ -76,6 +77,8 @@ def _merged(
         before = items[key].frozen_path if key in items else item.frozen_path
         items[key] = Pending(item.definition, before, item.file)
         is_as_before = item.file and before and history[before] == item.definition
+        if item.file and before and key[0] is Kind.ROWS:
+            is_as_before = row_files.is_frozen_as(history, before, item.definition)
         if (is_as_before and not script.is_merge_point) or not (item.file or before):
             del items[key]
     kept = used_first([item.definition for item in items.values() if item.file])

@@ -1,14 +1,17 @@
-"""The part of `check` that is not objects: grants, tables and steps."""
+"""The part of `check` that is not objects: grants, rows, tables and steps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from lifekit.deploy.actions.rows import unfitness
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.held_grants import HeldGrants
+from lifekit.deploy.database.held_grants import HeldGrants, missing_part
 from lifekit.deploy.database.kinds.base import text_diff
+from lifekit.deploy.database.lookup_table import LookupTable
 from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.row_edits import Direction, RowChange
 from lifekit.deploy.database.step_records import OWN_CODE, HalfDone, Progress, half_done
 from lifekit.deploy.guards.other_databases import Bounds
 from lifekit.deploy.revisions import notes
@@ -18,6 +21,7 @@ from lifekit.deploy.revisions.scripted import changed_between
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError
 from lifekit.sql.definition import Definition, Kind
+from lifekit.sql.grants import On
 from lifekit.sql.step_file import RAN_AS, SHORT_HASH, StepFile, digest_of
 
 
@@ -46,18 +50,48 @@ class Finding:
 
 
 def of_grants(
-    catalog: Catalog, history: RevisionHistory, settings: Settings, grants: Iterable[Definition]
+    catalog: Catalog, history: RevisionHistory, settings: Settings, grants: Sequence[Definition]
 ) -> Iterator[Finding]:
     held = HeldGrants(catalog)
+    sees_all = bool(grants) and catalog.privileges.holds("SELECT", catalog.database)
     for definition in () if history.project.is_rehearsal else grants:
         grant = history.project.grant_for(definition, settings)
         if (is_held := held.holds(grant)) is None:
-            table = "tables_priv" if grant.kind is Kind.VIEW else "procs_priv"
-            yield Finding(definition, Status.CANNOT_SEE, f"that needs SELECT on mysql.{table}")
+            detail = f"that needs SELECT on mysql.{held.table_of(grant)}"
+            yield Finding(definition, Status.CANNOT_SEE, detail)
         elif not is_held:
             yield Finding(
                 definition, Status.MISSING, f"{grant.account.rstrip('@')} does not hold it"
             )
+        # The server keeps a grant when its table or column is dropped or renamed.
+        elif (
+            grant.on is On.TABLE
+            and sees_all
+            and (gone := missing_part(grant, held.columns_of(grant.name)))
+        ):
+            yield Finding(
+                Subject(Kind.GRANT, definition.name), Status.MISSING, f"there is no {gone}"
+            )
+
+
+def of_rows(catalog: Catalog, history: RevisionHistory, file: Definition) -> Iterator[Finding]:
+    rows = history.rows(history.path_of(file))
+    change = RowChange(rows, rows, Direction.MEND, "")
+    try:
+        table = LookupTable.find(catalog, file.name)
+        obstacle = unfitness(change, table)
+        if obstacle and not catalog.privileges.holds("SELECT", catalog.database):
+            yield Finding(file, Status.CANNOT_SEE, f"reading them needs SELECT on {file.name}")
+        elif obstacle:
+            yield Finding(Subject(Kind.ROWS, file.name), Status.DIFFERS, obstacle)
+        elif table and (edits := change.edits(table, table.fetch)).hotfixes:
+            count = len(found := list(edits.hotfixes.values()))
+            detail = (
+                f"{count:,} {'row is' if count == 1 else 'rows are'} not as in the revision (-)"
+            )
+            yield Finding(file, Status.DIFFERS, detail, edits.diff(found))
+    except AccessDeniedError as error:
+        yield Finding(file, Status.CANNOT_SEE, str(error))
 
 
 def of_unmanaged(

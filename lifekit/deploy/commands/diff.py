@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from lifekit.deploy.actions.base import Action, ObjectAction, listed
+from lifekit.deploy.actions.rows import ChangeRows
 from lifekit.deploy.actions.steps import OpCalls, RunStep, UsersSql
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.bridge.driving import steps_to
@@ -17,13 +18,14 @@ from lifekit.deploy.planning.observed import ObservedState, Purpose
 from lifekit.deploy.planning.plan import Plan
 from lifekit.deploy.planning.planner import plan
 from lifekit.deploy.planning.state import State
-from lifekit.deploy.revisions.freezing import pending
+from lifekit.deploy.revisions.freezing import Pending, pending
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.sending.connections import Connections
 from lifekit.deploy.settings import Settings
 from lifekit.sql.definition import Definition, Key, Kind, SessionSettings, is_same_account
 from lifekit.sql.destruction import Loss
+from lifekit.sql.rows import RowSet, read_rows
 from lifekit.sql.sources import script_for
 from lifekit.sql.statement import Statement
 
@@ -87,6 +89,9 @@ def _entries(planned: Plan, history: RevisionHistory, account: str) -> Iterator[
         chains[each.key].append(each)
     for stage in planned.stages:
         for action in listed(stage.actions):
+            if isinstance(action, ChangeRows):
+                yield _of_rows(action, stage.move.revision)
+                continue
             if not isinstance(action, ObjectAction) or action.transition.verb is Verb.RECREATE:
                 yield _of_other(action, stage.move.revision)
                 continue
@@ -95,6 +100,24 @@ def _entries(planned: Plan, history: RevisionHistory, account: str) -> Iterator[
                 yield _entry(first, last, history, account)
             else:
                 yield Entry(f"{action} in revision {stage.move.revision}", [], "")
+
+
+def _of_rows(action: ChangeRows, revision: str) -> Entry:
+    edits = action.transition.edits
+    flags = ["some live rows are in no revision"] * bool(edits.hotfixes)
+    counts = edits.counts() or "no row is touched"
+    return Entry(f"{action} in revision {revision}: {counts}", flags, edits.diff())
+
+
+def _of_row_file(item: Pending, history: RevisionHistory) -> Entry:
+    if not item.file:
+        return Entry(" ".join(item.to_diff_tuple()), ["its rows stay in the table"], "")
+    new = read_rows(item.definition)
+    old = history.rows(item.frozen_path) if item.frozen_path else RowSet(new.table)
+    lines = [f"-({', '.join(row)})" for row in old.not_in(new)]
+    lines += [f"+({', '.join(row)})" for row in new.not_in(old)]
+    more = [f" and {len(lines) - _MOST_LISTED:,} more"] * (len(lines) > _MOST_LISTED)
+    return Entry(" ".join(item.to_diff_tuple()), [], "\n".join([*lines[:_MOST_LISTED], *more]))
 
 
 def _of_other(action: Action, revision: str) -> Entry:
@@ -134,6 +157,9 @@ def edits(history: RevisionHistory) -> list[Entry]:
     entries, history = [], history.written
     folder = history.project.procedures  # a release may ship the migrations alone
     for item in pending(history, folder) if folder.is_dir() else ():
+        if item.definition.kind is Kind.ROWS:
+            entries.append(_of_row_file(item, history))
+            continue
         old = history[item.frozen_path] if item.frozen_path else None
         new = item.definition if item.file else None
         diff = text_diff(_text(old), _text(new), ("revision", "file"))

@@ -9,7 +9,8 @@ from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
 from lifekit.errors import InvalidInputError
 from lifekit.sql.anatomy import CURRENT_USER
-from lifekit.sql.definition import Kind
+from lifekit.sql.definition import Kind, quote_account
+from lifekit.sql.grants import On
 from lifekit.text import printable, some
 
 
@@ -29,6 +30,8 @@ def grants(
         f"GRANT SELECT ON mysql.procs_priv TO {account};",
         f"GRANT SELECT ON mysql.tables_priv TO {account};",
         f"GRANT SELECT ON mysql.columns_priv TO {account};",
+        f"GRANT SELECT ON mysql.db TO {account};",
+        f"GRANT SELECT ON mysql.{dialect.role_table} TO {account};",
         *dialect.read_locks(account),
         *dialect.read_calls(account),
         dialect.read_routines(account),
@@ -46,6 +49,9 @@ def for_objects(
         yield printable(f"-- For the objects whose definer is {some(others)}:").replace("\n", " ")
         yield dialect.name_definers(account)
         yield f"GRANT SELECT (User, Host) ON mysql.user TO {account};"
+    granted = (history.project.grant_for(o, settings) for o in objects if o.kind is Kind.GRANT)
+    for role in sorted({each.privilege for each in granted if each.on is On.NOTHING}):
+        yield printable(f"GRANT {quote_account(role)} TO {account} WITH ADMIN OPTION;")
     if any(each.kind in (Kind.FUNCTION, Kind.TRIGGER) for each in objects):
         scope = "GLOBAL" if dialect.is_mariadb else "PERSIST"
         yield "-- With the binary log on, functions and triggers need SUPER, or else:"

@@ -8,20 +8,22 @@ from pathlib import Path
 
 from lifekit.db.diagnosis import error_number
 from lifekit.deploy.check import failure_to_open
-from lifekit.deploy.commands import omissions, rows
+from lifekit.deploy.commands import omissions
 from lifekit.deploy.commands.check_release import Status, of_tables, unfinished
 from lifekit.deploy.commands.init import set_option
+from lifekit.deploy.commands.pulled_grants import GrantPull
+from lifekit.deploy.commands.pulled_rows import RowPull
 from lifekit.deploy.commands.revision import write_revision
 from lifekit.deploy.database.accounts import unreadable
 from lifekit.deploy.database.catalog import Catalog, UnknownSyntaxError
 from lifekit.deploy.database.exact_tables import exactly
-from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.kinds.trigger import group_of, live_order, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import is_scratch
 from lifekit.deploy.planning import fitness
 from lifekit.deploy.planning.comparison import Comparer, stated_definer
+from lifekit.deploy.project import OTHER_TOOLS_TABLES
 from lifekit.deploy.revisions import notes
 from lifekit.deploy.revisions.freezing import Pending, inheriting
 from lifekit.deploy.revisions.history import RevisionHistory
@@ -33,6 +35,7 @@ from lifekit.sql import merging, schemas
 from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
 from lifekit.sql.editing import rewrite
 from lifekit.sql.file_text import decoded, read_text
+from lifekit.sql.grants import Grant, grant_lines
 from lifekit.sql.lexer import scan, unquote, with_escaped_returns
 from lifekit.sql.ordering import used_first
 from lifekit.sql.sources import definitions_in, file_stem, read_folder, script_for
@@ -49,13 +52,14 @@ class Pulled:
     changes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)  # local edits that the database contradicts
+    table_diffs: dict[str, str] = field(default_factory=dict)  # by heading
     baseline: Path | None = None
 
 
 @dataclass(frozen=True)
 class Choices:
     skip: Collection[str] = ()  # the names of the objects to leave out
-    rows: Collection[str] = ()  # the tables whose rows go into the baseline
+    rows: Collection[str] = ()  # the tables of which all rows go into files
     grants: bool = False
 
 
@@ -85,13 +89,6 @@ class _Pull:
             raise DeployError(f"--skip names {min(unknown)}, which the database does not hold.")
         self._comparer = Comparer(catalog, history.project, settings)
         self._is_first = not history.tips_at("heads")
-        if choices.rows and (history.project.alembic or not self._is_first):
-            raise DeployError(
-                "--rows fills a table of the baseline, and this pull writes none with tables. Dump "
-                "the rows into a file, and run `lifekit revision --after` that."
-            )
-        for name in (n for n in choices.rows if not self._snapshot.named(Kind.TABLE, n)):
-            raise DeployError(f"--rows names {name}, which is no table of the database.")
         self._revisions = () if self._is_first else catalog.revisions()
         self._deployed = history.paths_at(self._revisions) or history.first_paths()
         self._order = history.firing_order(
@@ -130,9 +127,9 @@ class _Pull:
                 self._result.changes.append(f"{verb} the {file} in {self._shown(file.place.path)}")
             elif key in pulled:
                 new.append(pulled[key])
-        grants = self._grants(files, lives)
+        grants, rows = self._grants(files, lives), self._rows()
         if self._is_first:
-            self._write_baseline([*pulled.values(), *grants])
+            self._write_baseline([*pulled.values(), *rows, *(each.definition for each in grants)])
         else:
             self._name_tables()
         newest = self._history.paths_at("heads")
@@ -144,6 +141,11 @@ class _Pull:
         )
         notes.note_pulled(self._history.folder, hotfixes, blocking)
         self._write_grants(grants)
+        for each in rows:
+            assert each.place
+            each.place.path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(each.place.path, [each.rest.encode()])
+            self._result.changes.append(f"Wrote {self._shown(each.place.path)}")
         for path, changes in edits.items():
             rewrite(path, changes)
         self._write_files(new)
@@ -169,39 +171,29 @@ class _Pull:
         rest = merging.merged(base.rest, file.rest, pulled.rest)
         return replace(file, rest=rest) if rest else None
 
-    def _grants(
-        self, files: dict[Key, Definition], lives: dict[Key, LiveObject]
-    ) -> list[Definition]:
-        """The live grants that no file has, except the definer's own, which MySQL adds."""
-        if (held := HeldGrants(self._catalog).all()) is None:
-            if self._choices.grants:
-                raise DeployError(
-                    "--grants needs SELECT on mysql.procs_priv and mysql.tables_priv."
-                )
-            self._warn("Any grants were left out: this account may not see them.")
-            return []
-        named = (
-            self._project.grant_for(d, self._settings)
-            for d in files.values()
-            if d.kind is Kind.GRANT
-        )
-        known = {grant.definition.key for grant in named}
-        found = [
-            grant._replace(name=live.name).definition
-            for grant in held
-            if (live := lives.get((grant.kind, grant.name.lower()))) and grant.is_allowed
-            if grant.account != live.definer and grant.definition.key not in known
-        ]
-        if found and not self._choices.grants:
-            count = f"{len(found)} grant{'s' * (len(found) > 1)}"
-            self._warn(f"Left out {count} on routines and views. --grants writes them into files.")
-        return found if self._choices.grants else []
+    def _grants(self, files: dict[Key, Definition], lives: dict[Key, LiveObject]) -> list[Grant]:
+        stated = (each for each in files.values() if each.kind is Kind.GRANT)
+        known = {self._project.grant_for(each, self._settings).definition.key for each in stated}
+        pulling = GrantPull(self._catalog, lives, self._skip)
+        grants, warnings = pulling.run(known, is_wanted=self._choices.grants)
+        self._result.warnings += warnings
+        return grants
 
-    def _write_grants(self, grants: list[Definition]) -> None:
+    def _rows(self) -> list[Definition]:
+        overwrite = self._settings.overwrite
+        pulling = RowPull(self._catalog, self._history, self._deployed, overwrite=overwrite)
+        pulled = pulling.run(self._choices.rows)
+        self._result.warnings += pulled.warnings
+        self._result.kept += pulled.kept
+        return pulled.files
+
+    def _write_grants(self, grants: list[Grant]) -> None:
         if grants:
             file = self._project.procedures / "grants.sql"
-            old = f"{read_text(file).rstrip()}\n" if file.exists() else ""
-            write_whole(file, [old.encode(), *(script_for(each).encode() for each in grants)])
+            old = read_text(file).rstrip() if file.exists() else ""
+            ending = "" if not old or scan(old)[-1][0] == ";" else "\n;"
+            lines = filter(None, [old + ending, *grant_lines(grants)])
+            write_whole(file, (f"{line}\n".encode() for line in lines))
             self._result.changes.append(f"Wrote the grants to {self._shown(file)}")
 
     def _name_tables(self) -> None:
@@ -218,6 +210,14 @@ class _Pull:
                 "FILE`. Then upgrade this database with --skip-steps REVISION, and the others "
                 "as usual."
             )
+        for each in (each for each in findings if each.diff):
+            self._result.table_diffs[f"The {each.subject}, as recorded (-) and live (+):"] = (
+                each.diff
+            )
+        for live in filter(None, (self._snapshot.named(Kind.TABLE, name) for name in new)):
+            if live.definition:
+                text = f"{exactly(self._catalog, live.definition).statement()};"
+                self._result.table_diffs[f"The {live} is new:"] = text
 
     def _wanted_objects(self) -> dict[Key, LiveObject]:
         lives: dict[Key, LiveObject] = {}
@@ -248,7 +248,7 @@ class _Pull:
         return [
             each.key
             for each in deployed
-            if each.kind not in (Kind.TABLE, Kind.GRANT) and not self._snapshot.find(each)
+            if each.kind.has_code and not self._snapshot.find(each)
             if not KINDS[each.kind].may_vanish(each, None, "9999")
         ]
 
@@ -370,15 +370,15 @@ class _Pull:
         for live in sorted(self._snapshot.of_kind(Kind.TABLE), key=lambda t: t.extra != "SEQUENCE"):
             if live.name in bookkeeping or self._is_skipped(live):
                 continue
-            if live.key in tables:
+            if live.name in OTHER_TOOLS_TABLES:
+                self._warn(f"Left out the {live}, which is another migration tool's history.")
+            elif live.key in tables:
                 self._warn(f"Left out the {live}. Create it in a step.")
             elif not live.definition:
                 raise unreadable(self._catalog, live)
             else:
                 table = self._as_written(exactly(self._catalog, live.definition), None)
                 table = replace(table, context=SessionSettings(_PLAIN_MODE))
-                if live.key[1] in {name.lower() for name in self._choices.rows}:
-                    table = replace(table, fills=rows.inserts(self._catalog, live.name))
                 tables[live.key] = omissions.with_sequence_options(self._catalog, table, live)
         return list(tables.values())
 

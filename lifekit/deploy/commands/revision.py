@@ -9,7 +9,7 @@ from alembic.util import rev_id as new_id
 from lifekit.deploy.bridge.driving import configuration
 from lifekit.deploy.bridge.operations import DEPLOY, RoutinesOp, write_manifest
 from lifekit.deploy.commands.init import refuse_many_databases
-from lifekit.deploy.revisions import branches, notes
+from lifekit.deploy.revisions import branches, coherence, notes
 from lifekit.deploy.revisions.freezing import Pending, freeze
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.settings import Settings
@@ -39,6 +39,12 @@ def write_revision(
         heads = ", ".join(sorted(history.scripts.get_heads()))
         raise DeployError(f"The revisions have labelled branches: {heads}. Name one with --head.")
     parents = history.scripts.get_revisions(head or tuple(history.scripts.get_heads()))
+    if head and (inner := [each.revision for each in parents if not each.is_head]):
+        raise DeployError(
+            f"Later revisions follow {inner[0]}, and the files hold their edits. To release on top "
+            f"of {inner[0]} alone, check out the git commit that has it as its newest, and run "
+            "`lifekit revision` there. The manual has the recipe, under Hotfixes."
+        )
     managed = {key for key in history.paths_at("heads") if key[0] is not Kind.TABLE}
     managed |= {
         item.definition.key
@@ -48,6 +54,7 @@ def write_revision(
     managed -= {item.definition.key for item in found if not item.file}
     try:
         notes.freeze_steps(folder, steps or {}, managed, history.project.own_names)
+        coherence.check(history, found, identifier)
         changes = freeze(history, found, identifier)
         if history.project.alembic:
             write_manifest(history, identifier, changes)

@@ -46,6 +46,11 @@ class Dialect:
         version_table, release = unquote(catalog.version_table), catalog.server.release
         return cls(catalog.is_mariadb, catalog.has_grant_wildcards, version_table, release)
 
+    @property
+    def role_table(self) -> str:
+        """The table of the database mysql that says who has which role."""
+        return "roles_mapping" if self.is_mariadb else "role_edges"
+
     def name_definers(self, account: Account) -> str:
         """The GRANT that lets an account name other definers, a SYSTEM_USER such as root too."""
         on_mysql = "SET_ANY_DEFINER" if self.release >= (8, 2) else "SET_USER_ID"

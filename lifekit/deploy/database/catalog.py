@@ -251,7 +251,7 @@ class Catalog:
         except AccessDeniedError:
             return None
         for grant in grants_in(rows):
-            grants.setdefault((grant.kind, grant.name.lower()), []).append(grant)
+            grants.setdefault((Kind(grant.on), grant.name.lower()), []).append(grant)
         return grants
 
     def grants_on(self, kind: Kind, name: str) -> list[Grant]:

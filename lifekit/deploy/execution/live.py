@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from lifekit.db.connection import Session
 from lifekit.db.diagnosis import REFUSALS, diagnose_plainly, server_message
-from lifekit.deploy.actions.base import Action, Execution, transitions_of
+from lifekit.deploy.actions.base import Action, Execution, listed, transitions_of
 from lifekit.deploy.actions.steps import RunStep
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import STORED, TRIAL
@@ -133,7 +133,7 @@ class LiveRun(Run):
         self._deployed = rollback.deployed
         route = self.route.part(move, rollback.changes, dict(self._deployed))
         with self._outside_the_code(), suppress(LifekitError), self._apart("ROLLBACK"):
-            return rollback.run(lambda: self._state.again(route))
+            return rollback.run(lambda: self._state.again(route), self._current.lines)
         return "Some of the revision may be live. See `lifekit check`."
 
     @contextmanager
@@ -224,7 +224,7 @@ class LiveRun(Run):
         calls = self._code.calls.sent[self._calls_logged :] if self._code else []
         self._calls_logged += len(calls)
         more = [f"and {len(calls) - _MOST_LOGGED} more"] if len(calls) > _MOST_LOGGED else []
-        self._current.sent += [*map(str, calls[:_MOST_LOGGED]), *more]
+        self._current.lines += [*map(str, calls[:_MOST_LOGGED]), *more]
 
     @contextmanager
     def _own_statements(self) -> Iterator[None]:
@@ -255,7 +255,7 @@ class LiveRun(Run):
         rollback.begin(stage.transitions, self._deployed)
         if any(each.kind is Kind.TABLE for each in stage.transitions):
             self._will_change_tables()
-        self._losses.put_to_use(each.wanted.rest for each in stage.transitions)
+        self._losses.put_to_use(t.wanted.rest for t in stage.transitions if t.kind is not Kind.ROWS)
         super()._change_objects(stage)
         rollback.recorded += stage.transitions
         if current.taken >= set(current.stage.move.changes) or stage.move.action == REPAIR:
@@ -266,8 +266,24 @@ class LiveRun(Run):
             self._will_change_tables()
         with progress("Deploying", len(transitions_of(actions))) as advance:
             execution = replace(self._rollback.execution, advance=advance)
-            for action in actions:
-                execution.perform(action)
+            try:
+                for action in actions:
+                    execution.perform(action)
+            except BaseException:
+                self._strike_from_the_log(listed(actions), execution)
+                raise
+
+    def _strike_from_the_log(self, announced: Sequence[Action], execution: Execution) -> None:
+        """Keep of the last lines only what was done. A step stays, as a part of it may have run."""
+        current = self._current
+        done = [a for a in announced if a in execution.performed or isinstance(a, RunStep)]
+        current.lines[len(current.lines) - len(announced) :] = map(str, done)
+        begun = {each.key for each in transitions_of(done)} | {
+            each.key for each in execution.failed
+        }
+        for each in (t for t in transitions_of(announced) if t.live and t.key not in begun):
+            current.overwritten.pop(str(each.source), None)
+        current.logged = (-1, -1)
 
     def _will_change_tables(self) -> None:
         is_resumed = self._current.stage.move.revision in self._journal.resumed
@@ -294,7 +310,10 @@ class LiveRun(Run):
                 self._tables.arrived()
                 self._channel.run([statement])
         elif current.entry:
-            self._connections.after_failure(lambda catalog: catalog.session.run(statement))
+            amendment = self._log.amend(current.lines, current.overwritten, current.entry)
+            self._connections.after_failure(
+                lambda catalog: list(map(catalog.session.run, (amendment, statement)))
+            )
 
     def _finish(self) -> None:
         catalog, project = self._catalog, self._state.project

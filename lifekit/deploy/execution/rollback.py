@@ -12,6 +12,7 @@ from lifekit.deploy.database.kinds.trigger import Group, live_order
 from lifekit.deploy.planning.schedule import Scheduler
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
+from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.text import some
 
@@ -40,15 +41,16 @@ class Rollback:
     def _reversible(self) -> list[Transition]:
         return [t for t in self.begun if t.kind is not Kind.TABLE and t.verb is not Verb.RECREATE]
 
-    def run(self, observe: Callable[[], State]) -> str:
-        """Returns a sentence on what a new look at the database then shows."""
+    def run(self, observe: Callable[[], State], log_lines: list[str]) -> str:
+        """Returns a sentence on what a new look at the database then shows. Adds to the lines."""
         state, execution = observe(), replace(self.execution, done=[])
         inverses = {
             back: each for each in self.execution.done[::-1] if (back := _inverse(each, state))
         }
         for action in Scheduler(state).rollback(list(inverses), self._firing):
-            with suppress(*REFUSALS):  # the rest may still go back
+            with suppress(DeployError, *REFUSALS):  # the rest may still go back
                 execution.perform(action)
+        log_lines += [f"put back {inverses[t].source}" for t in execution.done if t in inverses]
         rewritten = {each.key for each in self.recorded}
         restored = [
             state.route[each.change.before]
@@ -60,15 +62,18 @@ class Rollback:
         execution.perform(RecordRollback(self._reversible, restored))
         execution.connections.sender.enter()
         state = observe()
-        if differing := [
-            str(t.source) for t in self._reversible if not state.is_unchanged(t.source, t.live)
-        ]:
+        objects = (each for each in self._reversible if each.kind is not Kind.ROWS)
+        differing = [str(t.source) for t in objects if not state.is_unchanged(t.source, t.live)]
+        rows = (back for back in inverses if back.kind is Kind.ROWS)
+        if differing := differing + [str(t.source) for t in rows if t not in execution.done]:
             return f"This could not be put back: {some(differing, 10)}. See `lifekit check`."
-        return "The revision's routines, views, triggers and events are as before."
+        rows_too = " So are its rows." * any(back.kind is Kind.ROWS for back in inverses)
+        return f"The revision's routines, views, triggers and events are as before.{rows_too}"
 
 
 def _inverse(transition: Transition, state: State) -> Transition | None:
-    now = None if transition.kind is Kind.GRANT else state.find(transition.source, None)
+    is_an_object = transition.kind not in (Kind.GRANT, Kind.ROWS)
+    now = state.find(transition.source, None) if is_an_object else None
     return transition.inverse(_removed_text(transition, state), now)
 
 

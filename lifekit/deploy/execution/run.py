@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
-from lifekit.deploy.actions.base import AboutAnObject, Action, listed
-from lifekit.deploy.actions.holding import ForCalls
+from lifekit.deploy.actions.base import AboutAnObject, Action, listed, transitions_of
 from lifekit.deploy.actions.steps import OpCalls
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.log import DONE
@@ -30,15 +29,11 @@ class OpenMove:
 
     stage: Stage
     due: list[Action]  # the listed actions that have not begun
-    sent: list[str] = field(default_factory=list)  # the log's lines for what has
+    lines: list[str] = field(default_factory=list)  # the log's, for those that have
     taken: set[Change] = field(default_factory=set)
     overwritten: dict[str, str] = field(default_factory=dict)  # hotfixes' texts, by object
     entry: int | None = None  # its id in the log, which a script cannot know
-    logged: tuple[list[str], int] = ([], 0)  # the lines, and the number of texts, that it has
-
-    @property
-    def lines(self) -> list[str]:
-        return self.sent + [str(each) for each in self.due]
+    logged: tuple[int, int] = (0, 0)  # how many lines and texts that entry has
 
 
 class Run(ABC):
@@ -65,7 +60,7 @@ class Run(ABC):
         for stage in self.plan.stages:
             due = [each for each in listed(stage.actions) if not isinstance(each, OpCalls)]
             self._open = current = OpenMove(stage, due)
-            current.entry, current.logged = self._open_entry(current), (current.lines, 0)
+            current.entry = self._open_entry(current)
             yield stage.move
             if self._open:
                 self._close_entry(current, DONE)
@@ -105,9 +100,8 @@ class Run(ABC):
     def _run_steps(self, steps: Sequence[Action]) -> None:
         for step in steps:
             self._is_untouched = False
-            self._current.due.remove(step)
-            self._current.sent.append(str(step))
             with self._own_statements():
+                self._note_as_begun([step])
                 self._perform([step])
 
     def _stage_for(self, changes: Sequence[Change]) -> Stage:
@@ -127,37 +121,37 @@ class Run(ABC):
         return checked.stages[0]
 
     def _announce(self, stage: Stage, changes: Sequence[Change]) -> None:
-        """Put the stage's objects into the log, with each text that is about to be overwritten."""
+        """Put the stage's objects into the log, and warn of any that the plan did not have."""
         current, move, wanted = self._current, self._current.stage.move, set(changes)
-        is_last = current.taken >= set(move.changes)
+        is_last, later = current.taken >= set(move.changes), set(listed(current.stage.after))
         planned = {
             each
             for each in current.due
             if isinstance(each, AboutAnObject) and (is_last or each.transition.change in wanted)
-        }
-        holds = {
-            each for each in self._current.stage.body if is_last and isinstance(each, ForCalls)
-        }
-        lines = [str(each) for each in listed(stage.for_objects)]
-        current.due = [each for each in current.due if each not in planned and each not in holds]
-        current.sent += lines
-        overwriting = [t for t in stage.transitions if t.overwrites and t.removes]
-        lost = [t.live for t in overwriting if t.live]
-        current.overwritten |= {str(o): script_for(o.definition) for o in lost if o.definition}
-        if move.action != REPAIR:
-            if wanted <= set(move.changes):
-                actual = [a for a in listed(stage.for_objects) if isinstance(a, AboutAnObject)]
-                _warn_of_departures(move, list(map(str, planned)), list(map(str, actual)))
-            for live in (t.live for t in overwriting if not t.is_settled):
+        } - later
+        current.due = [each for each in current.due if each not in planned]
+        if move.action != REPAIR and wanted <= set(move.changes):
+            actual = [a for a in listed(stage.for_objects) if isinstance(a, AboutAnObject)]
+            _warn_of_departures(move, list(map(str, planned)), list(map(str, actual)))
+        self._note_as_begun(stage.for_objects)
+
+    def _note_as_begun(self, actions: Sequence[Action]) -> None:
+        """Put actions into the log, with each text that they are about to overwrite."""
+        current = self._current
+        current.lines += map(str, listed(actions))
+        for each in (t for t in transitions_of(actions) if t.overwrites and t.removes):
+            if each.live and each.live.definition:
+                current.overwritten[str(each.live.definition)] = script_for(each.live.definition)
+            if current.stage.move.action != REPAIR and not each.is_settled:
                 log.warning(
-                    "Warning: the live %s is in no revision, and is overwritten. `lifekit log` "
-                    "keeps its text.",
-                    live,
+                    "Warning: the live text of the %s is in no revision, and is overwritten. "
+                    "`lifekit log` keeps it.",
+                    each.source,
                 )
         self._amend_entry(current)
 
     def _amend_entry(self, current: OpenMove) -> None:
-        if current.logged != (logged := (current.lines, len(current.overwritten))):
+        if current.logged != (logged := (len(current.lines), len(current.overwritten))):
             self._channel.run([self._log.amend(current.lines, current.overwritten, current.entry)])
             current.logged = logged
 

@@ -89,6 +89,8 @@ def _changes(then: _Json, now: _Json) -> Iterator[str]:
         yield "its frozen file was edited, or the map of databases or accounts"
     for name in (name for name in ("definer", "sql_mode") if then.get(name) != now.get(name)):
         yield f"its {name} would be {now[name] or 'the default'}, not {then[name] or 'the default'}"
+    if any(then.get(name) != now.get(name) for name in ("inserts", "updates", "deletes", "counts")):
+        yield "it would change other rows"
     if then.get("done") != now.get("done"):
         yield f"{now['done']} of its statements have run, not {then['done']}"
     if any(then.get(name) != now.get(name) for name in ("overwrites", "overwrites_sha256")):

@@ -40,7 +40,7 @@ class Checks:
         ) and not self._project.is_rehearsal
         if is_exposed and (risk := self._grants.risk(source)):
             yield Hazard(Risk.GRANTS_LOST, str(source), risk)
-        if not isinstance(action, ObjectAction) or source.kind is Kind.GRANT:
+        if not isinstance(action, ObjectAction) or source.kind in (Kind.GRANT, Kind.ROWS):
             return
         yield from self._takeover(transition)
         if source.kind is Kind.TABLE:

@@ -131,7 +131,7 @@ class Comparer:
 
 
 def stated_definer(definition: Definition, project: Project, settings: Settings) -> str | None:
-    if definition.kind is Kind.TABLE:
+    if not definition.kind.has_code:
         return None
     return project.definer_for(definition.definer, settings) or definition.definer
 

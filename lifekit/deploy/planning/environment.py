@@ -12,7 +12,8 @@ from lifekit.sql.expansion import Programs
 
 
 def breaches(state: State, plan: Plan, bounds: Bounds, programs: Programs) -> Iterator[Hazard]:
-    route, transitions = state.route, plan.transitions
+    route = state.route
+    transitions = [each for each in plan.transitions if each.kind not in (Kind.ROWS, Kind.GRANT)]
     created = [each.source for each in transitions if each.verb in (Verb.CREATE, Verb.REPLACE)]
     kept = (route[path] for key, path in route.final.items() if key[0] is Kind.PROCEDURE)
     for source, breach in bounds.of_objects(created, kept, programs):

@@ -27,7 +27,7 @@ class Callers:
 
     def begin(self, transitions: Iterable[Transition]) -> None:
         """While objects change, both their old and their new texts count."""
-        for each in (each for each in transitions if each.kind not in (Kind.TABLE, Kind.GRANT)):
+        for each in (each for each in transitions if each.kind.has_code):
             old = each.live.definition if each.live else None
             texts = filter(None, (old, each.source if each.change.after else None))
             self._planned[each.key] = [*self._planned.get(each.key, ()), *texts]

@@ -15,6 +15,7 @@ from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.holdings import holds_data
 from lifekit.deploy.database.kinds import KINDS, Difference, Pair
 from lifekit.deploy.database.kinds.trigger import Group, live_order
+from lifekit.deploy.database.lookup_table import LookupTable
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.programs import LivePrograms
 from lifekit.deploy.database.running_calls import sees_calls
@@ -44,7 +45,7 @@ class Purpose(Enum):
 
 
 class ObservedState(State):
-    can_look = True
+    can_look = sees_tables = True
 
     def __init__(self, route: Route, connections: Connections, purpose: Purpose) -> None:
         super().__init__(route, settings := connections.settings)
@@ -196,6 +197,12 @@ class ObservedState(State):
 
     def has_table(self, name: str) -> bool:
         return bool(self._catalog.relation_kind(name))
+
+    def lookup_table(self, name: str) -> LookupTable | None:
+        return LookupTable.find(self._catalog, name)
+
+    def columns_of(self, relation: str) -> list[str]:
+        return self._held.columns_of(relation)
 
     def programs(self) -> LivePrograms:
         return LivePrograms(self._catalog)

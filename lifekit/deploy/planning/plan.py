@@ -85,4 +85,4 @@ class Plan:
 
     @property
     def transitions(self) -> list[Transition]:
-        return [each for stage in self.stages for each in stage.transitions]
+        return transitions_of(self.actions)

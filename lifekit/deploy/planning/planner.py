@@ -16,7 +16,7 @@ from lifekit.deploy.planning.state import State
 from lifekit.deploy.planning.steps import StepPlanner, UsersPart
 from lifekit.deploy.planning.transitions import TransitionPlanner
 from lifekit.errors import DeployError
-from lifekit.sql.definition import Key
+from lifekit.sql.definition import Key, Kind
 
 
 def plan(state: State) -> Plan:
@@ -80,6 +80,7 @@ def _stages(
         op_calls = [each for each in code or () if isinstance(each, OpCalls)]
         first, held = _holding([*before, *op_calls], holds)
         body: list[Action] = []
+        late: list[Action] = []
         reached: dict[Key, str | None] = {}
         held = held or state.held
         for piece in [move.changes] if code is None else code:
@@ -89,11 +90,12 @@ def _stages(
                 transitions, paths = objects.of(move, piece)
                 reached |= paths
                 body += scheduler.actions(transitions, move, objects.deployed, held)
+                late += scheduler.after_the_steps(transitions)
                 held = () if any(isinstance(each, ResumeCalls) for each in body) else held
         last, held_last = _holding(after, holds)
         is_open = not (held and state.route.is_whole)
         awaited = awaiting(state, [*first, *body], doomed)
-        last = [*([] if is_open else [ResumeCalls(held)]), *awaited, *last]
+        last = [*([] if is_open else [ResumeCalls(held)]), *awaited, *last, *late]
         last += [ResumeCalls(held_last)] if held_last else []
         yield Stage(move, tuple(first), tuple(body), tuple(last), code is not None, reached)
 
@@ -103,7 +105,8 @@ def _changed_later(state: State, sql: Sequence[UsersPart]) -> list[set[str]]:
     route, later, names = state.route, list[set[str]](), set[str]()
     for move, (before, code, after) in zip(route.moves[::-1], sql[::-1], strict=True):
         later.append(names := names | _altered_by(after))
-        dropped = {route.key_of(each)[1] for each in move.changes if not each.after}
+        gone = (route.key_of(each) for each in move.changes if not each.after)
+        dropped = {name for kind, name in gone if kind is not Kind.ROWS}
         names = names | dropped | _altered_by([*before, *(code or ())])
     return later[::-1]
 

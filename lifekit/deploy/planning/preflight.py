@@ -1,7 +1,7 @@
 """Find out, before the first change, whether the server and the account are fit for a plan."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 from lifekit.db.diagnosis import REFUSALS, error_number, server_message
 from lifekit.deploy.actions.base import Action, ObjectAction
@@ -10,16 +10,15 @@ from lifekit.deploy.config import CONFIG
 from lifekit.deploy.database.accounts import Account, Dialect, database_grant
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.grant_safety import GrantSafety
-from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.kinds import KINDS, TRIAL
 from lifekit.deploy.database.privileges import Privileges
 from lifekit.deploy.database.sessions import another_session
 from lifekit.deploy.hazards import Hazard, Risk, caught
 from lifekit.deploy.planning import trials
 from lifekit.deploy.planning.fitness import check_privileges, check_server
+from lifekit.deploy.planning.grant_preflight import GrantPreflight
 from lifekit.deploy.sending.connections import Connections
 from lifekit.sql.definition import Definition, Kind
-from lifekit.sql.grants import Grant
 from lifekit.sql.lexer import literal
 
 _AT_RUN_TIME = ("SELECT", "INSERT", "UPDATE", "DELETE", "EXECUTE", "CREATE TEMPORARY TABLES")
@@ -62,8 +61,8 @@ class Preflight:
     def __init__(self, connections: Connections, grants: GrantSafety, *, may_try: bool) -> None:
         """Unless it `may_try` things under a scratch name, it finds only what reading shows."""
         self._connections, self._catalog, self._grants = connections, connections.catalog, grants
-        self._project, self._held = connections.project, HeldGrants(connections.catalog)
-        self._may_try = may_try and not self._catalog.read_only
+        self._project, self._may_try = connections.project, may_try and not self._catalog.read_only
+        self._for_grants = GrantPreflight(self._catalog, self._project, may_try=self._may_try)
         self._account = Account.parse(self._catalog.account)
         self._tried_definers: set[str] = set()
 
@@ -95,7 +94,7 @@ class Preflight:
             return
         transition = action.transition
         if transition.kind is Kind.GRANT and (transition.creates or transition.removes):
-            yield from self._of_a_grant(transition)
+            yield from self._for_grants.of(transition)
         if self._may_try and transition.removes and (live := transition.live) and live.is_observed:
             yield from caught(Risk.DEFINER, live, partial(self._grants.check_ownership, live))
         if self._may_try and _has_a_body(transition):
@@ -123,39 +122,6 @@ class Preflight:
                     "the file and its frozen copy, and run this again."
                 )
                 yield Hazard(Risk.SYNTAX, str(wanted), said, cause=error)
-
-    def _of_a_grant(self, transition: Transition) -> Iterator[Hazard]:
-        catalog, account, source = self._catalog, self._account, transition.source
-        grant, place = Grant.of(transition.wanted), str(source)
-        if not catalog.privileges.holds("GRANT OPTION", catalog.database):
-            yield Hazard(
-                Risk.PRIVILEGES,
-                place,
-                f"{account} may not give or take the {source}. An administrator runs:\n"
-                f"  {database_grant(catalog, ['USAGE'], account, grant_option=True)}",
-            )
-        elif self._held.on_columns(grant) is None:
-            yield Hazard(
-                Risk.COLUMN_GRANTS,
-                place,
-                f"Taking back the {source} would take any grants on its columns too, and this "
-                "account may not see them. An administrator runs:\n"
-                f"  GRANT SELECT ON mysql.tables_priv TO {account};\n"
-                f"  GRANT SELECT ON mysql.columns_priv TO {account};",
-            )
-        elif transition.creates and self._grantee_exists(grant.account) is False:
-            yield Hazard(
-                Risk.NO_GRANTEE,
-                place,
-                f"The account {grant.account.rstrip('@')} does not exist on this server, so it "
-                f"cannot get the {source}. Nothing was changed. Create it, or name another under "
-                f"[tool.lifekit.accounts] in {self._project.root / CONFIG}:\n"
-                f'  "{Grant.of(source).account.rstrip("@")}" = "NAME@HOST"',
-            )
-
-    @cached_property
-    def _grantee_exists(self) -> Callable[[str], bool | None]:
-        return cache(partial(self._held.account_exists, may_try=self._may_try))
 
     def _of_roles(self) -> Iterator[Hazard]:
         """A routine runs with its definer's own rights: on MySQL, with the default roles too."""
@@ -235,4 +201,4 @@ class Preflight:
 
 def _has_a_body(transition: Transition) -> bool:
     """Whether it gives the server the text of a routine, view, trigger or event."""
-    return transition.creates and transition.kind not in (Kind.TABLE, Kind.GRANT)
+    return transition.creates and transition.kind.has_code

@@ -20,6 +20,7 @@ from lifekit.deploy.actions.objects import (
     TryOut,
 )
 from lifekit.deploy.actions.routines import RestoreGrants, SaveGrants, Swap, UnparkGrants
+from lifekit.deploy.actions.rows import ChangeRows, RowsTransaction, RowsTransition
 from lifekit.deploy.actions.side_by_side import SideBySide
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import KINDS
@@ -30,6 +31,7 @@ from lifekit.deploy.planning.state import GrantCare, State
 from lifekit.deploy.planning.trigger_order import TriggerPlanner
 from lifekit.deploy.revisions.route import REPAIR, UP, Move
 from lifekit.sql.definition import Key, Kind
+from lifekit.sql.grants import Grant
 from lifekit.sql.ordering import may_use, used_first
 from lifekit.text import some
 
@@ -42,6 +44,7 @@ class Scheduler:
 
     def __init__(self, state: State) -> None:
         self._state, self._triggers, self._callers = state, TriggerPlanner(state), Callers(state)
+        self._deployed: Mapping[Key, str] = {}
 
     def actions(
         self,
@@ -51,7 +54,8 @@ class Scheduler:
         held: Sequence[Key],
     ) -> list[Action]:
         """`deployed` gives each object's frozen file afterwards. Calls of `held` are waiting."""
-        how = {each: self._actions_for(each, move, move.undoing) for each in transitions}
+        late, self._deployed = _late(transitions), deployed
+        how = {t: self._actions_for(t, move, move.undoing) for t in transitions if t not in late}
         mains = (a for actions in how.values() for a in actions if isinstance(a, ObjectAction))
         return [
             *(TryOut(each.transition) for each in mains if self._needs_trial(each)),
@@ -59,6 +63,12 @@ class Scheduler:
             *self._in_order(how, deployed, held),
             RecordResults(transitions),
         ]
+
+    def after_the_steps(self, transitions: Sequence[Transition]) -> list[Action]:
+        """The rows and grants whose tables are made by the revision's last steps."""
+        late = _late(transitions)
+        grants = [Give(each) for each in transitions if each in late and each.kind is Kind.GRANT]
+        return [*_for_rows(each for each in transitions if each in late), *grants]
 
     def rollback(
         self, inverses: Sequence[Transition], firing: Mapping[Group, list[str]]
@@ -85,7 +95,7 @@ class Scheduler:
             t for t, (*others, last) in how.items() if isinstance(last, LeaveAsItIs) and not others
         ]
         busy = [each for each in how if each not in {*idle}] if idle else list(how)
-        others = [each for each in busy if each.kind is not Kind.TRIGGER]
+        others = [each for each in busy if each.kind not in (Kind.TRIGGER, Kind.ROWS)]
         puts = _used_first([each for each in others if each.verb is not Verb.DROP])
         drops = _used_first([each for each in others[::-1] if each.verb is Verb.DROP])[::-1]
 
@@ -101,7 +111,8 @@ class Scheduler:
         def of(transitions: Iterable[Transition]) -> list[Action]:
             return [action for each in transitions for action in how[each]]
 
-        ordered = of([*idle, *in_the_way, *first])
+        # Rows come before the routines that need them, and before a new trigger can fire.
+        ordered = [*of([*idle, *in_the_way, *first]), *_for_rows(busy)]
         # A joined project retires its views and triggers before its op calls.
         is_retiring = not puts and all(t.kind in _RETIRED and not t.creates for t in how)
         if held and not is_retiring:
@@ -189,6 +200,8 @@ class Scheduler:
         """Those for one object. A trigger has none yet, as triggers change a table at a time."""
         is_gone = transition.verb is Verb.DROP and not transition.live
         is_idle = is_gone or transition.verb in (Verb.ADOPT, Verb.RELEASE)
+        if isinstance(transition, RowsTransition):
+            return [ChangeRows(transition)]
         if transition.kind is Kind.TABLE:
             return [self._for_table(transition, is_idle=is_idle)]
         statement = None
@@ -204,7 +217,9 @@ class Scheduler:
     def _main(self, transition: Transition, statement: str | None, care: GrantCare) -> ObjectAction:
         live, state = transition.live, self._state
         if transition.kind is Kind.GRANT:
-            return Give(transition) if transition.verb is Verb.CREATE else Revoke(transition)
+            if transition.verb is Verb.CREATE:
+                return Give(transition)
+            return Revoke(transition, self._kept_columns(Grant.of(transition.wanted)))
         if not (live and transition.verb is Verb.REPLACE):
             return Create(transition) if transition.verb is Verb.CREATE else Drop(transition)
         is_cased = KINDS[live.kind].has_cased_name and state.server.case_counts
@@ -213,6 +228,15 @@ class Scheduler:
         if transition.is_routine and not state.project.is_rehearsal:
             return Swap(transition, care.keeps, care.has_any)
         return DropAndCreate(transition)
+
+    def _kept_columns(self, grant: Grant) -> list[str]:
+        """The columns on which the files go on giving a privilege that the table loses."""
+        state, route = self._state, self._state.route
+        if state.can_look or not grant.covers_columns:  # a run asks the server instead
+            return []
+        paths = (path for key, path in self._deployed.items() if key[0] is Kind.GRANT)
+        kept = (state.project.grant_for(route[path], state.settings) for path in paths)
+        return [each.column for each in kept if each.column and each._replace(column="") == grant]
 
     def _for_table(self, transition: Transition, *, is_idle: bool) -> ObjectAction:
         table, state = transition.source, self._state
@@ -225,6 +249,19 @@ class Scheduler:
         if is_idle and not (rows or alteration):
             return LeaveAsItIs(transition)
         return ChangeTable(transition, alteration, rows)
+
+
+def _late(transitions: Sequence[Transition]) -> set[Transition]:
+    """If one table's rows have to wait, all do, since they share a transaction."""
+    late = {each for each in transitions if each.is_late}
+    rows = {each for each in transitions if each.kind is Kind.ROWS}
+    return late | rows if late & rows else late
+
+
+def _for_rows(transitions: Iterable[Transition]) -> list[Action]:
+    rows = (each for each in transitions if isinstance(each, RowsTransition))
+    parts = [ChangeRows(each, hazards=list(each.hazards)) for each in rows]
+    return [RowsTransaction(parts)] if parts else []
 
 
 def _with_grants(main: ObjectAction, care: GrantCare) -> Iterator[Action]:

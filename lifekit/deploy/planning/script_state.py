@@ -5,8 +5,11 @@ from functools import cached_property
 
 from lifekit.db.connection import SQL_MODE
 from lifekit.deploy.actions.base import Action, ObjectAction, transitions_of
+from lifekit.deploy.actions.objects import Revoke
 from lifekit.deploy.actions.steps import OpCalls, RunStep
 from lifekit.deploy.actions.transition import Transition, Verb
+from lifekit.deploy.database.granting import IS_THIS_DATABASE, is_account
+from lifekit.deploy.database.held_grants import column_in_mysql_db
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.ledger import keys_of
 from lifekit.deploy.database.statements import create_version_table
@@ -16,7 +19,7 @@ from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.route import Route
 from lifekit.deploy.settings import Settings
 from lifekit.sql.definition import Definition, Key, Kind
-from lifekit.sql.grants import Grant
+from lifekit.sql.grants import Grant, On
 from lifekit.sql.lexer import literal, unquote
 
 
@@ -34,9 +37,12 @@ class ScriptState(State):
         if self.route.is_whole:
             hazards += self._of_the_start(actions)
         for action in (each for each in actions if isinstance(each, ObjectAction)):
-            if not self.project.owns(action.transition.source):
+            source = action.transition.source
+            if not (self.project.owns(source) or source.kind is Kind.ROWS):
                 action.hazards += self._of_an_object(action.transition)
                 action.hazards += self._of_neighbours(action.transition)
+            if isinstance(action, Revoke):
+                action.hazards += _of_column_grants(action)
 
     def _of_the_start(self, actions: Sequence[Action]) -> Iterator[Hazard]:
         """The ways in which the database may be other than the script assumes."""
@@ -74,14 +80,6 @@ class ScriptState(State):
             yield from _context_changes(transition)
         if transition.verb is not Verb.DROP:
             return
-        if source.kind is Kind.GRANT and (grant := Grant.of(transition.wanted)).covers_columns:
-            held = (
-                f"Db = DATABASE() AND Table_name = {literal(grant.name)} AND User = "
-                f"{literal(grant.account.rpartition('@')[0])} AND Column_priv <> ''"
-            )
-            said = f"this would revoke grants on columns of {grant.name}. Use no script"
-            probe = Probe(f"EXISTS (SELECT 1 FROM mysql.tables_priv WHERE {held})")
-            yield Hazard(Risk.COLUMN_GRANTS, place, said, probe=probe)
         if self.route.moves[-1].undoing:
             ledger = self.project.grant_ledger if source.kind is Kind.GRANT else self.project.ledger
             ours = f"SELECT 1 FROM {ledger.table} WHERE adopted_as IS NULL AND {keys_of([source])}"
@@ -91,11 +89,16 @@ class ScriptState(State):
     def _of_a_new_grant(self, transition: Transition) -> Iterator[Hazard]:
         """A live run adopts a grant that is held already, so that a downgrade leaves it."""
         grant = Grant.of(transition.wanted)
-        made = (each for each in self._made if each[0] is not Kind.GRANT)
+        made = (each for each in self._made if each[0] not in (Kind.GRANT, Kind.ROWS))
         if self.route.moves[-1].undoing or any(name == grant.name.lower() for _, name in made):
             return
         said = f"the {transition.source} is held already. Use lifekit upgrade"
-        yield Hazard(Risk.NAME_TAKEN, str(transition.source), said, probe=Probe(_is_held(grant)))
+        yield Hazard(Risk.NAME_TAKEN, str(transition.source), said, probe=_is_held(grant))
+        if grant.on is On.DATABASE:
+            rows = f"SELECT 1 FROM mysql.db WHERE {is_account(grant.account)} AND"
+            hides = f"EXISTS ({rows} DATABASE() LIKE Db) AND NOT EXISTS ({rows} {IS_THIS_DATABASE})"
+            said = f"the {transition.source} would hide a grant by pattern. Use lifekit diff"
+            yield Hazard(Risk.HIDDEN_GRANTS, str(transition.source), said, probe=Probe(hides))
 
     @cached_property
     def _made(self) -> set[Key]:
@@ -121,6 +124,20 @@ class ScriptState(State):
         yield Hazard(Risk.CONTEXT_CHANGE, str(live), said, probe=Probe(f"EXISTS ({neighbours})"))
 
 
+def _of_column_grants(action: Revoke) -> Iterator[Hazard]:
+    """A REVOKE on a table takes the privilege from its columns. A script knows only the files'."""
+    if (grant := Grant.of(action.transition.wanted)).covers_columns:
+        kept = ", ".join(map(literal, ["", *action.kept_columns]))
+        held = (
+            f"Db = DATABASE() AND Table_name = {literal(grant.name)} AND "
+            f"{is_account(grant.account)} AND Column_name NOT IN ({kept}) "
+            f"AND FIND_IN_SET('{grant.privilege.lower()}', LOWER(Column_priv))"
+        )
+        said = f"this would revoke grants on columns of {grant.name}. Use no script"
+        probe = Probe(f"EXISTS (SELECT 1 FROM mysql.columns_priv WHERE {held})")
+        yield Hazard(Risk.COLUMN_GRANTS, str(action.transition.source), said, probe=probe)
+
+
 def _context_changes(transition: Transition) -> Iterator[Hazard]:
     """A live run keeps a definer or sql_mode that the file leaves open. A script can only stop."""
     wanted, place = transition.wanted, str(transition.wanted)
@@ -140,19 +157,29 @@ def _context_changes(transition: Transition) -> Iterator[Hazard]:
         yield Hazard(Risk.CONTEXT_CHANGE, place, said, probe=probe)
 
 
-def _is_held(grant: Grant) -> str:
-    user, _, host = grant.account.rpartition("@")
-    table, name, privileges = (
-        ("tables_priv", "Table_name", "Table_priv")
-        if grant.kind is Kind.VIEW
-        else ("procs_priv", f"Routine_type = '{grant.kind}' AND Routine_name", "Proc_priv")
-    )
-    privilege = grant.privilege.lower().removesuffix(" option")
-    return (
-        f"EXISTS (SELECT 1 FROM mysql.{table} WHERE Db = DATABASE() AND {name} = "
-        f"{literal(grant.name)} AND User = {literal(user)} AND Host = {literal(host or '%')} "
-        f"AND FIND_IN_SET('{privilege}', LOWER({privileges})))"
-    )
+def _is_held(grant: Grant) -> Probe:
+    if grant.on is On.NOTHING:  # each server has a table of its own for roles
+        role, account = literal(grant.privilege.rpartition("@")[0]), grant.account
+        giver = is_account(grant.privilege, "FROM_USER", "FROM_HOST")
+        on_mysql = f"mysql.role_edges WHERE {giver} AND {is_account(account, 'TO_USER', 'TO_HOST')}"
+        on_mariadb = f"mysql.roles_mapping WHERE Role = {role} AND {is_account(account)}"
+        table = f"IF(VERSION() LIKE '%MariaDB%', {literal(on_mariadb)}, {literal(on_mysql)})"
+        query = f"SET @lk_grant = CONCAT('SELECT COUNT(*) INTO @lk_found FROM ', {table})"
+        return Probe("@lk_found", (query, "PREPARE lk_grant FROM @lk_grant", "EXECUTE lk_grant"))
+    name, privilege = literal(grant.name), grant.privilege.lower().removesuffix(" option")
+    privilege = privilege.replace("delete history", "delete versioning rows")
+    here = f"Db = DATABASE() AND FIND_IN_SET('{privilege}', LOWER({{}})) AND"
+    if grant.on is On.DATABASE:
+        rows = f"db WHERE {IS_THIS_DATABASE} AND {column_in_mysql_db(grant.privilege)} = 'Y'"
+    elif grant.column:
+        column = f"Table_name = {name} AND Column_name = {literal(grant.column)}"
+        rows = f"columns_priv WHERE {here.format('Column_priv')} {column}"
+    elif grant.on is On.TABLE:
+        rows = f"tables_priv WHERE {here.format('Table_priv')} Table_name = {name}"
+    else:
+        routine = f"Routine_type = '{grant.on}' AND Routine_name = {name}"
+        rows = f"procs_priv WHERE {here.format('Proc_priv')} {routine}"
+    return Probe(f"EXISTS (SELECT 1 FROM mysql.{rows} AND {is_account(grant.account)})")
 
 
 def _exists(definition: Definition, condition: str = "TRUE") -> str:

@@ -9,6 +9,7 @@ from lifekit.deploy.actions.base import Action, ObjectAction
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.kinds import KINDS, Difference, Pair
 from lifekit.deploy.database.kinds.trigger import Group
+from lifekit.deploy.database.lookup_table import LookupTable
 from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.step_records import Progress
 from lifekit.deploy.hazards import Hazard
@@ -36,7 +37,7 @@ class State:
     """Each answer is assumed. `ObservedState` answers the same questions from a server."""
 
     server = Server()
-    can_look = False
+    can_look = sees_tables = False
     may_render_any_code = True  # nothing is sent, so running a revision's code twice is harmless
 
     def __init__(self, route: Route, settings: Settings) -> None:
@@ -136,6 +137,13 @@ class State:
 
     def has_table(self, name: str) -> bool:
         return True
+
+    def lookup_table(self, name: str) -> LookupTable | None:
+        return None
+
+    def columns_of(self, relation: str) -> list[str]:
+        """The columns of a table or view, in lower case. None are known without `sees_tables`."""
+        return []
 
     def programs(self) -> Programs | None:
         """The live routines, if they can be seen."""

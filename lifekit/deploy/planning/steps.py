@@ -60,7 +60,8 @@ class StepPlanner:
         code = self._code(move, move.alembic)
         self.programs.advance(move)
         if self._losses:
-            self._losses.put_to_use(self._route[c.after].rest for c in move.changes if c.after)
+            new = (self._route[change.after] for change in move.changes if change.after)
+            self._losses.put_to_use(each.rest for each in new if each.kind is not Kind.ROWS)
         after = tuple(self._steps(move, notes.AFTER if move.action == UP else notes.UNDO_AFTER))
         if self._losses and self._route.heads:
             self._losses.put_to_use()

@@ -5,15 +5,19 @@ from dataclasses import replace
 from functools import cached_property
 
 from lifekit.deploy.actions.transition import Transition, Verb
+from lifekit.deploy.database.held_grants import missing_part
 from lifekit.deploy.database.kinds import Difference
 from lifekit.deploy.database.kinds.trigger import Chains, Group, group_of, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.hazards import Hazard, Risk
+from lifekit.deploy.planning.rows import RowsPlanner
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move
+from lifekit.deploy.revisions.step_effects import StepEffects, may_change_first
 from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
+from lifekit.sql.grants import Grant, On
 
 
 class TransitionPlanner:
@@ -23,6 +27,7 @@ class TransitionPlanner:
         self._state, self._route, self._hazards = state, state.route, hazards
         self._project, self._settings = state.project, state.settings
         self._earlier: dict[Key, Transition] = {}
+        self._rows = RowsPlanner(state)
         self.deployed = dict(self._route.deployed)  # each object's frozen file, so far
 
     def of(
@@ -30,6 +35,7 @@ class TransitionPlanner:
     ) -> tuple[list[Transition], dict[Key, str | None]]:
         """The transitions, and the frozen file that each of their objects is at afterwards."""
         transitions, reached = [], dict[Key, str | None]()
+        self._afterwards = StepEffects.after_the_objects(self._route.history, move)
         for declared in changes:
             key = self._route.key_of(declared)
             if not (change := self._route.settled(move, declared, self.deployed.get(key))):
@@ -55,7 +61,7 @@ class TransitionPlanner:
             if key[0] is not Kind.GRANT or key in self._earlier:
                 continue
             grant = self._project.grant_for(route[path], self._settings)
-            live, before = replaced.get((grant.kind, grant.name.lower()), (None, None))
+            live, before = replaced.get(grant.routine or key, (None, None))
             is_missing = before and state.holds(grant) is False
             if before and is_missing and (not live or state.differences(route[before], live)):
                 self._earlier[key] = self._for_grant(Change(path, path), route[path], move, None)
@@ -83,6 +89,8 @@ class TransitionPlanner:
         earlier = self._earlier.get(source.key)
         if source.kind is Kind.GRANT:
             return self._for_grant(change, source, move, earlier)
+        if source.kind is Kind.ROWS:
+            return self._rows.transition(change, move, self._afterwards)
         live = earlier.result if earlier else state.find(source, before)
         is_known = earlier.verb is not Verb.RELEASE if earlier else state.record(source)
         is_new_to_us = bool(live and not before and not is_known)
@@ -120,7 +128,24 @@ class TransitionPlanner:
             stays = move.undoing and live and not (earlier or self._may_drop(source, change))
             return replace(found, verb=Verb.RELEASE if stays else Verb.DROP)
         is_foreign = not (earlier or self._state.record(source))
-        return replace(found, verb=Verb.ADOPT, is_foreign=is_foreign) if live else found
+        if live:
+            return replace(found, verb=Verb.ADOPT, is_foreign=is_foreign)
+        columns = [grant.column] if grant.column else []
+        is_late = grant.on is On.TABLE and self._afterwards.makes(grant.name, columns)
+        if grant.on is On.TABLE and self._state.sees_tables and not is_late:
+            self._hazards += self._of_a_missing_table(grant, move)
+        return replace(found, is_late=is_late)
+
+    def _of_a_missing_table(self, grant: Grant, move: Move) -> Iterator[Hazard]:
+        missing = missing_part(grant, columns := self._state.columns_of(grant.name))
+        if missing and not may_change_first(
+            self._route, move, grant.column if columns else grant.name
+        ):
+            said = (
+                f"There is no {missing} for the {grant.definition}. Create it in a step, or "
+                "correct the file and its frozen copy."
+            )
+            yield Hazard(Risk.UNFIT_TABLE, missing, said)
 
     def _may_drop(self, definition: Definition, change: Change) -> bool:
         """Whether a downgrade drops an object, which by default it does only for lifekit's own."""
@@ -156,7 +181,7 @@ class TransitionPlanner:
         """
         route, state = self._route, self._state
         live, change, key = transition.live, transition.change, transition.key
-        if not live or key[0] in (Kind.TABLE, Kind.GRANT) or key in self._earlier:
+        if not live or not key[0].has_code or key in self._earlier:
             return transition
         later, lost = route.later(move, key), list(transition.overwrites)
         is_removed = transition.removes or (later and transition.verb is not Verb.RELEASE)

@@ -9,7 +9,7 @@ from pathlib import Path
 from alembic.operations import MigrateOperation
 
 from lifekit.deploy.database.kinds.trigger import group_of
-from lifekit.deploy.revisions import notes
+from lifekit.deploy.revisions import notes, row_files
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.errors import DeployError
@@ -19,6 +19,7 @@ from lifekit.sql.file_text import decoded, read_bytes
 from lifekit.sql.grants import Grant
 from lifekit.sql.merging import refuse_conflict_marks
 from lifekit.sql.ordering import used_first
+from lifekit.sql.rows import FROZEN_SUFFIX
 from lifekit.sql.sources import file_stem, freezes_as, scan_folder, script_for
 
 
@@ -32,6 +33,8 @@ class Pending(MigrateOperation):
 
     def to_diff_tuple(self) -> tuple[str, str]:
         verb = "drop" if not self.file else "replace" if self.frozen_path else "create"
+        if self.definition.kind is Kind.ROWS:
+            verb = "change" if self.file else "release"
         return verb, str(self.definition)
 
 
@@ -44,7 +47,7 @@ def pending(history: RevisionHistory, procedures: Path, *, merging: bool = False
         unsettled |= history.conflicts_at("heads").keys()
     # Only the files that differ from their frozen copies are parsed, and those of triggers.
     settled = (
-        key for key in newest if key[0] not in (Kind.TRIGGER, Kind.GRANT) and key not in unsettled
+        key for key in newest.keys() - unsettled if key[0].has_code and key[0] is not Kind.TRIGGER
     )
     files = scan_folder(procedures, {history.content(newest[key]): key for key in settled})
     parsed = {key: each for key, each in files.items() if isinstance(each, Definition)}
@@ -53,11 +56,17 @@ def pending(history: RevisionHistory, procedures: Path, *, merging: bool = False
     edited = {}
     for key, definition in parsed.items():
         old = history[newest[key]] if key in newest else None
-        if old and history.project.keeps_context:
+        if old and key[0].has_code and history.project.keeps_context:
             definition = inheriting(definition, old)
         is_same = old and (definition == old or key[0] is Kind.GRANT)  # a grant has no text
         if not is_same or key in unsettled:
             edited[key] = definition
+    for key, rows in row_files.working_rows(history.project.rows).items():
+        files[key] = rows
+        if key in unsettled or not (
+            key in newest and row_files.is_frozen_as(history, newest[key], rows)
+        ):
+            edited[key] = rows
     gone = [history[path] for key, path in newest.items() if key not in files]
     return [
         *(
@@ -90,7 +99,11 @@ def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> lis
     (history.folder / revision).mkdir(parents=True, exist_ok=True)
     for item in found:
         path = None
-        if item.file:
+        if item.file and item.definition.kind is Kind.ROWS:
+            path = f"{revision}/{file_stem(item.definition.name, stems)}{FROZEN_SUFFIX}"
+            text = row_files.frozen_text(history, item.definition, item.frozen_path)
+            (history.folder / path).write_bytes(text.encode())
+        elif item.file:
             path = f"{revision}/{file_stem(item.definition.name, stems)}.sql"
             data = contents.get(item.file, b"") if sharing[item.file] == 1 else b""
             text = _frozen_text(item.definition, data, item.file)
@@ -120,10 +133,10 @@ def mark_as_generated(root: Path, sql_folder: Path) -> list[str]:
 def _check_grants(files: dict[Key, Definition], managed: Set[Key]) -> None:
     for definition in (each for each in files.values() if each.kind is Kind.GRANT):
         grant = Grant.of(definition)
-        if (grant.kind, grant.name.lower()) not in managed:
+        if grant.routine and grant.routine not in managed:
             raise DeployError(
-                f"{definition.place}: this grants on the {grant.kind.lower()} {grant.name}, "
-                "which no file creates. Take it out. A grant on a table belongs in a step."
+                f"{definition.place}: this grants on the {grant.on.lower()} {grant.name}, "
+                "which no file creates. Take it out."
             )
 
 

@@ -19,8 +19,9 @@ from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.settings import Settings
 from lifekit.errors import DeployError
 from lifekit.sql.adapting import adapted
-from lifekit.sql.definition import Definition, Key
-from lifekit.sql.file_text import read_bytes, read_text
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.file_text import decoded, read_bytes, read_text
+from lifekit.sql.rows import FROZEN_SUFFIX, RowSet, note_in, read_rows, rows_definition
 from lifekit.sql.schemas import mapped
 from lifekit.sql.server import Server
 from lifekit.sql.sources import read_definition, read_folder
@@ -28,6 +29,7 @@ from lifekit.sql.statement import Statement
 from lifekit.sql.step_file import Reading, StepFile
 
 MANIFEST = "changes.json"
+_MOST_ROW_SETS = 16  # that stay in memory
 Revisions: TypeAlias = str | tuple[str, ...] | frozenset[str]  # a set lists all that are applied
 
 
@@ -56,6 +58,7 @@ class RevisionHistory:
         self._read: dict[str, Definition] = {}
         self._views: list[RevisionHistory] = []
         self._contents: dict[str, bytes] = {}
+        self._rows: dict[str, RowSet] = {}
         self._files: dict[Key, Definition] = {}
         self._keys: dict[str, Key] = {}
         self._changes: dict[str, list[Change]] = {}
@@ -64,12 +67,31 @@ class RevisionHistory:
 
     def __getitem__(self, path: str) -> Definition:
         if path not in self._read:
-            self._read[path] = (
-                read_definition(self.folder / path, self.content(path))
-                if self.written is self
-                else self.adapted(self.written[path])
-            )
+            is_written = self.written is self
+            self._read[path] = self._parse(path) if is_written else self.adapted(self.written[path])
         return self._read[path]
+
+    def _parse(self, path: str) -> Definition:
+        file, data = self.folder / path, self.content(path)
+        if path.endswith(FROZEN_SUFFIX):
+            return rows_definition(decoded(data, file, is_frozen=True).text, file)
+        return read_definition(file, data)
+
+    def rows(self, path: str) -> RowSet:
+        """All rows of a table at a frozen file, which may hold only an edit to an earlier one."""
+        edits: dict[str, Definition] = {}
+        while path not in self._rows and (base := note_in(self[path], "base")):
+            if edits.setdefault(path, self[path]) and base in edits:
+                raise DeployError(f"{self.folder / path} is its own base. Restore it.")
+            path = base
+        rows = self._rows.pop(path) if path in self._rows else read_rows(self[path])
+        self._rows[path] = rows  # as the latest in use
+        for later, edit in reversed(edits.items()):
+            rows, path = rows.with_edit(edit), later
+        self._rows[path] = rows
+        while len(self._rows) > _MOST_ROW_SETS:
+            del self._rows[next(iter(self._rows))]
+        return rows
 
     def under(self, settings: Settings) -> "RevisionHistory":
         """The history with the chosen environment's map applied. Its `written` has no map."""
@@ -81,6 +103,8 @@ class RevisionHistory:
         return view
 
     def adapted(self, definition: Definition) -> Definition:
+        if definition.kind in (Kind.ROWS, Kind.GRANT):
+            return definition
         if self.site.disables_events and definition.kind in KINDS:
             definition = KINDS[definition.kind].disabled(definition)
         rest = mapped(definition.rest, self.site.schemas, definition.context.sql_mode)

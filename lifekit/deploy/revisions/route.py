@@ -10,6 +10,7 @@ from lifekit.deploy.database.kinds.trigger import Chains, Group
 from lifekit.deploy.revisions.changes import Change, reverse
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.rows import RowSet, read_rows
 
 UP, DOWN, STAMP, REPAIR = "upgrade", "downgrade", "stamp", "repair"
 
@@ -95,6 +96,9 @@ class Route:
     def __getitem__(self, path: str) -> Definition:
         """The text that a change names."""
         return self.working.get(path) or self.history[path]
+
+    def rows(self, path: str) -> RowSet:
+        return read_rows(self.working[path]) if path in self.working else self.history.rows(path)
 
     def subject(self, change: Change) -> Definition:
         return self[change.after or change.before or ""]

@@ -158,7 +158,9 @@ class Timeline:
         """Returns whether any of them bears on the copies."""
         puts, bears = [], False
         for each in (
-            t for t in transitions if t.kind is not Kind.GRANT and (t.creates or t.removes)
+            t
+            for t in transitions
+            if t.kind not in (Kind.GRANT, Kind.ROWS) and (t.creates or t.removes)
         ):
             bears |= self.programs.has(each.key)
             self.programs.remove(each.key)

@@ -1,0 +1,143 @@
+"""Grants on tables, columns and the database, and of roles. SHOW GRANTS is the judge."""
+
+import secrets
+
+import pytest
+
+from tests.support.sandbox import Sandbox
+from tests.support.schemas import load
+
+TABLE = "CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT)"
+
+
+@pytest.fixture
+def server(either_url):
+    with Sandbox(either_url) as sandbox:
+        sandbox.user, sandbox.role = sandbox.account().username, f"r{secrets.token_hex(4)}"
+        sandbox.sql(f"CREATE ROLE {sandbox.role}")
+        yield sandbox
+        sandbox.sql(f"DROP ROLE {sandbox.role}")
+
+
+def shown(server, account=None):
+    lines = (line for (line,) in server.sql(f"SHOW GRANTS FOR {account or server.user}"))
+    found = (
+        line.replace("`", "").partition(" TO ")[0] for line in lines if "USAGE ON *.*" not in line
+    )
+    return sorted(
+        line.replace(server.name, "db").replace(server.name.replace("_", "\\_"), "only_db")
+        for line in found
+    )
+
+
+@pytest.mark.parametrize("how", ["live", "script"])
+def test_each_kind_is_mapped_given_checked_repaired_and_taken_back(project, server, role, how):
+    project.configure(
+        f'[tool.lifekit.accounts]\n"app" = "{server.user}"\n"reader" = "{server.role}"'
+    )
+    project.steps("r1", before=TABLE)
+    project.freeze(
+        "r2",
+        g="GRANT SELECT, UPDATE (a, b) ON t TO app; GRANT EXECUTE ON * TO app; GRANT reader TO app;",
+    )
+    project.freeze("r3", g="GRANT SELECT (a), UPDATE (b) ON t TO app;")
+    deployer = role(server, "deployer")
+    project.ok("upgrade", "r1", on=deployer)
+
+    def go(command, start, end):
+        if how == "live":
+            project.ok(command, end, on=deployer)
+        else:
+            load(server, project.run(command, f"{start}:{end}", "--sql").out)
+
+    go("upgrade", "r1", "r2")
+    given = shown(server)
+    assert [each.replace("@%", "").replace("b, a", "a, b") for each in given] == [
+        "GRANT EXECUTE ON only_db.*", "GRANT SELECT, UPDATE (a, b) ON db.t", f"GRANT {server.role}"
+    ]  # fmt: skip
+    for taken in ("UPDATE (a) ON t", server.role):
+        server.sql(f"REVOKE {taken} FROM {server.user}")
+    assert project.refused("check", on=deployer, status=1).count("missing: grant") == 2
+    project.ok("repair", on=deployer)
+    go("upgrade", "r2", "r3")
+    assert shown(server) == ["GRANT SELECT (a), UPDATE (b) ON db.t"]
+    go("downgrade", "r3", "r2")
+    project.ok("check", on=deployer)
+    go("downgrade", "r2", "r1")
+    assert shown(server) == []
+
+
+@pytest.mark.parametrize(("up", "down"), [("before", "undo_after"), ("after", "undo")])
+def test_a_grant_follows_its_table(project, server, up, down):
+    project.write(g=f"GRANT SELECT, UPDATE (a) ON t TO {server.user};")
+    project.steps("r1", **{up: TABLE, down: "DROP TABLE t"})
+    project.ok("upgrade", on=server)
+    (project.path / "step.sql").write_text("RENAME TABLE t TO u")
+    assert "Give it the table's new name" in project.refused("revision", f"--{up}", "step.sql")
+    project.edit("g", " t ", " u ")
+    project.steps("r2", **{up: "RENAME TABLE t TO u", down: "RENAME TABLE u TO t"})
+    project.write(g=None)
+    project.steps("r3", **{up: "DROP TABLE u", down: TABLE.replace(" t ", " u ")})
+    for command, revision, table in (
+        ("upgrade", "r2", "u"), ("upgrade", "r3", None), ("downgrade", "r2", "u"), ("downgrade", "r1", "t")
+    ):  # fmt: skip
+        project.ok(command, revision, on=server)
+        assert shown(server) == [f"GRANT SELECT, UPDATE (a) ON db.{table}"] * bool(table)
+        project.ok("check", on=server)
+    server.sql("ALTER TABLE t DROP a")
+    assert "there is no column t.a" in project.refused("check", on=server, status=1)
+
+
+def test_pull_writes_them_all_and_names_the_rest(project, server, either_url):
+    user, role, other = server.user, server.role, server.account().username
+    load(
+        server,
+        f"""{TABLE}; CREATE TABLE gone (a INT); GRANT SELECT ON gone TO {other}; DROP TABLE gone;
+        GRANT ALL ON t TO {role}; GRANT INSERT (a), SELECT (a, b) ON t TO {user} WITH GRANT OPTION;
+        GRANT LOCK TABLES, CREATE TEMPORARY TABLES ON `{server.name}`.* TO {role}; GRANT {role} TO {user};
+        GRANT SELECT ON `{server.name[:-1]}%`.* TO {other}; GRANT PROCESS ON *.* TO {user};""",
+    )
+    before = shown(server), shown(server, role)
+    said = project.ok("pull", "--grants", on=server)
+    for left_out in (f"on table gone to {other}", f"%`.* to {other}", f"on *.* of {user}"):
+        assert left_out in said
+    project.ok("upgrade", on=server)
+    assert "nothing new" in project.ok("pull", "--grants", on=server)
+    with Sandbox(either_url) as staging:
+        project.ok("upgrade", on=staging)
+        for account in (user, role):
+            lines = [
+                line.replace("\\_", "_") for (line,) in server.sql(f"SHOW GRANTS FOR {account}")
+            ]
+            there, here = (
+                {x.replace(s.name, "") for x in lines if s.name in x} for s in (staging, server)
+            )
+            assert there == here != set()
+        project.ok("downgrade", "base", on=staging)
+    project.ok("downgrade", "base", on=server)  # it has adopted them
+    assert (shown(server), shown(server, role)) == before
+
+
+def test_a_grant_that_would_do_harm_is_refused(project, server):
+    project.steps("r1", before=TABLE)
+    project.ok("upgrade", on=server)
+    for line, said in (
+        ("GRANT SELECT ON archive.* TO app", "only on the project's own"),
+        ("GRANT SELECT ON mysql.user TO app", "only on the project's own"),
+        ("GRANT SELECT ON *.* TO app", "ON * for the database"),
+        ("GRANT SELECT ON t TO app IDENTIFIED BY 'hunter2'", "named accounts"),
+        ("GRANT reader TO app WITH ADMIN OPTION", "named accounts"),
+        ("GRANT DELETE (a) ON t TO app", "may give only"),
+    ):
+        project.write(g=line)
+        refusal = project.refused("revision")
+        assert (said in refusal, "hunter2" in refusal) == (True, False), refusal
+    server.sql(f"GRANT SELECT ON `lifekit%`.* TO {server.user}")
+    project.freeze(
+        "r2",
+        g=f"GRANT INSERT ON * TO {server.user}; GRANT SELECT ON tt TO {server.user}; GRANT no_role TO {server.user}",
+    )
+    said = project.refused("upgrade", on=server)
+    assert [each in said for each in ("would hide", "no table tt", "no_role does not exist")] == [
+        True
+    ] * 3
