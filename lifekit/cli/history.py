@@ -2,16 +2,17 @@
 
 import shutil
 from collections.abc import Set
+from typing import Any
 
 import click
 
 from lifekit import history
 from lifekit import verify as judge
-from lifekit.cli.options import Integer, url_option
+from lifekit.cli.options import Integer, env_option, json_option, url_option, x_option
 from lifekit.cli.output import EXIT_DIFFERENCE, counted, data, note, speaks_unicode
 from lifekit.cli.whereabouts import is_in_a_project
 from lifekit.db.connection import Database
-from lifekit.errors import InvalidInputError, NotSeededError
+from lifekit.errors import NotSeededError
 from lifekit.plane import Cell
 from lifekit.progress import tracked
 from lifekit.render.chart import population_chart
@@ -19,15 +20,20 @@ from lifekit.render.chart import population_chart
 
 @click.command("history")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, a row for each generation.")
+@json_option
+@env_option
+@x_option
 @url_option
-def show_history(as_csv: bool, url: str | None) -> None:
-    """Chart the population of the stored generations."""
+def show_history(as_csv: bool, as_json: bool, url: str | None, **options: Any) -> None:
+    """List a project's revisions, or chart the population of a board's stored generations."""
+    if is_in_a_project() and not as_csv:
+        from lifekit.cli import project_history, project_status  # loaded late: the engine is slow
+
+        if as_json or options["environment"] or not project_status.is_only_a_board(url):
+            raise click.exceptions.Exit(project_history.show(as_json=as_json, url=url, **options))
+    if as_json:
+        raise click.UsageError("--json is for a project's revisions. For a board, use --csv.")
     with Database(url) as database, database.session() as session, session.transaction():
-        if is_in_a_project() and not session.rows("SHOW TABLES LIKE 'cells'"):
-            raise InvalidInputError(
-                "`lifekit history` charts a Life board, and this database has none. For your "
-                "project, `lifekit log` tells what was deployed, and `lifekit status` what is due."
-            )
         if history.last_number(session) is None:
             raise NotSeededError("Nothing seeded: run `lifekit load glider`.")
         points = ((count.generation, count.population) for count in history.census(session))
