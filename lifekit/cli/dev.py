@@ -43,9 +43,13 @@ def dev(
     project = _project()
     open_bench = partial(benches.for_development, url=url, x_arguments=x_arguments)
     with ExitStack() as stack:
-        bench: benches.Bench | None = stack.enter_context(open_bench(project, reset=reset))
-        assert bench
         output = JsonOutput(is_one_line=watch) if as_json else DevOutput()
+        try:
+            bench: benches.Bench | None = stack.enter_context(open_bench(project, reset=reset))
+        except LifekitError as error:
+            output.show(None, Synced(errors=[FileError.of(error)]), Report())
+            raise click.exceptions.Exit(EXIT_ERROR) from None
+        assert bench
         if not watch:
             status = _deploy_and_lint(bench, output, is_first=True)
             output.show_url(bench)

@@ -74,11 +74,17 @@ class ExpressionTypes:
 
     def literal(self, expression: Fragment) -> DataType | None:
         if (text := self._program.string(expression)) is not None:
-            return DataType(Family.TEXT, expression.text[:40], len(text.rstrip(" ")))
+            value, length = (
+                Decimal(text) if _NUMBER.fullmatch(text) else None,
+                len(text.rstrip(" ")),
+            )
+            return DataType(Family.TEXT, expression.text[:40], length, value=value, text=text)
         if not _NUMBER.fullmatch(number := "".join(expression.words)):
             return None
         scale = len(number.partition(".")[2].rstrip("0"))
-        return DataType(Family.DECIMAL, number, scale=scale, value=Decimal(number))
+        return DataType(
+            Family.DECIMAL, number, scale=scale, value=Decimal(number), text=f"{Decimal(number):f}"
+        )
 
     def _of_call(self, call: Fragment, depth: int) -> DataType | None:
         name, arguments = call.words[0], split(call, 2, len(call.words) - 1)

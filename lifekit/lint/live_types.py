@@ -72,6 +72,7 @@ class LiveTypes:
             table = program.trigger.table.lower() if program.kind is Kind.TRIGGER else ""
             column = self.columns.get((table, variable.names[-1]))
             declared = column.declared if column and not declared else ""
+        declared = re.sub(r"(?is)^(ENUM|SET)\s*\(.*\)", "VARCHAR(255)", declared)
         found = self.type_in(program, declared)
         if not found or found.family is not Family.TEXT:
             return None

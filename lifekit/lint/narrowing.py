@@ -10,7 +10,7 @@ from lifekit.lint.program import Program, assignments
 from lifekit.lint.verdicts import WARNING, Verdict
 from lifekit.sql.blocks import DECLARE, Fragment, split, walk
 from lifekit.sql.calls import arguments_of, key_of
-from lifekit.sql.data_types import DataType, Family, does_not_fit, what_is_lost
+from lifekit.sql.data_types import DataType, does_not_fit, what_is_lost
 from lifekit.sql.definition import Key, Kind
 from lifekit.sql.nesting import outermost
 
@@ -48,7 +48,7 @@ class Narrowing:
                 continue
             into = f"'{move.name}', which is {target.shown}"
             if move.is_literal and does_not_fit(source, target):
-                error = _TOO_LONG if source.family is Family.TEXT else _OUT_OF_RANGE
+                error = _OUT_OF_RANGE if target.is_number else _TOO_LONG
                 outcome = error if self._is_strict(move) else WARNING
                 message = f"{source.shown} does not fit into {into}"
             elif lost := what_is_lost(source, target):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from lifekit.sql.lexer import Token, unquote, value_of
 from lifekit.sql.nesting import with_depth
@@ -70,6 +71,7 @@ class Node:
     arms: list[list["Node"]] = field(default_factory=list)  # its body, or each branch's
     has_else: bool = False
     closer: Token | None = None  # its END
+    head_end: Token | None = None  # of a FOR, the last token before DO
     variables: list[Token] = field(default_factory=list)  # those that it declares
     exits: bool = False  # a handler that leaves its block
     conditions: frozenset[str] = frozenset()  # those that a handler takes
@@ -182,7 +184,12 @@ class _Walker:
         self._expect("DO")
         if over.words[:2] in (["(", "SELECT"], ["(", "WITH"]):
             node.own.append(over.part(1, -1))
-        variables, rows = scope.variables | {name}, scope.rows | {name}
+        counts = any(pair == (".", ".") for pair in pairwise(over.words))  # as in 1..10
+        variables, rows = (
+            scope.variables | {name},
+            scope.rows - {name} if counts else scope.rows | {name},
+        )
+        node.head_end = self._tokens[self._at - 2]
         return replace(scope, variables=variables, rows=rows, types=scope.types | {name: ""})
 
     def _branches(self, node: Node, scope: Scope) -> None:

@@ -1,7 +1,7 @@
 """What a data type can hold, and what is lost when a value moves from one type to another."""
 
 import re
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Context, Decimal
 from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
@@ -34,7 +34,8 @@ class DataType(NamedTuple):
     charset: str = ""
     is_unsigned: bool = False
     bytes: int = 0  # of an integer
-    value: Decimal | None = None  # of a number that is written out
+    value: Decimal | None = None  # of a literal that is a number, in quotes or not
+    text: str | None = None  # of any literal
 
     @property
     def is_number(self) -> bool:
@@ -47,7 +48,7 @@ def data_type(text: str, default_charset: str = "") -> DataType | None:
     numbers = [int(word) for word in rest if word.isdecimal()]
     length, scale = [*numbers, 0, 0][:2]
     shown = re.split(r"(?i)\s+(?:CHARSET|CHARACTER\s+SET|COLLATE)\b", " ".join(text.split()))[0]
-    shown, is_unsigned = shown.upper(), "unsigned" in rest
+    shown, is_unsigned = shown.upper(), "unsigned" in rest or "zerofill" in rest
     if size := _INTEGER_BYTES.get(name):
         digits = len(str(2 ** (8 * size - 1 + is_unsigned)))
         return DataType(Family.INTEGER, shown, digits, is_unsigned=is_unsigned, bytes=size)
@@ -76,12 +77,15 @@ def _charset(words: list[str]) -> str:
 
 def does_not_fit(literal: DataType, target: DataType) -> bool:
     """Whether a value that is written out is too long or too large, which strict mode refuses."""
-    if literal.family is Family.TEXT:
-        is_counted_in_characters = target.family is Family.TEXT and "CHAR" in target.shown
-        return is_counted_in_characters and literal.size > target.size
+    if target.family in (Family.TEXT, Family.BYTES):
+        text = literal.text or ""
+        return (
+            len(text.encode() if target.family is Family.BYTES else text.rstrip(" ")) > target.size
+        )
     if literal.value is None or target.family not in (Family.INTEGER, Family.DECIMAL):
         return False
-    whole = int(literal.value)
+    step = Decimal(1).scaleb(-target.scale)
+    whole = int(literal.value.quantize(step, ROUND_HALF_UP, Context(prec=200)))
     if target.family is Family.DECIMAL:
         return bool(abs(whole) >= 10**target.size or (target.is_unsigned and whole < 0))
     least = 0 if target.is_unsigned else -(2 ** (8 * target.bytes - 1))

@@ -16,6 +16,7 @@ class Measure(IntEnum):
     PROGRAM = 0
     STATEMENT = 1
     BRANCH = 2  # one way out of an IF or CASE
+    NONE = 3  # a program that can have no probes
 
 
 class Point(NamedTuple):
@@ -45,13 +46,16 @@ def merged(points: Iterable[Sequence[Any]]) -> list[Point]:
 
 def percentage(points: list[Point]) -> float:
     """The share of statements and branches together that were reached."""
-    marks = [point.is_reached for point in points if point.measure != Measure.PROGRAM]
+    marks = [
+        point.is_reached for point in points if point.measure in (Measure.STATEMENT, Measure.BRANCH)
+    ]
     return 100 * sum(marks) / len(marks) if marks else 0
 
 
 def table(points: list[Point]) -> str:
     rows, unreached = [("", "statements", "branches", "missed")], []
-    for own in _grouped(points, lambda point: point[:2]):
+    unmeasured = [each.name for each in _of(points, Measure.NONE)]
+    for own in _grouped(_measured(points), lambda point: point[:2]):
         if not any(point.is_reached for point in own):
             unreached.append(own[0].name)
             continue
@@ -63,18 +67,21 @@ def table(points: list[Point]) -> str:
     width = max(len(row[0]) for row in rows)
     lines = [f"{a:{width}}  {b:>16}  {c:>16}  {d}".rstrip() for a, b, c, d in rows]
     lines += [f"No test reached: {', '.join(unreached)}"] * bool(unreached)
+    lines += [f"Not measured, as lifekit cannot parse them: {', '.join(unmeasured)}"] * bool(
+        unmeasured
+    )
     return printable("\n".join(lines))
 
 
 def write_lcov(points: list[Point], file: Path) -> None:
-    records = (_record(own) for own in _grouped(points, lambda point: point.file))
+    records = (_record(own) for own in _grouped(_measured(points), lambda point: point.file))
     file.parent.mkdir(parents=True, exist_ok=True)
     write_whole(file, (f"{line}\n".encode() for record in records for line in record))
 
 
 def _record(points: list[Point]) -> Iterator[str]:
     """The lines of one file's LCOV record."""
-    programs, statements, branches = (_of(points, measure) for measure in Measure)
+    programs, statements, branches = (_of(points, each) for each in list(Measure)[:3])
     lines: dict[int, bool] = defaultdict(bool)
     for point in statements:  # a branch has the line of its IF or CASE
         lines[point.line] |= point.is_reached
@@ -89,6 +96,10 @@ def _record(points: list[Point]) -> Iterator[str]:
     yield from (f"BRF:{len(branches)}", f"BRH:{sum(point.is_reached for point in branches)}")
     yield from (f"DA:{line},{is_reached:d}" for line, is_reached in sorted(lines.items()))
     yield from (f"LF:{len(lines)}", f"LH:{sum(lines.values())}", "end_of_record")
+
+
+def _measured(points: list[Point]) -> list[Point]:
+    return [point for point in points if point.measure != Measure.NONE]
 
 
 def _of(points: list[Point], measure: Measure) -> list[Point]:

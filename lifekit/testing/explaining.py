@@ -64,7 +64,7 @@ class Explainer:
     ) -> None:
         """`statements` are those of the test's first run."""
         self._tracers, self._traces = tracers.Tracers(logs_values=traces), traces
-        keeping = _whose_warnings_count(programs, statements) if traces else set()
+        keeping = _whose_warnings_count(programs, statements)
         self.texts = {
             key: self._tracers.put_into(program, keeps_warnings=key in keeping)
             for key, program in programs.items()
@@ -137,7 +137,7 @@ class Explainer:
             lines, shown = own + lines, shown + 1
         if earlier := self._count - shown:
             lines.insert(0, f"... earlier statements that are left out: {earlier:,}")
-        return lines or ["No routine or trigger of the files ran."]
+        return lines or ["No routine or trigger ran that lifekit can trace."]
 
 
 def _shortened(lines: list[str]) -> list[str]:

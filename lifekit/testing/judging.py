@@ -1,7 +1,6 @@
 """Run a test's statement, and compare what it gives with what its markers say."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import unified_diff
 from itertools import chain, islice, repeat, zip_longest
@@ -50,9 +49,9 @@ class Judgement:
 
 def judge(connection: Any, statement: Statement) -> Judgement:
     """Run a statement, and compare it with its markers."""
-    results: list[Result] = []
+    results, warnings = list[Result](), 0
     try:
-        results.extend(_results(connection, statement.text))
+        warnings = _run(connection, statement.text, results)
     except DriverError as error:
         if said := _of_error(error, statement.fails):
             return Judgement(said, results, error)
@@ -61,18 +60,21 @@ def judge(connection: Any, statement: Statement) -> Judgement:
             return Judgement(f"It succeeded, and was to fail with {statement.fails}.", results)
     said = None if statement.gives is None else _of_results(statement.gives, results)
     if statement.warns is not None:
-        said = said or _of_warnings(connection, statement.warns)
+        said = said or _of_warnings(connection, statement.warns, warnings)
     return Judgement(said, results)
 
 
-def _results(connection: Any, statement: str) -> Iterator[Result]:
+def _run(connection: Any, statement: str, results: list[Result]) -> int:
+    """Add a statement's result sets to the list, and return the number of its warnings."""
     with without_ping(connection), connection.cursor(raw=True) as cursor:
         cursor.execute(statement.encode())
         for rows in each_result(cursor):
+            warnings = int(cursor.warning_count)
             if columns := cursor.description:
                 is_text = [column[1] in _TEXT_TYPES for column in columns]
                 texts: list[Row] = [tuple(map(as_text, row)) for row in rows]
-                yield Result([column[0] for column in columns], is_text, texts)
+                results.append(Result([column[0] for column in columns], is_text, texts))
+    return warnings
 
 
 def _of_error(error: DriverError, fails: str | None) -> str | None:
@@ -102,14 +104,13 @@ def _is_broken_code(error: DriverError) -> bool:
     return error.errno == _AMBIGUOUS_NAME or (error.errno in _SERVERS_NUMBERS and not is_refusal)
 
 
-def _of_warnings(connection: Any, expected: list[str]) -> str | None:
-    (shown,) = _results(connection, "SHOW WARNINGS")
-    missing = [
-        each
-        for each in expected
-        if not any(_is_expected(each, (code,), message or "") for _, code, message in shown.rows)
-    ]
-    got = [f"{code} {message}" for level, code, message in shown.rows if level == "Warning"]
+def _of_warnings(connection: Any, expected: list[str], count: int) -> str | None:
+    shown: list[Result] = []
+    if count:  # else MariaDB would show those of an earlier statement
+        _run(connection, "SHOW WARNINGS", shown)
+    rows = [(code, message or "") for each in shown for _, code, message in each.rows]
+    missing = [e for e in expected if not any(_is_expected(e, (c,), said) for c, said in rows)]
+    got = [f"{code} {message}" for code, message in rows]
     if not (missing if expected else got):
         return None
     lines = [f"- warns: {each}" for each in missing] or ["- warns nothing"]

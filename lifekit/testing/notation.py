@@ -221,6 +221,8 @@ def _is_near_miss(comment: str) -> bool:
     """Whether a comment looks like a misspelled marker."""
     if comment.startswith("/*"):
         return bool(re.match(r"(?i)/\*\s*+(gives|fails|warns|columns)( in any order)?:", comment))
+    if re.match(r"(?i)[-#\s]++(no warnings?\s*+$|warn(s|ings?)?\W*+(\d|nothing))", comment):
+        return True
     if not (found := _NEAR_MISS.match(comment)):
         return False
     word = (found["word"] or "").lower()

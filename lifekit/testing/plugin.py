@@ -19,12 +19,18 @@ _DATABASE = pytest.StashKey[tuple["ProjectDatabase", "TestDatabase"]]()
 _EXPLAINER = pytest.StashKey["Explainer"]()
 
 
+def percentage(text: str) -> float:
+    if not 0 <= float(text) <= 100:
+        raise ValueError(text)
+    return float(text)
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("lifekit").addoption
     add("--lifekit-url", metavar="URL", help="A server to test on. Default: the local one.")
     add("--lifekit-coverage", action="store_true", help="Report the routines' coverage.")
     add("--lifekit-lcov", metavar="FILE", help="Write it in the LCOV format.")
-    add("--lifekit-fail-under", type=float, metavar="PERCENT", help="Fail if it is lower.")
+    add("--lifekit-fail-under", type=percentage, metavar="PERCENT", help="Fail if it is lower.")
     add("--lifekit-trace-sql", action="store_true", help="Show the routines' lines that ran.")
     add("--lifekit-profile", action="store_true", help="Rank the routines' statements by time.")
     add(

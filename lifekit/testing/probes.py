@@ -51,6 +51,8 @@ class Probes:
         """The definition with probes in it. Line numbers do not change."""
         program = self._program_of(definition) if definition.kind in PROBED_KINDS else None
         if not (program and program.nodes):
+            if definition.kind in PROBED_KINDS:
+                self._points.append((-1, Point("", str(definition), 0, 0, Measure.NONE, 0, False)))
             return definition
         self._program, self._insertions = program, list[tuple[int, str]]()
         self._loop_sites: dict[str, Site] = {}  # by label

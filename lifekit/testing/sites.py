@@ -40,6 +40,8 @@ def site_of(program: Program, node: Node) -> Site:
         return _between(program, node.first, node.last)
     if node.kind == HANDLER:
         return _between(program, node.first, program.token_before(node.arms[0][0].first))
+    if node.head_end:
+        return _between(program, node.first, node.head_end)
     has_head = node.own and node.kind != "REPEAT"
     return _between(program, node.first, node.own[0].tokens[-1] if has_head else node.first)
 
@@ -66,7 +68,10 @@ def conditions_of(node: Node) -> list[Fragment]:
 def reads_diagnostics(fragment: Fragment) -> bool:
     """Whether it reads the errors and warnings of the statement before it."""
     words = fragment.words
-    if words[:1] == ["GET"] or not {"WARNING_COUNT", "ERROR_COUNT"}.isdisjoint(words):
+    if (words[:1] == ["GET"] and words[1] != "STACKED") or not {
+        "WARNING_COUNT",
+        "ERROR_COUNT",
+    }.isdisjoint(words):
         return True
     return words[:1] == ["SHOW"] and words[-1] in ("WARNINGS", "ERRORS")
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lifekit.testing.tracers import RESULT, VALUE_BYTES, Moment, Tracer
 from lifekit.testing.values import as_text, spelled
+from lifekit.testing.variables import Variable
 
 _FIRST_ROUNDS = 3
 _INDENT = "  "
@@ -33,7 +34,7 @@ class _Frame:
     id: int
     path: tuple[int, ...]  # the tracers at which its callers stand
     at: int = -1
-    shown: dict[str, str] = field(default_factory=dict)  # each variable as the trace last had it
+    shown: dict[Variable, str] = field(default_factory=dict)  # each as the trace last had it
 
 
 def stack(notes: Notes, tracers: Sequence[Tracer]) -> list[str]:
@@ -82,16 +83,18 @@ def _in_frames(steps: list[_Step], tracers: Sequence[Tracer]) -> Iterator[tuple[
 
 
 def _lines(tracer: Tracer, step: _Step, frame: _Frame) -> Iterator[str]:
-    values = dict(zip(tracer.variables, step.values, strict=True))
-    result = values.pop(RESULT, None)
-    changed = [name for name, value in values.items() if frame.shown.get(name, "-") != value]
+    flags, logged = step.values[: len(tracer.flagged)], step.values[len(tracer.flagged) :]
+    values = dict(zip(tracer.variables, logged, strict=True))
+    result = values.pop(Variable(RESULT, RESULT), None)
+    changed = [each for each, value in values.items() if frame.shown.get(each, "-") != value]
     frame.shown |= values
     if tracer.moment is Moment.ENTRY:
-        arguments = (f"{n} = {_shown(v)}" for n, v in values.items() if n[0] != "@" or n in changed)
-        yield f"{tracer.site.text}({', '.join(arguments)})"
+        given = [each for each in values if each.name[0] != "@" or each in changed]
+        yield f"{tracer.site.text}({', '.join(f'{v.name} = {_shown(values[v])}' for v in given)})"
         return
-    yield from (f"{_INDENT}{site}" for site in tracer.passed)
-    yield from (f"{_INDENT * 3}{name} = {_shown(values[name])}" for name in changed)
+    ran = (site for site, flag in zip(tracer.flagged, flags, strict=True) if flag == "1")
+    yield from (f"{_INDENT}{site}" for site in ran)
+    yield from (f"{_INDENT * 3}{each.name} = {_shown(values[each])}" for each in changed)
     if result is not None:
         yield f"{_INDENT * 3}returns {_shown(result)}"
     if tracer.moment is Moment.STATEMENT:

@@ -3,15 +3,14 @@
 They run only when a test is repeated to explain it, so they never decide whether it passes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lifekit.lint.placeholders import row_references
 from lifekit.lint.program import Program
-from lifekit.sql.blocks import DECLARE, HANDLER, STATEMENT, Node, Scope, walk
+from lifekit.sql.blocks import DECLARE, HANDLER, STATEMENT, Node, walk
 from lifekit.sql.definition import Kind
-from lifekit.sql.lexer import Edit, quote, scan, spliced, unquote
+from lifekit.sql.lexer import Edit, spliced
 from lifekit.testing.sites import (
     Site,
     condition_site,
@@ -20,6 +19,7 @@ from lifekit.testing.sites import (
     reads_diagnostics,
     site_of,
 )
+from lifekit.testing.variables import Variable, Variables
 
 RESULT = "lk_result"
 VALUE_BYTES = 200
@@ -44,6 +44,7 @@ _VALUE = f"""
         CAST(CONVERT({{0}} USING utf8mb4) AS BINARY)), {VALUE_BYTES + 1})),
         ':', CRC32(CAST({{0}} AS BINARY))), '-')
 """
+_FLAG = ", CONCAT({0} IS NOT NULL, IFNULL({0} := NULL, ''))"
 # After the frames of the error that it handles. The length tells recursive calls apart.
 _IN_HANDLER = """CONCAT(lk_callers, SUBSTRING_INDEX(SUBSTRING(@lk_stack, LENGTH(lk_callers) + 1),
     CONCAT(' h{0}_', LENGTH(lk_callers), ' '), 1), ' h{0}_', LENGTH(lk_callers), ' {1}')"""
@@ -59,8 +60,8 @@ class Moment(Enum):
 class Tracer(NamedTuple):
     moment: Moment
     site: Site
-    variables: Sequence[str]  # whose values it logs
-    passed: Sequence[Site]  # the statements just before it, which can have no tracer
+    variables: Sequence[Variable]  # whose values it logs
+    flagged: Sequence[Site]  # its program's sites that can have no tracer, and set a flag instead
 
 
 class Tracers:
@@ -74,51 +75,67 @@ class Tracers:
         On MySQL a tracer clears the warnings. With `keeps_warnings` none runs after the last
         statement, so that the caller still gets that statement's.
         """
-        self._program, self._edits = program, list[Edit]()
-        self._spellings = _spellings(program)
-        self._undeclared = list(dict.fromkeys(_undeclared_variables(program)))
+        self._program, self._edits, self._variables = program, list[Edit](), Variables(program)
         self._continues = any(n.kind == HANDLER and not n.exits for n in walk(program.nodes))
-        self._may_clear_warnings = self._logs_values and not (
+        self._may_clear_warnings = not (
             keeps_warnings or any(map(reads_diagnostics, program.fragments))
         )
-        self._passed: list[Site] = []  # for the next tracer
         self._handler: int | None = None  # the position of the one that is being traced
+        self._flags = {  # by position
+            node.first.start(): (
+                f"@lk_ran{len(self.by_number)}_{node.first.start()}",
+                site_of(program, node),
+            )
+            for node in walk(program.nodes)
+            if self._logs_values and (node.kind == HANDLER or self._must_keep_warnings(node))
+        }
         body, head, kind = program.nodes[0], head_site(program), program.definition.kind
-        entry = _statement(self._tracer(Moment.ENTRY, head, body.scope))
+        entry = _statement(self._tracer(Moment.ENTRY, head, body))
         opening = f"BEGIN DECLARE lk_callers BLOB DEFAULT @lk_stack; {entry}; "
         self._insert(body.first.start(), opening)
         self._trace_arm([body])
-        # A procedure's frame is dropped by its caller's next tracer, so it needs no exit.
-        shows_results = kind is Kind.PROCEDURE and self._logs_values and not keeps_warnings
-        if kind is Kind.TRIGGER or shows_results:
-            self._append(body, self._tracer(Moment.EXIT, head, body.scope))
+        if kind is Kind.FUNCTION:  # to come here is an error
+            line = program.line(body.last.start())
+            end = head._replace(line=line, text="the function ends without RETURN")
+            self._append(body, self._tracer(Moment.STATEMENT, end, body))
+        elif kind is Kind.TRIGGER or not keeps_warnings:  # else the caller's next tracer does this
+            self._append(body, self._tracer(Moment.EXIT, head, body))
         self._insert(body.last.end(), "; END")
         return spliced(program.definition.rest, self._edits)
 
+    def _must_keep_warnings(self, node: Node) -> bool:
+        if node.kind != STATEMENT:
+            return False
+        is_jump = node.own[0].words[0] in ("LEAVE", "ITERATE")
+        return reads_diagnostics(node.own[0]) or (is_jump and not self._may_clear_warnings)
+
     def _trace_arm(self, nodes: list[Node]) -> None:
         for node in nodes:
-            site = site_of(self._program, node)
             if node.kind == HANDLER:
                 self._trace_handler(node)
-            elif node.kind == STATEMENT and reads_diagnostics(node.own[0]):
-                self._passed.append(site)
+            elif self._must_keep_warnings(node):
+                self._insert(node.first.start(), self._raising_flag(node))
             else:
-                self._trace_statement(node, site)
+                self._trace_statement(node, site_of(self._program, node))
+
+    def _raising_flag(self, node: Node) -> str:
+        """A statement that keeps the warnings, and tells the next tracer that the node has run."""
+        flag = self._flags.get(node.first.start())
+        return f" GET DIAGNOSTICS {flag[0]} = NUMBER; " if flag else ""
 
     def _trace_handler(self, handler: Node) -> None:
         body, outer = handler.arms[0][0], self._handler
         self._handler = handler.first.start()
-        self._passed = [site_of(self._program, handler)]
-        self._insert(body.first.start(), "BEGIN ")
+        self._insert(body.first.start(), f"BEGIN {self._raising_flag(handler)}")
         self._trace_arm([body])
         self._insert(body.last.end(), "; END")
-        self._handler, self._passed = outer, []
+        self._handler = outer
 
     def _trace_statement(self, node: Node, site: Site) -> None:
-        start, word = node.first.start(), node.first[0].upper()
+        start = node.first.start()
 
         def tracer(at: Site = site) -> str:
-            return self._tracer(Moment.STATEMENT, at, node.scope)
+            return self._tracer(Moment.STATEMENT, at, node)
 
         if node.kind == DECLARE:
             if node.variables and node.own:  # it has a DEFAULT
@@ -130,18 +147,17 @@ class Tracers:
                 )
                 self._insert(each.tokens[-1].end(), ") ")
         elif node.kind not in ("BEGIN", "LOOP"):
-            if word not in ("LEAVE", "ITERATE") or self._may_clear_warnings:
-                self._insert(start, f" {_statement(tracer())}; ")
-            if (node.kind, word) == (STATEMENT, "RETURN"):
+            self._insert(start, f" {_statement(tracer())}; ")
+            if (node.kind, node.first[0].upper()) == (STATEMENT, "RETURN"):
                 self._trace_return(node, site)
         for arm in node.arms:
             self._trace_arm(arm)
-            if node.kind != "BEGIN":
-                self._passed = []  # the next tracer may be reached without them
-        if node.kind == "BEGIN" and self._may_clear_warnings and node.arms[0]:
+        # A block's own variables are gone before the next tracer.
+        has_variables = node.kind == "BEGIN" and any(each.variables for each in node.arms[0])
+        if has_variables and self._logs_values and (self._may_clear_warnings or self._handler):
             last = node.arms[0][-1]
             if last.kind not in (DECLARE, HANDLER):
-                self._append(last, self._tracer(Moment.BLOCK_END, site, last.scope))
+                self._append(last, self._tracer(Moment.BLOCK_END, site, last))
 
     def _trace_return(self, node: Node, site: Site) -> None:
         """Compute the result first, so that the frame is still there if that fails."""
@@ -150,24 +166,14 @@ class Tracers:
         declared = f"DECLARE {RESULT} {self._program.definition.routine.returns}"
         opening = f"BEGIN {declared}; {passing_on}SET {RESULT} = "
         self._edits.append((node.first.start(), node.first.end(), opening))
-        self._append(node, self._tracer(Moment.EXIT, site, node.scope, result=True))
+        self._append(node, self._tracer(Moment.EXIT, site, node, result=True))
         self._insert(node.last.end(), f"; RETURN {RESULT}; END")
 
-    def _tracer(
-        self,
-        moment: Moment,
-        site: Site,
-        scope: Scope,
-        *,
-        result: bool = False,
-    ) -> str:
+    def _tracer(self, moment: Moment, site: Site, node: Node, *, result: bool = False) -> str:
         """An expression that is always true, and notes that the program has come here."""
-        number = len(self.by_number)
-        declared = [name for name in self._spellings if name in scope.variables - scope.rows]
-        shown = [*map(self._spellings.__getitem__, declared), *self._undeclared]
-        written = [*map(quote, declared), *self._undeclared, *[RESULT] * result]
-        self.by_number.append(Tracer(moment, site, [*shown, *[RESULT] * result], self._passed))
-        self._passed = []
+        number, flags = len(self.by_number), self._flags.values()
+        variables = [*self._variables.at(node), *[Variable(RESULT, RESULT)] * result]
+        self.by_number.append(Tracer(moment, site, variables, [each for _, each in flags]))
         if moment is Moment.EXIT:
             stack = "lk_callers"
         elif moment is Moment.BLOCK_END:
@@ -176,7 +182,8 @@ class Tracers:
             stack = f"CONCAT(lk_callers, ' {number}')"
         else:
             stack = _IN_HANDLER.format(self._handler, number)
-        values = "".join(map(_VALUE.format, written))
+        values = "".join(_FLAG.format(name) for name, _ in flags)
+        values += "".join(_VALUE.format(each.sql) for each in variables)
         log = _LOG.format(number=number, values=values) if self._logs_values else ""
         return f"(LENGTH(@lk_stack := {stack}){log} IS NULL) IN (0, 1)"
 
@@ -189,26 +196,3 @@ class Tracers:
 
 def _statement(tracer: str) -> str:
     return f"IF {tracer} THEN BEGIN END; END IF"  # a SET would change ROW_COUNT()
-
-
-def _spellings(program: Program) -> dict[str, str]:
-    """Each parameter and variable as it is declared, by its name in lower case."""
-    definition = program.definition
-    head = scan(definition.routine.parameters, program.sql_mode) if program.parameters else []
-    written = {unquote(token[0]).lower(): unquote(token[0]) for token in reversed(head)}
-    found = {each.name: written.get(each.name, each.name) for each in program.parameters}
-    for node in walk(program.nodes):
-        for name in (unquote(token[0]) for token in node.variables):
-            found.setdefault(name.lower(), name)
-    return found
-
-
-def _undeclared_variables(program: Program) -> Iterator[str]:
-    """The user variables that a program names, and in a trigger the NEW.x and OLD.x."""
-    for fragment in program.fragments:
-        words = ["", *fragment.words, "@"]
-        for at in row_references(fragment) if program.definition.kind is Kind.TRIGGER else ():
-            yield f"{unquote(words[at + 1])}.{fragment.tokens[at + 2][0]}"
-        for at in range(len(fragment.words)):
-            if words[at + 1] == "@" and "@" not in (words[at], words[at + 2]):
-                yield f"@{fragment.tokens[at + 1][0]}"

@@ -32,6 +32,11 @@ FAILING = [
     ("lossy-assignment", 1406, "CALL takes('four', @b)"),
     ("lossy-assignment", 1406, "DECLARE v CHAR(2) DEFAULT 'abc'; DO v"),
     ("lossy-assignment", 1264, "SET n_ = 2147483648"),
+    ("lossy-assignment", 1264, "SELECT tiny('300')"),
+    ("lossy-assignment", 1264, "DECLARE v DECIMAL(5, 2); SET v = 999.995"),
+    ("lossy-assignment", 1406, "CALL takes(1234, @b)"),
+    ("lossy-assignment", 1406, "DECLARE v BINARY(2); SET v = 'äö'"),
+    ("collation-clash", 1267, "DECLARE e ENUM('a') DEFAULT 'a'; SELECT 1 FROM t WHERE name = e"),
     ("lossy-assignment", 1264, "SELECT tiny(-129)"),
 ]
 WARNED = [
@@ -55,6 +60,7 @@ WARNED = [
     ("lossy-assignment", "SET n_ = tiny(1)"),
 ]
 SOUND = [
+    "DECLARE z TINYINT ZEROFILL DEFAULT 200; DO z",
     "SELECT 1 FROM t WHERE code = s AND name = own AND name = 'a' AND name = old AND id = '1' AND note = 1",
     "SELECT code = 1 FROM t WHERE name = s COLLATE utf8mb4_unicode_ci AND LENGTH(code) = 1",
     "DECLARE code INT DEFAULT 1; SELECT 1 FROM t WHERE t.code = CAST(code AS BINARY) LIMIT n_",

@@ -120,6 +120,30 @@ def test_a_trace_has_values_and_folds_a_loop(run):
     ) in said
 
 
+def test_no_line_that_succeeded_is_blamed_and_none_that_ran_is_left_out(run, shop):
+    shop.write(
+        Big="CREATE PROCEDURE Big(OUT x INT) SET x = 1000",
+        Open="CREATE FUNCTION Open1() RETURNS INT NO SQL BEGIN\nIF 0 THEN RETURN 1; END IF;\nEND",
+        Tiny="""CREATE PROCEDURE Tiny() b: BEGIN
+            DECLARE y TINYINT DEFAULT 1;
+            DECLARE CONTINUE HANDLER FOR 1062 GET DIAGNOSTICS CONDITION 1 @e = MYSQL_ERRNO;
+            INSERT INTO kinds (name) VALUES ('flat');
+            c: BEGIN DECLARE y BIT(8) DEFAULT 65; DO y; LEAVE c; END;
+            CALL Big(y);
+        END""",
+    )
+    tests = "-- test: a\nCALL Tiny(); -- gives: 1\n-- test: b\nSELECT Open1(); -- gives: 1"
+    _, said = run("--trace-sql", a=tests)
+    assert "SELECT Open1()\n  procedures/Open.sql:3: the function ends without RETURN" in said
+    assert re.search(r"@e = MYSQL_ERRNO\n +@e = 1062\n", said), said
+    assert re.search(r"y = 65\n.*DO y\n.*LEAVE c\n.*CALL Big", said), said
+    shop.edit("Tiny", "DECLARE CONTINUE", "-- ")
+    shop.edit("Tiny", "'flat'", "'hut'")
+    assert "CALL Tiny()\n  procedures/Tiny.sql:6: CALL Big(y)\n_" in re.sub(
+        r"\n-+ Captured(.|\n)*?\n_", "\n_", run()[1]
+    )
+
+
 def test_a_failure_by_chance_gets_no_false_stack(shop):
     once = """
 RUNS = []

@@ -12,7 +12,7 @@ from lifekit.errors import InvalidInputError
 from lifekit.testing.judging import judge
 from lifekit.testing.notation import Statement, read_script, read_tests
 from tests.support import servers
-from tests.support.sandbox import ROOT, finish, spawn
+from tests.support.sandbox import ROOT, Sandbox, finish, spawn
 
 FROM_THE_MANUAL = """INSERT INTO leases VALUES (1, 1000);   -- what stands above the first test is set-up for each
 
@@ -154,6 +154,23 @@ def test_coverage_names_the_missed_lines_and_changes_no_result(shop):
     )
 
 
+def test_a_warning_is_that_of_its_own_statement(either_url):
+    script = """
+        CREATE TABLE t (d DECIMAL(2, 1)); CREATE PROCEDURE p() BEGIN END;
+        CREATE PROCEDURE q() SELECT 'x' + 1; CALL q(); -- warns: 1292
+        INSERT INTO t VALUES (1.23); -- warns: 1265
+        CALL p(); -- warns nothing
+        INSERT INTO t VALUES (1), (2); -- warns nothing
+        SELECT ROW_COUNT(); -- gives: 2
+        INSERT INTO t VALUES (1.23); -- warns nothing
+        CALL p(); -- warns: 1265
+    """
+    with Sandbox(either_url) as server:
+        statements = read_script(script, "file")[0].statements
+        passes = [complaint(server.sql.connection, each) is None for each in statements]
+    assert passes == [True] * 8 + [False] * 2
+
+
 def test_source_shares_set_up_and_a_misnamed_file_gets_a_word(shop):
     tests = shop.path / "tests"
     (tests / "rows.sql").write_text("source tests/more.sql;\nINSERT INTO leases VALUES (1, 10);")
@@ -201,7 +218,7 @@ def test_outside_a_project_the_plugin_collects_and_loads_nothing(tmp_path):
         *(f"DO 1; -- gives nothing\nDO 2; {marker}" for marker in (
             "-- gves: 1", "-- gives 1", "--gives: 1", "# gives: 1", "-- fail: 1", "-- returns: 1", "-- -> 1",
             "---> 1", "-- tset: a", "-- gives:", "-- fails:", "-- gives nothing\n--> 1", "-- gives in any order",
-            "/* gives: 1 */", "/*fails:45000*/", "-- colums: a", "-- columns: a", "-- warn: 1", "-- warns:",
+            "/* gives: 1 */", "/*fails:45000*/", "-- colums: a", "-- columns: a", "-- warn: 1", "-- warns 1", "-- warnings: 1", "-- no warnings", "-- warns:",
             "-- gives no rows\n-- > 1", "-- warns: 1\n-- warns nothing", "-- columns: a\n-- gives nothing",
         )),
         "DO 1; -- gives nothing\nSELECT 1 -- gives: 2\nFROM t;",

@@ -119,7 +119,10 @@ def test_a_watch_goes_on_past_a_broken_file(shop, mine, empty):
 
 def test_each_json_line_of_a_watch_has_all_that_is_wrong(shop, mine):
     shop.write(old="CREATE PROCEDURE old()\nSELECT gone FROM leases")
-    assert json.loads(shop.run("dev", "--json", "--url", as_text(mine)).out)["ok"] is False
+    shop.write(table="\nCREATE TABLE z (a INT)")
+    (error,) = json.loads(shop.run("dev", "--json", "--url", as_text(mine)).out)["errors"]
+    assert (error["file"], error["line"]) == ("procedures/table.sql", 2)
+    shop.write(table=None)
     watch = spawn(*LIFEKIT, "dev", "--watch", "--json", "--url", as_text(mine), cwd=shop.path)
     (deadline := threading.Timer(120, watch.kill)).start()
     try:
