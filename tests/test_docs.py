@@ -22,13 +22,15 @@ def examples(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_the_examples_run_in_order(page, private, lifekit, monkeypatch, tmp_path):
     monkeypatch.setenv(
-        "LIFEKIT_URL", str(private if page.name == "routines.md" else private.upgrade())
+        "LIFEKIT_URL",
+        str(private if page.name in ("routines.md", "rows.md") else private.upgrade()),
     )
     monkeypatch.chdir(tmp_path)
     for language, code in examples(page):
         if language == "python":
             exec(code, {})
         elif file := re.match(r"-- (\S+\.sql)\n", code):
+            (tmp_path / file[1]).parent.mkdir(exist_ok=True)
             (tmp_path / file[1]).write_text(code, encoding="utf-8")
         elif language == "sql":
             client = private.client()

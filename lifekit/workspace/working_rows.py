@@ -37,7 +37,6 @@ def sync_rows(catalog: Catalog, history: RevisionHistory, settings: Settings) ->
     from_frozen = [Change(newest.get(key), f"new {key[1]}") for key in edited]
     for changes in filter(None, (from_earlier, from_frozen)):
         moves, heads = [Move(REPAIR, "working files", changes)], catalog.revisions()
-        chains = dict.fromkeys((*edited, *gone), ())
         route = Route(history, heads, moves, frozenset(), {}, {}, {}, {}, working=texts)
         with mending(catalog, route, settings) as run:
             run.carry_out(changes)

@@ -245,10 +245,15 @@ def test_any_edits_end_at_the_file_in_both_directions(shop, server):
     for number in range(6):
         ids = chance.sample(range(1, 12), chance.randint(2, 8))
         rows = [
-            (n, f"n{n}v{chance.randrange(2)}", chance.choice([n, *ids[:at]]))
+            (n, f"n{n}v{chance.randrange(2)}", chance.choice([None, *ids[:at]]))
             for at, n in enumerate(ids)
         ]
-        write(shop, "kinds", "id, name, parent", *sorted(rows))
+        write(
+            shop,
+            "kinds",
+            "id, name, parent",
+            *(str(row).replace("None", "NULL") for row in sorted(rows)),
+        )
         shop.freeze(f"s{number}")
         states.append(sorted(rows))
     for number in (5, 3, 4, 0):

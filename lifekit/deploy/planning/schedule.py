@@ -252,9 +252,9 @@ class Scheduler:
 
 
 def _late(transitions: Sequence[Transition]) -> set[Transition]:
-    """If one table's rows have to wait, all do, since they share a transaction."""
+    """Rows share a transaction, so all wait if one does, but for those whose file goes."""
     late = {each for each in transitions if each.is_late}
-    rows = {each for each in transitions if each.kind is Kind.ROWS}
+    rows = {each for each in transitions if each.kind is Kind.ROWS and each.change.after}
     return late | rows if late & rows else late
 
 
