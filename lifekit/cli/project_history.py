@@ -10,6 +10,8 @@ from lifekit.cli.fleet.survey import survey
 from lifekit.cli.output import data, note
 from lifekit.deploy import runner
 from lifekit.deploy.bridge import driving
+from lifekit.deploy.commands.check_release import unfinished
+from lifekit.deploy.database.step_records import HalfDone
 from lifekit.deploy.project import Project
 from lifekit.deploy.settings import Settings
 from lifekit.errors import CannotConnectError, NotMigratedError
@@ -25,12 +27,17 @@ def show(*, as_json: bool, **options: Any) -> int:
 
 
 def _history(project: Project, settings: Settings) -> Outcome:
-    heads = tuple[str, ...]()
+    heads, halves = tuple[str, ...](), list[HalfDone]()
     with suppress(NotMigratedError):
-        heads = driving.inspect(
-            project, settings, lambda on, *_: on.revisions(), in_any_environment=True
+        heads, halves = driving.inspect(
+            project,
+            settings,
+            lambda on, history, _: (on.revisions(), unfinished(on, history)),
+            in_any_environment=True,
         )
     listed = _revisions(project, heads)
+    for each in listed:
+        each["half_done"] = any(half.revision == each["revision"] for half in halves)
     summary = f"{sum(each['applied'] for each in listed)} of {len(listed)} applied"
     return Outcome(summary, 0, {"revisions": listed}, partial(_print, listed))
 
@@ -57,6 +64,7 @@ def _print(revisions: list[dict[str, Any]]) -> None:
         follows = f" (after {' and '.join(each['follows']) or 'base'})" * (
             each["follows"] != previous
         )
+        follows += " (half done)" * each.get("half_done", False)
         data(f"{state}  {each['revision']:{width}}  {' '.join(each['message'].split())}{follows}")
         previous = [each["revision"]]
     if not revisions:

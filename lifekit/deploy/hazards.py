@@ -37,6 +37,7 @@ class Risk(StrEnum):
     UNFIT_TABLE = auto()  # for its rows or its grants
     ROW_IN_USE = auto()
     HIDDEN_GRANTS = auto()
+    OTHER_GRANTEE = auto()
     BINARY_LOG = auto()
     SYNTAX = auto()
     NAME_TAKEN = auto()
@@ -133,6 +134,7 @@ _RULES = {
     Risk.UNFIT_TABLE: _Rule(advice=" {outcome}", most_shown=10),
     Risk.ROW_IN_USE: _Rule(advice=" {outcome}", most_shown=10),
     Risk.HIDDEN_GRANTS: _Rule(most_shown=1),
+    Risk.OTHER_GRANTEE: _Rule(most_shown=10),
     Risk.BINARY_LOG: _Rule(most_shown=1),
     Risk.SYNTAX: _Rule(most_shown=10),
     Risk.NAME_TAKEN: _Rule(most_shown=1),

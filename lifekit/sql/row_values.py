@@ -46,11 +46,12 @@ class Column(NamedTuple):
     spelling: Spelling = Spelling.UNKNOWN
     data_type: str = ""
     default: str | None = None  # as information_schema has it
+    charset: str | None = None
 
     @classmethod
     def of(cls, name: str, data_type: str, charset: str | None, default: str | None) -> "Column":
         spelling = _BY_TYPE.get(data_type, Spelling.TEXT if charset else Spelling.BYTES)
-        return cls(name, spelling, data_type, default)
+        return cls(name, spelling, data_type, default, charset)
 
     @property
     def in_hex(self) -> str:
@@ -62,14 +63,19 @@ class Column(NamedTuple):
             Spelling.DOUBLE: f"CONCAT({name} + 0e0)",
             Spelling.BYTES: f"CAST({name} AS BINARY)",
         }.get(self.spelling, f"CONVERT({name} USING utf8mb4)")
-        return f"IF(CAST({name} AS BINARY) IS NULL, '-', IFNULL(HEX({value}), '!'))"
+        digits, stored = f"HEX({value})", f"CAST({name} AS BINARY)"
+        if self.charset and not self.charset.startswith("utf"):  # cp932 has two codes for some
+            back = f"CAST(CONVERT({value} USING {quote(self.charset)}) AS BINARY)"
+            digits = f"IF({back} = {stored}, {digits}, CONCAT('x', HEX({stored})))"
+        return f"IF({stored} IS NULL, '-', IFNULL({digits}, '!'))"
 
     def literal(self, in_hex: str) -> str:
         if in_hex == "-":
             return NULL
-        if self.spelling is Spelling.BYTES:
-            return f"X'{in_hex}'"
-        text = bytes.fromhex(in_hex).decode()
+        if self.spelling is Spelling.BYTES or in_hex[:1] == "x":
+            return f"X'{in_hex.removeprefix('x')}'"
+        if (text := bytes.fromhex(in_hex).decode()) == "-0" and self.spelling is not Spelling.TEXT:
+            return "-0e0"
         if self.spelling is Spelling.FLOAT:
             return _shortest(float(text))
         if self.spelling in (Spelling.NUMBER, Spelling.DOUBLE):

@@ -190,7 +190,9 @@ class _Reader:
             remedy = _FOR_A_DUMP if is_dump else _REMEDY
             raise DeployError(f"Cannot deploy {where}: {error}. {remedy}") from None
         if not self.found:
-            raise DeployError(f"Cannot deploy {self._path}: it holds no CREATE. Delete the file.")
+            raise DeployError(
+                f"Cannot deploy {self._path}: it holds no CREATE or GRANT. Delete the file."
+            )
         return list(self.found.values())
 
     def _statement(self, piece: Piece) -> str:

@@ -141,3 +141,54 @@ def test_a_grant_that_would_do_harm_is_refused(project, server):
     assert [each in said for each in ("would hide", "no table tt", "no_role does not exist")] == [
         True
     ] * 3
+
+
+def test_an_unescaped_name_is_revoked_and_never_added_to(project, server):
+    plain = f"`{server.name}`.*"
+    load(server, f"{TABLE}; GRANT SELECT, INSERT ON {plain} TO {server.user}")
+    project.ok("pull", "--grants", on=server)
+    project.ok("upgrade", on=server)
+    project.freeze("r2", grants=f"GRANT SELECT, DELETE ON * TO {server.user}")
+    assert "would hide" in project.refused("upgrade", on=server)
+    server.sql(f"GRANT SELECT, INSERT ON {plain.replace('_', chr(92) + '_')} TO {server.user}")
+    project.ok("upgrade", on=server)
+    assert shown(server) == ["GRANT SELECT ON db.*", "GRANT SELECT, DELETE ON only_db.*"]
+
+
+def test_a_grant_that_something_else_needs_stays(project, server, role, either_url):
+    project.configure(f'[tool.lifekit.accounts]\n"a" = "{server.user}"\n"b" = "{server.user}"')
+    project.steps("r1", before=TABLE)
+    project.freeze("r2", g="GRANT SELECT ON t TO a, b")
+    project.freeze("r3", g=f"GRANT SELECT ON t TO a; GRANT {server.role} TO a")
+    with Sandbox(either_url) as tenant:
+        for each in (server, tenant):
+            project.ok("upgrade", on=each)
+        assert "has it too" in project.ok("downgrade", "r2", on=server)
+        project.ok("check", on=tenant)
+        project.ok("downgrade", "r1", "--drop-adopted", on=tenant)
+    assert shown(server) == ["GRANT SELECT ON db.t"]
+    config, other = project.path / "pyproject.toml", server.account().username
+    config.write_text(config.read_text().replace(server.user, other))
+    assert "REVOKE SELECT ON `t` FROM" in project.refused("check", on=server, status=1)
+    assert "another map" in project.refused("upgrade", on=server)
+    server.sql(f"REVOKE SELECT ON t FROM {server.user}")
+    assert "no longer held" in project.ok("pull", on=server)
+    project.ok("repair", on=server)
+    deployer = role(server, "deployer")
+    project.freeze("r4", own=f"GRANT SELECT ON * TO {deployer.username}")
+    project.ok("upgrade", on=server)
+    project.freeze("r5", own=None)
+    assert "from the account that deploys" in project.refused("upgrade", on=deployer)
+
+
+def test_a_dropped_column_or_view_takes_its_grant_along(project):
+    project.write(
+        v="CREATE VIEW v AS SELECT 1", g="GRANT SELECT (a) ON t TO app; GRANT SELECT ON v TO app"
+    )
+    project.steps("r1", before=TABLE)
+    for step in ("ALTER TABLE t DROP a", "ALTER TABLE t CHANGE a c INT"):
+        (project.path / "step.sql").write_text(step)
+        assert "the column t.a" in project.refused("revision", "--before", "step.sql")
+    project.steps("r2", before="ALTER TABLE t CHANGE a a BIGINT, DROP b")
+    project.write(v=None)
+    assert "view v" in project.refused("revision")

@@ -65,8 +65,8 @@ def test_the_manuals_hotfix_ships_nothing_else_from_main(project, empty):
     git(project, "switch", "--create", "hotfix", deployed)
     project.ok("pull", on=empty)
     project.freeze("hotfix")
-    project.ok("upgrade", on=empty)
     commit(project)
+    project.ok("upgrade", on=empty)
     assert [empty.tool("mysql", "-Ne", f"CALL {name}()") for name in "pq"] == ["9\n", "1\n"]
     git(project, "switch", "main")
     git(project, "merge", "hotfix")

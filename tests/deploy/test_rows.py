@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from tests.support.general_log import received
-from tests.support.sandbox import Sandbox
+from tests.support.sandbox import LIFEKIT, Sandbox, finish, spawn
 from tests.support.schemas import load
 
 TABLES = """
@@ -23,15 +23,15 @@ TYPES = r"""
 CREATE TABLE t (
     k VARBINARY(4), id INT AUTO_INCREMENT, s TEXT, l CHAR(3) CHARSET latin1, b BLOB, f FLOAT, d DOUBLE, n DECIMAL(65, 30),
     j JSON, ts TIMESTAMP(6) NULL, dt DATETIME(3), tm TIME(2), y YEAR, bits BIT(64), g GEOMETRY, e ENUM('2', '1'),
-    st SET('a', 'b'), z INT(5) ZEROFILL, twice INT AS (z * 2), PRIMARY KEY (id, k)
+    st SET('a', 'b'), z INT(5) ZEROFILL, twice INT AS (z * 2), odd CHAR(1) CHARSET cp932, PRIMARY KEY (id, k)
 );
 SET time_zone = '+05:30', sql_mode = 'NO_AUTO_VALUE_ON_ZERO';
 INSERT INTO t (k, id) VALUES ('', 0);
 INSERT INTO t VALUES (
     X'00FF', 1, '😀 it''s\r\n\0\\ %s -- x;\Z\ndelimiter ;', 'é€', X'0027FF5C', 1.2345678, 0.1e0 + 0.2e0, 1 / 7,
     '{"a": [1.5, "😀\\n", null, 12345678901234567890]}', '2021-03-28 01:30:00.000001', '0000-00-00', '-838:59:58.5', 0,
-    18446744073709551615, ST_GeomFromText('POINT(1.1 2)', 4326), '1', 'b,a', 42, DEFAULT
-), ('a', 1, '', ' ', '', 3.402823466e38, 4.9e-324, -1, 'null', NULL, '2020-02-29', '0:0:0', 2155, 0, NULL, '2', '', 0, DEFAULT);
+    18446744073709551615, ST_GeomFromText('POINT(1.1 2)', 4326), '1', 'b,a', 42, DEFAULT, X'8790'
+), ('a', 1, '', ' ', '', 3.402823466e38, 4.9e-324, -1, 'null', NULL, '2020-02-29', '0:0:0', 2155, 0, NULL, '2', '', 0, DEFAULT, 'あ');
 """
 
 
@@ -238,6 +238,82 @@ def test_rows_follow_a_renamed_table_both_ways_and_stay_when_their_file_goes(sho
     assert server.sql(KINDS) == [(1, "flat"), (2, "house")]
     server.sql("INSERT INTO leases VALUES (1, 2)")
     shop.ok("downgrade", "base", "--drop-tables", on=server)
+
+
+def test_edits_and_hotfixes_are_followed_through_renames(shop, server):
+    (shop.path / "rows" / "kinds.sql").unlink()
+    write(shop, "sorts", "id, label", (1, "new"))
+    up, down = (
+        "RENAME TABLE kinds TO sorts; ALTER TABLE sorts RENAME COLUMN name TO label",
+        "ALTER TABLE sorts CHANGE label name VARCHAR(20), RENAME TO kinds",
+    )
+    shop.steps("r2", before=up, undo_after=down)
+    server.sql("UPDATE kinds SET name = 'hot' WHERE id = 1")
+    assert "+id = 1: name = 'hot'" in shop.refused("upgrade", on=server)
+    shop.ok("repair", on=server)
+    assert "1 update, 1 delete" in shop.ok("diff", on=server)
+    shop.ok("upgrade", on=server)
+    assert server.sql("SELECT id, label FROM sorts") == [(1, "new")]
+    shop.ok("downgrade", "r1", on=server)
+    assert server.sql(KINDS) == [(1, "flat"), (2, "house")]
+    server.sql("UPDATE kinds SET name = 'hot' WHERE id = 1")
+    assert b"STOP: a live row" in run_script(shop, server, "upgrade", "r1:r2").stderr
+
+
+def test_a_keys_case_a_ring_and_a_referred_value(project, server):
+    tables = """
+        CREATE TABLE k (c CHAR(3) PRIMARY KEY, code INT UNIQUE, next CHAR(3), own INT, FOREIGN KEY (next) REFERENCES k (c));
+        CREATE TABLE app (code INT, FOREIGN KEY (code) REFERENCES k (code) ON UPDATE SET NULL);
+    """
+
+    def release(*rows):
+        write(project, "k", "c, code, next", ("a", 1, "b"), *rows)
+        project.ok("revision")
+        return project.run("upgrade", on=server)
+
+    project.steps("r1", before=tables)
+    assert "foreign key constraint fails" in release(("b", 2, "zzz")).err
+    project.ok("downgrade", "r1", on=server)
+    write(project, "k", "c, code, next", ("a", 1, "b"), ("b", 2, "a"), ("usd", 3, "a"))
+    project.ok("revision", "--amend")
+    project.ok("upgrade", on=server)
+    load(server, "UPDATE k SET own = 99; INSERT INTO app VALUES (3)")
+    assert release(("b", 2, "a"), ("USD", 3, "a")).status == 0
+    assert "rows of app refer to it" in release(("b", 2, "a"), ("USD", 4, "a")).err
+    assert server.sql("SELECT c, own FROM k JOIN app USING (code)") == [("USD", 99)]
+
+
+def test_a_downgrade_past_a_merge_deletes_the_rows_of_both_branches(shop, server):
+    kinds(shop, (1, "flat"), (2, "house"), (5, "hut"))
+    ours = shop.freeze("a")
+    shop.ok("upgrade", on=server)
+    aside = ours.rename(shop.path / "aside")
+    kinds(shop, (1, "flat"), (2, "house"), (6, "tent"))
+    shop.freeze("b")
+    aside.rename(ours)
+    kinds(shop, (1, "flat"), (2, "house"), (5, "hut"), (6, "tent"))
+    shop.freeze("merged")
+    shop.ok("upgrade", on=server)
+    assert len(server.sql(KINDS)) == 4
+    shop.ok("downgrade", "r1", on=server)
+    assert server.sql(KINDS) == [(1, "flat"), (2, "house")]
+
+
+def test_a_killed_release_changes_no_row_and_its_rerun_can_be_undone(shop, server):
+    kinds(shop, (1, "new"), (2, "house"), (3, "hut"))
+    write(shop, "a_rates", "kind, rate", (3, 1))
+    shop.freeze("r2")
+    server.sql("CREATE TRIGGER slow AFTER INSERT ON a_rates FOR EACH ROW DO SLEEP(1)")
+    run = spawn(*LIFEKIT, "upgrade", "--url", server, cwd=shop.path)
+    server.running("%SLEEP%")
+    run.kill()
+    finish(run)
+    server.sql("DROP TRIGGER slow")
+    assert server.sql(KINDS) == [(1, "flat"), (2, "house")]
+    shop.ok("upgrade", on=server)
+    shop.ok("check", on=server)
+    shop.ok("downgrade", "r1", on=server)
+    assert server.sql(KINDS) == [(1, "flat"), (2, "house")]
 
 
 def test_any_edits_end_at_the_file_in_both_directions(shop, server):

@@ -49,6 +49,14 @@ class ClaimNames(_LedgerWrite):
 class RecordResults(_LedgerWrite):
     """Note what the server has made of each object, for `check` and the next release."""
 
+    def write(self, script: Channel) -> None:
+        super().write(script)
+        grants = (t for t in self.transitions if t.kind is Kind.GRANT and t.change.after)
+        if not script.project.is_rehearsal:
+            script.run(
+                script.project.grant_ledger.note_grants([(t.source, t.wanted) for t in grants])
+            )
+
     def _statements(self, transitions: Sequence[Transition], ledger: Ledger) -> Iterator[str]:
         kept = [each for each in transitions if each.verb is not Verb.MEND]
         yield from ledger.record([each.source for each in kept if each.change.after])

@@ -1,5 +1,6 @@
 """Actions that create, alter and drop one object, and give or take one grant."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,10 @@ from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import PINNED
 from lifekit.deploy.sending.channel import Channel
-from lifekit.sql.grants import Grant
+from lifekit.deploy.sending.connections import Connections
+from lifekit.sql.grants import Grant, On
+
+log = logging.getLogger("lifekit.deploy")
 
 
 class LeaveAsItIs(ObjectAction):
@@ -82,10 +86,24 @@ class Revoke(ObjectAction):
         """Here the server can say which columns have the privilege, with a file or without."""
         connections, grant = execution.connections, Grant.of(self.transition.wanted)
         held = HeldGrants(connections.catalog)
+        if grant.on is On.NOTHING and (self._is_shared(connections) or not held.holds(grant)):
+            return
         columns = [
             c for c in held.on_columns(grant) or () if c.lower() in held.columns_of(grant.name)
         ]
         list(connections.together(taking(grant, columns), PINNED))
+
+    def _is_shared(self, connections: Connections) -> bool:
+        """A role is granted for the whole server, so only the last database with it revokes it."""
+        ledger, transition = connections.project.grant_ledger, self.transition
+        connections.run(
+            ledger.forget([transition.source])
+        )  # first, or two could wait for each other
+        if other := ledger.other_holder(connections.catalog, transition.wanted):
+            log.warning(
+                "Warning: the %s stays, as the database %s has it too.", transition.wanted, other
+            )
+        return bool(other)
 
 
 @dataclass(eq=False)

@@ -108,11 +108,11 @@ def _change(transitions: Sequence[RowsTransition], connections: Connections) -> 
     planned, notes = [], list[str]()
     for each in transitions:
         rows, is_undo = each.rows, each.rows.direction is Direction.DOWN
-        notes += [records.forget(rows.path)] * is_undo
+        notes += map(records.forget, rows.paths if is_undo else ())
         if not (table := _table_for(rows, catalog)):
             continue
         is_choosy = is_undo and not connections.settings.drop_adopted
-        inserted = records.inserted_by(catalog, rows.path) if is_choosy else None
+        inserted = records.inserted_by(catalog, rows.paths) if is_choosy else None
         edits = rows.edits(table, partial(table.fetch, locks=True), inserted)
         unforeseen = [e for key, e in edits.hotfixes.items() if each.edits.hotfixes.get(key) != e]
         if unforeseen and not (each.is_settled or connections.settings.overwrite):

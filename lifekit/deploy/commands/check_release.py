@@ -1,16 +1,17 @@
 """The part of `check` that is not objects: grants, rows, tables and steps."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from lifekit.deploy.actions.rows import unfitness
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.held_grants import HeldGrants, missing_part
+from lifekit.deploy.database.held_grants import HeldGrants, left_with_another, missing_part
 from lifekit.deploy.database.kinds.base import text_diff
 from lifekit.deploy.database.lookup_table import LookupTable
-from lifekit.deploy.database.objects import LiveObject
+from lifekit.deploy.database.objects import LedgerRow, LiveObject
 from lifekit.deploy.database.row_edits import Direction, RowChange
 from lifekit.deploy.database.step_records import OWN_CODE, HalfDone, Progress, half_done
 from lifekit.deploy.guards.other_databases import Bounds
@@ -20,8 +21,8 @@ from lifekit.deploy.revisions.route import UP
 from lifekit.deploy.revisions.scripted import changed_between
 from lifekit.deploy.settings import Settings
 from lifekit.errors import AccessDeniedError
-from lifekit.sql.definition import Definition, Kind
-from lifekit.sql.grants import On
+from lifekit.sql.definition import Definition, Key, Kind
+from lifekit.sql.grants import Grant, On
 from lifekit.sql.step_file import RAN_AS, SHORT_HASH, StepFile, digest_of
 
 
@@ -54,8 +55,18 @@ def of_grants(
 ) -> Iterator[Finding]:
     held = HeldGrants(catalog)
     sees_all = bool(grants) and catalog.privileges.holds("SELECT", catalog.database)
+    records: dict[Key, LedgerRow] = {}
+    with suppress(AccessDeniedError):
+        records = history.project.grant_ledger.read(catalog) if grants else {}
+    wanted = {history.project.grant_for(each, settings).definition.key for each in grants}
+
+    def holds_unasked(grant: Grant) -> bool | None:
+        return grant.definition.key not in wanted and held.holds(grant)
+
     for definition in () if history.project.is_rehearsal else grants:
         grant = history.project.grant_for(definition, settings)
+        if said := left_with_another(records.get(definition.key), grant, holds_unasked):
+            yield Finding(Subject(Kind.GRANT, definition.name), Status.DIFFERS, said)
         if (is_held := held.holds(grant)) is None:
             detail = f"that needs SELECT on mysql.{held.table_of(grant)}"
             yield Finding(definition, Status.CANNOT_SEE, detail)

@@ -173,10 +173,19 @@ class _Pull:
 
     def _grants(self, files: dict[Key, Definition], lives: dict[Key, LiveObject]) -> list[Grant]:
         stated = (each for each in files.values() if each.kind is Kind.GRANT)
-        known = {self._project.grant_for(each, self._settings).definition.key for each in stated}
+        mapped = {each: self._project.grant_for(each, self._settings) for each in stated}
+        known = {each.definition.key for each in mapped.values()}
         pulling = GrantPull(self._catalog, lives, self._skip)
         grants, warnings = pulling.run(known, is_wanted=self._choices.grants)
         self._result.warnings += warnings
+        deployed = self._history.paths_at(self._revisions)
+        for each in (
+            e for e, grant in mapped.items() if e.key in deployed and pulling.is_revoked(grant)
+        ):
+            self._warn(
+                f"The {each} is no longer held. If that is meant, take it out of {each.place}. "
+                "Otherwise `lifekit repair` gives it back."
+            )
         return grants
 
     def _rows(self) -> list[Definition]:

@@ -53,6 +53,9 @@ class GrantPull:
         count = f"{len(others)} grant{'s' * (len(others) > 1)}"
         return [], [f"Left out {count}. --grants writes them into files."] * bool(others)
 
+    def is_revoked(self, grant: Grant) -> bool:
+        return self._held.holds(grant) is False
+
     def _relevant(self) -> Iterator[Grant]:
         """All that are on this database, and the grants of each role that leads to one."""
         holders = set()

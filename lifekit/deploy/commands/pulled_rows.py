@@ -98,8 +98,8 @@ class RowPull:
             } | merged
         elif others := table.count() - len(lives):
             self._result.warnings.append(
-                f"The table {table.name} has {others:,} more than the rows that its file names. "
-                f"They stay out of it, unless you run `lifekit pull --rows {table.name}`."
+                f"The file of {table.name} does not name {others:,} of that table's rows. To take "
+                f"those too, run `lifekit pull --rows {table.name}`."
             )
         if conflicts:
             self._result.kept.append(f"the row with {some(conflicts)} in {path.name}")

@@ -9,7 +9,10 @@ from lifekit.sql.lexer import literal
 # In a grant, _ and % in a database's name are wildcards, unless partial_revokes is on.
 _ESCAPED = r"REPLACE(REPLACE(REPLACE(DATABASE(), '\\', '\\\\'), '_', '\\_'), '%', '\\%')"
 _EXACT_NAME = f"IF(FALSE /*!80016 OR @@partial_revokes */, DATABASE(), {_ESCAPED})"
-IS_THIS_DATABASE = f"CAST(Db AS BINARY) IN (DATABASE(), {_EXACT_NAME})"  # for a row of mysql.db
+# Conditions on a row of mysql.db. Many people write the name with its wildcards unescaped.
+IS_ONLY_THIS_DATABASE = f"CAST(Db AS BINARY) = {_EXACT_NAME}"
+IS_THIS_DATABASE = f"CAST(Db AS BINARY) IN (DATABASE(), {_EXACT_NAME})"
+ODD_COLUMNS = {"CREATE TMP TABLE": "CREATE TEMPORARY TABLES", "GRANT": "GRANT OPTION"}
 
 
 def is_account(account: str, user: str = "User", host: str = "Host") -> str:
@@ -18,27 +21,40 @@ def is_account(account: str, user: str = "User", host: str = "Host") -> str:
     return f"{user} = {literal(name)} AND {host} IN ({literal(at)}, {literal(at or '%')})"
 
 
+def held_on_the_database(grant: Grant) -> str:
+    """The rows of mysql.db that hold a grant, as a FROM and a WHERE."""
+    name = next(
+        (odd for odd, each in ODD_COLUMNS.items() if each == grant.privilege), grant.privilege
+    )
+    is_held = f"{name.replace(' ', '_')}_priv = 'Y'"
+    return f"FROM mysql.db WHERE {is_account(grant.account)} AND {IS_THIS_DATABASE} AND {is_held}"
+
+
 def giving(grant: Grant, columns: Sequence[str] = ()) -> list[str]:
-    return _statements(f"{NO_NEW_ACCOUNT}GRANT", grant, "TO", columns)
+    verb, to = f"{NO_NEW_ACCOUNT}GRANT", f"TO {quote_account(grant.account)}"
+    if grant.on is On.DATABASE:
+        return _on_a_database(f"{verb} {grant.privilege}", _EXACT_NAME, to)
+    return [f"{verb} {grant.what(columns)} {to}"]
 
 
 def taking(grant: Grant, kept_columns: Sequence[str] = ()) -> list[str]:
     """REVOKE takes a privilege from each column too, so the kept ones are granted again."""
-    again = giving(grant, kept_columns) if kept_columns else []
-    return [*_statements("REVOKE", grant, "FROM"), *again]
-
-
-def _statements(verb: str, grant: Grant, to: str, columns: Sequence[str] = ()) -> list[str]:
-    ending = f" {to} {quote_account(grant.account)}"
-    if grant.on is not On.DATABASE:
-        return [f"{verb} {grant.what(columns)}{ending}"]
-    # The server uses only one row of mysql.db for an account, so the name is spelled as there.
-    held = f"SELECT Db FROM mysql.db WHERE {is_account(grant.account)} AND {IS_THIS_DATABASE}"
-    spellings = (f"({held} ORDER BY LENGTH(Db) DESC LIMIT 1)", _EXACT_NAME)
-    name = f"IFNULL({', '.join(f'CONVERT({each} USING utf8mb4)' for each in spellings)})"
-    start, end = literal(f"{verb} {grant.privilege} ON `"), literal(f"`.*{ending}")
+    account = f"FROM {quote_account(grant.account)}"
+    if grant.on is On.DATABASE:  # once for each spelling of the name
+        name = f"(SELECT Db {held_on_the_database(grant)} LIMIT 1)"
+        return 2 * _on_a_database(f"REVOKE {grant.privilege}", name, account)
     return [
-        f"SET @lk_grant = CONCAT({start}, REPLACE({name}, '`', '``'), {end})",
+        f"REVOKE {grant.what()} {account}",
+        *(giving(grant, kept_columns) if kept_columns else ()),
+    ]
+
+
+def _on_a_database(start: str, name: str, end: str) -> list[str]:
+    """`name` is an expression. If it is NULL, the statements do nothing."""
+    quoted = f"REPLACE(CONVERT({name} USING utf8mb4), '`', '``')"
+    text = f"CONCAT({literal(f'{start} ON `')}, {quoted}, {literal(f'`.* {end}')})"
+    return [
+        f"SET @lk_grant = IFNULL({text}, 'DO 0')",
         "PREPARE lk_grant FROM @lk_grant",
         "EXECUTE lk_grant",
     ]

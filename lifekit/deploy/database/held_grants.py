@@ -1,7 +1,7 @@
 """What is granted on a database and on the things in it, and who has which role."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -10,10 +10,16 @@ from lifekit.db.connection import Row
 from lifekit.db.diagnosis import REFUSALS, error_number
 from lifekit.deploy.database.accounts import Dialect
 from lifekit.deploy.database.catalog import Catalog
-from lifekit.deploy.database.granting import IS_THIS_DATABASE, is_account
+from lifekit.deploy.database.granting import (
+    IS_ONLY_THIS_DATABASE,
+    IS_THIS_DATABASE,
+    ODD_COLUMNS,
+    is_account,
+)
+from lifekit.deploy.database.objects import LedgerRow
 from lifekit.errors import AccessDeniedError
 from lifekit.sql.definition import quote_account
-from lifekit.sql.grants import NO_NEW_ACCOUNT, Grant, On, grants_in, with_any_host
+from lifekit.sql.grants import NO_NEW_ACCOUNT, Grant, On, grants_in, read_grants, with_any_host
 from lifekit.sql.lexer import literal
 
 _NO_SUCH_ACCOUNT = (1133, 1410)
@@ -34,7 +40,6 @@ _COLUMNS = (
     "SELECT LOWER(COLUMN_NAME) FROM information_schema.COLUMNS "
     "WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = %s"
 )
-_ODD_NAMES = {"CREATE TMP TABLE": "CREATE TEMPORARY TABLES", "GRANT": "GRANT OPTION"}
 
 
 def missing_part(grant: Grant, columns: Sequence[str]) -> str | None:
@@ -45,9 +50,19 @@ def missing_part(grant: Grant, columns: Sequence[str]) -> str | None:
     return None if is_there else f"column {grant.name}.{grant.column}"
 
 
-def column_in_mysql_db(privilege: str) -> str:
-    name = next((odd for odd, each in _ODD_NAMES.items() if each == privilege), privilege)
-    return f"{name.replace(' ', '_').capitalize()}_priv"
+def left_with_another(
+    record: LedgerRow | None, grant: Grant, holds: Callable[[Grant], bool | None]
+) -> str | None:
+    """A message if lifekit gave a grant under another map of accounts, and that one is held."""
+    if not (record and record.rendering and not record.adopted_as):
+        return None
+    given = read_grants(record.rendering)[1][0]
+    if given.on is On.NOTHING or given.definition.key == grant.definition.key or not holds(given):
+        return None
+    return (
+        f"lifekit gave it to {given.account.rstrip('@')} under another map of accounts. Run "
+        f"REVOKE {given.what()} FROM {quote_account(given.account)}; or restore that map"
+    )
 
 
 class HeldGrants:
@@ -94,9 +109,11 @@ class HeldGrants:
 
     def would_hide_a_pattern(self, grant: Grant) -> str | None:
         """The pattern of an account's grant, if a first one on this database would hide it."""
-        account, held = with_any_host(grant.account), self._held_in("db") or ()
-        has_one = any(each.account == account for each in held)
-        return None if has_one or grant.on is not On.DATABASE else self.by_wildcard.get(account)
+        if grant.on is not On.DATABASE or not self._catalog.has_grant_wildcards:
+            return None
+        query = f"SELECT Db, {IS_ONLY_THIS_DATABASE} FROM mysql.db WHERE DATABASE() LIKE Db"
+        rows = self._rows(f"{query} AND {is_account(grant.account)}") or []
+        return None if any(is_exact for _, is_exact in rows) or not rows else str(rows[0][0])
 
     @cached_property
     def role_administrators(self) -> set[Grant]:
@@ -165,7 +182,7 @@ class HeldGrants:
         columns = [row[0] for row in rows("SHOW COLUMNS FROM mysql.db") if row[0].endswith("_priv")]
         names = [re.sub("_priv$", "", each).replace("_", " ").upper() for each in columns]
         held = (
-            f"IF({c} = 'Y', '{_ODD_NAMES.get(n, n)}', NULL)"
+            f"IF({c} = 'Y', '{ODD_COLUMNS.get(n, n)}', NULL)"
             for c, n in zip(columns, names, strict=True)
         )
         query = (

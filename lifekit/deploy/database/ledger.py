@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
+from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LedgerRow, LedgerState
@@ -131,6 +133,29 @@ class Ledger:
             # Only `=` tells MariaDB's views apart by letter case.
             for batch in batches(list(group), 1 if kind is Kind.VIEW else _BATCH):
                 yield self._record(kind, batch)
+
+    def note_grants(self, given: Sequence[tuple[Definition, Definition]]) -> Iterator[str]:
+        """Statements that note, for each file's grant, what it was once its account was mapped."""
+        for batch in batches(given):
+            cases = " ".join(
+                f"WHEN {literal(a.key[1])} THEN {literal(b.statement())}" for a, b in batch
+            )
+            rows = keys_of(source for source, _ in batch)
+            yield f"UPDATE {self.table} SET rendering = CASE name {cases} END WHERE {rows}"
+
+    def other_holder(self, catalog: Catalog, grant: Definition) -> str | None:
+        """Another readable database on the server that has deployed this grant."""
+        query = "SELECT TABLE_SCHEMA FROM information_schema.TABLES WHERE TABLE_NAME = %s"
+        for (database,) in catalog.session.rows(
+            f"{query} AND TABLE_SCHEMA <> DATABASE()", self.name
+        ):
+            held = (
+                f"SELECT 1 FROM {quote(database)}.{self.table} WHERE state = %s AND rendering = %s"
+            )
+            with suppress(*REFUSALS):
+                if catalog.session.rows(held, LedgerState.DEPLOYED.value, grant.statement()):
+                    return str(database)
+        return None
 
     def forget(self, definitions: Sequence[Definition]) -> Iterator[str]:
         """Statements that mark objects as gone. A row stays, for a downgrade to restore it by."""

@@ -36,14 +36,19 @@ _REFERENCES = """
     FROM information_schema.KEY_COLUMN_USAGE
     WHERE REFERENCED_TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_NAME = %s
 """
+_PARENTS = f"""
+    SELECT REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME, CONSTRAINT_NAME, REFERENCED_COLUMN_NAME,
+        COLUMN_NAME
+    FROM information_schema.KEY_COLUMN_USAGE WHERE {_HERE} AND REFERENCED_TABLE_NAME IS NOT NULL
+"""
 
 
 class Reference(NamedTuple):
-    """A foreign key of another table, or of this one."""
+    """The table at the other end of a foreign key."""
 
     database: str
     table: str
-    columns: list[tuple[str, str]]  # each of its own, with the one that it refers to
+    columns: list[tuple[str, str]]  # each of its own, with the lookup table's
 
 
 @dataclass
@@ -142,8 +147,27 @@ class LookupTable(TableShape):
 
     @cached_property
     def references(self) -> list[Reference]:
+        """The foreign keys that refer to this table."""
+        return self._foreign_keys(_REFERENCES)
+
+    @cached_property
+    def _parents(self) -> list[Reference]:
+        return self._foreign_keys(_PARENTS)
+
+    def has_parents(self, row: Cells) -> bool:
+        """Whether the row with this key passes its foreign keys. Its parents get a shared lock."""
+        for database, table, columns in self._parents:
+            on = " AND ".join(f"parent.{quote(a)} = child.{quote(b)}" for a, b in columns)
+            is_set = " AND ".join(f"child.{quote(ours)} IS NOT NULL" for _, ours in columns)
+            parent = f"SELECT 1 FROM {quote(database)}.{quote(table)} AS parent WHERE {on}"
+            orphan = f"{is_set} AND NOT EXISTS ({parent} LOCK IN SHARE MODE)"
+            if any(self._select(self.key, f"AS child WHERE {self.among([row])} AND {orphan}")):
+                return False
+        return True
+
+    def _foreign_keys(self, query: str) -> list[Reference]:
         found = defaultdict(list)
-        for *constraint, ours, theirs in self.catalog.session.rows(_REFERENCES, self.name):
+        for *constraint, ours, theirs in self.catalog.session.rows(query, self.name):
             found[tuple(constraint)].append((ours, theirs))
         return [Reference(database, table, pairs) for (database, table, _), pairs in found.items()]
 

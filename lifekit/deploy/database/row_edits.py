@@ -1,6 +1,6 @@
 """Work out the inserts, updates and deletes that take a table from one file's rows to another's."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import chain, islice
@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from lifekit.deploy.database.lookup_table import RowKey, TableShape
 from lifekit.deploy.database.row_records import digest_of
 from lifekit.errors import DeployError
+from lifekit.sql.row_values import Spelling
 from lifekit.sql.rows import Cells, RowSet
 
 Fetch: TypeAlias = Callable[[Sequence[Cells], Sequence[str]], Mapping[RowKey, Cells]]
@@ -82,6 +83,11 @@ class RowChange:
     direction: Direction
     path: str  # the later one's frozen file, under which its inserts are recorded
     final: RowSet | None = None  # the rows at the end of the run, if they change again
+    also_undone: tuple[str, ...] = ()  # the frozen files of merged branches
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return self.path, *self.also_undone
 
     @property
     def names(self) -> list[str]:
@@ -95,7 +101,7 @@ class RowChange:
         self,
         shape: TableShape,
         fetch: Fetch | None = None,
-        inserted: Container[str] | None = None,
+        inserted: Set[str] | None = None,
         *,
         guards_new_columns: bool = False,
     ) -> RowEdits:
@@ -103,28 +109,32 @@ class RowChange:
 
         A downgrade deletes only the rows whose digests are in `inserted`, if that is given.
         """
-        old, result = self._old_with(shape.key), RowEdits(shape)
-        self._refuse_equal_keys(shape)
+        old, result, keys = self._old_with(shape.key), RowEdits(shape), self._new_keys(shape)
         is_mending = self.direction is Direction.MEND
         olds = {shape.key_of(each): each for each in old.cells(old.not_in(self.new))}
         touched = self.new.cells(None if is_mending else self.new.not_in(old))
         news = {shape.key_of(each): each for each in touched}
-        lives = fetch(list((olds | news).values()), self.names) if fetch else olds
+        lives = dict(fetch(list((olds | news).values()), self.names) if fetch else olds)
+        if fetch and any(shape.column(name).spelling is Spelling.TEXT for name in shape.key):
+            missing = [row for key, row in news.items() if key not in lives]
+            for row, twin in _twins(missing, lambda rows: fetch(rows, self.names)):
+                if (twins_key := shape.key_of(twin)) in keys:
+                    raise _equal_keys(shape, row)
+                lives[shape.key_of(row)] = twin
+                olds |= {shape.key_of(row): olds.pop(twins_key)} if twins_key in olds else {}
+        # Where a column has gone and another has come, the new one may hold the old one's values.
+        guards_new_columns |= bool(old.rows) and not shape.columns.keys() >= set(old.names)
         for key in olds | news:
             was, found, wanted = olds.get(key), lives.get(key), news.get(key)
             if _is_as(shape, found, wanted):
                 continue
-            if (
-                was
-                and not wanted
-                and inserted is not None
-                and digest_of(self.path, was) not in inserted
-            ):
+            digests = (digest_of(path, was or {}) for path in self.paths)
+            if not wanted and inserted is not None and inserted.isdisjoint(digests):
                 result.left += 1
                 continue
             was = was or (wanted if is_mending else None)
             if _is_hotfix(shape, was, found, wanted, guards_new_columns=guards_new_columns):
-                result.hotfixes[key] = Edit(was, found)
+                result.hotfixes[key] = Edit(was and (wanted or {}) | was, found)
             result.due[key] = Edit(found, wanted)
         self._keep_pulled_hotfixes(result)
         return result
@@ -142,15 +152,13 @@ class RowChange:
         renamed = dict(zip(old.key, key, strict=True))
         return replace(old, columns=tuple(renamed.get(name, name) for name in old.names))
 
-    def _refuse_equal_keys(self, shape: TableShape) -> None:
-        seen: set[RowKey] = set()
+    def _new_keys(self, shape: TableShape) -> set[RowKey]:
+        keys: set[RowKey] = set()
         for row in self.new.cells():
-            if (key := shape.key_of(row)) in seen:
-                raise DeployError(
-                    f"The file of {shape.name} has two rows with {shape.shown_key(row)}. Take one "
-                    "out. If the key has other columns, name them in a line such as `-- key: a, b`."
-                )
-            seen.add(key)
+            if (key := shape.key_of(row)) in keys:
+                raise _equal_keys(shape, row)
+            keys.add(key)
+        return keys
 
     def _keep_pulled_hotfixes(self, edits: RowEdits) -> None:
         """Leave a hotfix alone if a later revision of this run wants the row just as it is."""
@@ -160,6 +168,25 @@ class RowChange:
             for key, (_, found) in list(edits.hotfixes.items()):
                 if _is_as(shape, found, last.get(key)):
                     del edits.hotfixes[key], edits.due[key]
+
+
+def _equal_keys(shape: TableShape, row: Cells) -> DeployError:
+    return DeployError(
+        f"The file of {shape.name} has two rows with {shape.shown_key(row)}. Take one out. If the "
+        "key has other columns, name them in a line such as `-- key: a, b`."
+    )
+
+
+def _twins(
+    rows: Sequence[Cells], fetch: Callable[[Sequence[Cells]], Mapping[RowKey, Cells]]
+) -> Iterator[tuple[Cells, Cells]]:
+    """Each row with the live one whose key is equal by its collation only, such as 'a' and 'A'."""
+    found = list(fetch(rows).values()) if rows else []
+    if found and len(rows) == 1:
+        yield rows[0], found[0]
+    elif found:
+        yield from _twins(rows[: len(rows) // 2], fetch)
+        yield from _twins(rows[len(rows) // 2 :], fetch)
 
 
 def _is_as(shape: TableShape, found: Cells | None, wanted: Cells | None) -> bool:

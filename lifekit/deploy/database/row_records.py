@@ -20,9 +20,9 @@ class RowRecords:
     def create(self) -> str:
         return create_table("lk_rows", self.name)
 
-    def inserted_by(self, catalog: Catalog, path: str) -> set[str]:
-        query = f"SELECT digest FROM {self.table} WHERE file = %s"
-        return {digest for (digest,) in catalog.rows_if_any(query, path)}
+    def inserted_by(self, catalog: Catalog, paths: Sequence[str]) -> set[str]:
+        query = f"SELECT digest FROM {self.table} WHERE file IN ({', '.join(map(literal, paths))})"
+        return {digest for (digest,) in catalog.rows_if_any(query)}
 
     def add(self, path: str, rows: Sequence[Cells]) -> Iterator[str]:
         for batch in batches(rows, 2000):

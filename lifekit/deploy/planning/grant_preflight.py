@@ -5,12 +5,12 @@ from functools import cache, partial
 
 from lifekit.deploy.actions.transition import Transition
 from lifekit.deploy.config import CONFIG
-from lifekit.deploy.database.accounts import Account, database_grant
+from lifekit.deploy.database.accounts import Account, Dialect, database_grant
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.hazards import Hazard, Risk
 from lifekit.deploy.project import Project
-from lifekit.sql.definition import quote_account
+from lifekit.sql.definition import is_same_account, quote_account
 from lifekit.sql.grants import GRANT_OPTION, Grant, On
 
 
@@ -36,6 +36,16 @@ class GrantPreflight:
                 f'  "{in_the_file}" = "NAME@HOST"'
             )
             yield Hazard(Risk.NO_GRANTEE, place, said)
+        elif (
+            transition.removes
+            and grant.on in (On.DATABASE, On.NOTHING)
+            and is_same_account(grant.account, self._catalog.account)
+        ):
+            said = (
+                f"This would take the {source} from the account that deploys, which could then "
+                "neither finish nor go back. Nothing was changed. Deploy it as another account."
+            )
+            yield Hazard(Risk.PRIVILEGES, "its own grants", said)
         elif lacking := self._lacking(grant):
             said = f"{account} may not give or take the {source}. An administrator runs:"
             yield Hazard(Risk.PRIVILEGES, place, f"{said}\n  {lacking}")
@@ -57,8 +67,9 @@ class GrantPreflight:
         elif pattern := transition.creates and self._held.would_hide_a_pattern(grant):
             said = (
                 f"The {source} would hide that account's privileges on `{pattern}`.*, since the "
-                "server uses only one such grant. Nothing was changed. First grant it those "
-                "privileges on this database by name, or take the line out."
+                "server uses only one such grant, and that name is a pattern. Nothing was changed. "
+                "Take the line out, or first give the account the same privileges on exactly this "
+                f"database: {Dialect.of(self._catalog).whole(self._catalog.database)}.*"
             )
             yield Hazard(Risk.HIDDEN_GRANTS, place, said)
 

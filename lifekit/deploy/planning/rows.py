@@ -13,9 +13,9 @@ from lifekit.deploy.hazards import Hazard, Risk
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move
-from lifekit.deploy.revisions.step_effects import StepEffects, may_change_first
-from lifekit.deploy.sending.row_writing import refusal_to_delete
-from lifekit.sql.definition import Definition, Kind
+from lifekit.deploy.revisions.step_effects import Origin, StepEffects, may_change_first
+from lifekit.deploy.sending.row_writing import refusal_by
+from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import quote
 from lifekit.sql.rows import Cells, RowSet
 
@@ -26,14 +26,20 @@ class RowsPlanner:
     def __init__(self, state: State) -> None:
         self._state, self._route = state, state.route
         self._planned: dict[str, dict[RowKey, Cells | None]] = {}  # by table
+        self._origins: dict[str, Origin] = {}  # each table's names at the start of the run
+        self._steps: dict[tuple[int, bool, bool], StepEffects] = {}
 
-    def transition(self, change: Change, move: Move, afterwards: StepEffects) -> RowsTransition:
-        source, state = self._route.subject(change), self._state
-        rows = self._change(change, move, is_doomed=afterwards.drops(source.name))
-        is_late = bool(rows.new.rows) and afterwards.makes(
-            source.name, set(rows.new.names) - set(rows.old.names)
+    def transition(self, change: Change, move: Move) -> RowsTransition:
+        route, state = self._route, self._state
+        source = route.subject(change)
+        old, new = (
+            route.rows(p) if p else RowSet(source.name) for p in (change.before, change.after)
         )
-        table = state.lookup_table(source.name) if rows.old.rows or rows.new.rows else None
+        last = self._effects(move, first=False, last=True)
+        is_late = bool(new.rows) and last.makes(source.name, set(new.names) - set(old.names))
+        origin = self._effects(move, first=True, last=is_late).origin(source.name)
+        rows = self._change(change, move, self._inherited(change, move, origin) or old, new)
+        table = self._live_table(source.name, origin) if rows.old.rows or rows.new.rows else None
         # A table that is not ready yet is judged when the run gets to it.
         obstacle = unfitness(rows, table) if state.sees_tables else None
         is_foreseen = obstacle and (is_late or self._may_be_mended(rows, table, move))
@@ -62,36 +68,79 @@ class RowsPlanner:
             hazards=hazards,
         )
 
-    def _change(self, change: Change, move: Move, *, is_doomed: bool) -> RowChange:
-        route, source = self._route, self._route.subject(change)
-        old, new = (
-            route.rows(p) if p else RowSet(source.name) for p in (change.before, change.after)
+    def _effects(self, move: Move, *, first: bool, last: bool) -> StepEffects:
+        if (key := (move.number, first, last)) not in self._steps:
+            self._steps[key] = StepEffects.of(self._route.history, move, first=first, last=last)
+        return self._steps[key]
+
+    def _inherited(self, change: Change, move: Move, origin: Origin) -> RowSet | None:
+        """The earlier rows, under the names that the move's steps give their table and columns."""
+        route, name = self._route, self._route.subject(change).name
+        path = self._changes_of(move).get((Kind.ROWS, origin.table.lower()), change).before
+        if origin.table.lower() == name.lower():
+            path = change.before  # which may be another branch's
+        if not (path and change.after):
+            return None
+        rows, names = route.rows(path), {old: new for new, old in origin.columns.items()}
+        columns, key = (
+            tuple(names.get(n.lower(), n) for n in each) for each in (rows.columns, rows.stated_key)
         )
+        return replace(rows, table=name, columns=columns, stated_key=key)
+
+    def _changes_of(self, move: Move) -> dict[Key, Change]:
+        """All of the revision's, though the route may be for only a part of them."""
+        chains = self._route.chains.items()
+        return {
+            key: each for key, chain in chains for number, each in chain if number == move.number
+        }
+
+    def _live_table(self, name: str, origin: Origin) -> LookupTable | None:
+        """The table as the run will find it, though the steps have yet to rename it or a column."""
+        earlier = self._origins.pop(origin.table.lower(), None) or Origin(origin.table, {})
+        renamed = {new: earlier.columns.get(old, old) for new, old in origin.columns.items()}
+        self._origins[name.lower()] = origin = Origin(earlier.table, earlier.columns | renamed)
+        if not (table := self._state.lookup_table(name) or self._state.lookup_table(origin.table)):
+            return None
+        names = {old: new for new, old in origin.columns.items() if new not in table.columns}
+        columns = {names.get(each, each): column for each, column in table.columns.items()}
+        return replace(table, columns=columns, key=[names.get(each, each) for each in table.key])
+
+    def _change(self, change: Change, move: Move, old: RowSet, new: RowSet) -> RowChange:
+        route, key = self._route, self._route.key_of(change)
         if move.action == REPAIR:
             return RowChange(old, new, Direction.MEND, "")
-        # Deleting a file leaves its rows, and so does a move that drops their table anyway.
-        is_dropped = (Kind.TABLE, source.key[1]) in map(route.key_of, move.changes)
-        if not change.after and (not move.undoing or is_doomed or is_dropped):
+        if not change.after and self._stay(key[1], move):
             old = new
-        later = route.later(move, source.key)
+        later = route.later(move, key)
         final = route.rows(later[-1].after) if later and later[-1].after else None
-        if move.undoing:
-            return RowChange(old, new, Direction.DOWN, change.before or "", final)
-        return RowChange(old, new, Direction.UP, change.after or "", final)
+        if not move.undoing:
+            return RowChange(old, new, Direction.UP, change.after or "", final)
+        # Past a merge of two branches, one move undoes all their revisions.
+        undone = (each.before for _, each in route.chains.get(key, ()) if key in route.detours)
+        heir = (Kind.ROWS, self._effects(move, first=True, last=True).origin(key[1]).table.lower())
+        path = change.before or self._changes_of(move).get(heir, change).before or ""
+        return RowChange(old, new, Direction.DOWN, path, final, tuple(filter(None, undone)))
+
+    def _stay(self, table: str, move: Move) -> bool:
+        """Whether the rows stay when their file goes. Only a downgrade deletes them."""
+        steps, changes = self._effects(move, first=True, last=True), self._changes_of(move)
+        is_handed_on = (heir := steps.new_name(table)) != table and (Kind.ROWS, heir) in changes
+        is_dropped = (Kind.TABLE, table) in changes or steps.drops(table)
+        return not move.undoing or is_handed_on or is_dropped
 
     def _against(self, table: LookupTable, rows: RowChange) -> RowEdits:
         state, planned = self._state, self._planned.setdefault(table.name, {})
 
         def fetch(wanted: Sequence[Cells], names: Sequence[str]) -> Mapping[RowKey, Cells]:
             found = table.fetch(wanted, names)
-            for key, row in planned.items():
+            for key in planned.keys() & set(map(table.key_of, wanted)) if planned else ():
                 live = found.pop(key, {})
-                found |= {key: live | row} if row else {}
+                found |= {key: live | row} if (row := planned[key]) else {}
             return found
 
         is_choosy = rows.direction is Direction.DOWN and not state.settings.drop_adopted
         inserted = (
-            state.project.row_records.inserted_by(table.catalog, rows.path) if is_choosy else None
+            state.project.row_records.inserted_by(table.catalog, rows.paths) if is_choosy else None
         )
         # Once the steps have run, a value in a new column may be theirs.
         edits = rows.edits(table, fetch, inserted, guards_new_columns=self._route.is_whole)
@@ -106,15 +155,14 @@ class RowsPlanner:
 
     def _of_references(self, table: LookupTable, edits: RowEdits, move: Move) -> Iterator[Hazard]:
         """Where the run may change the referring rows first, its transaction has to find out."""
-        route, doomed = self._route, [each.row for each in edits.of("delete")]
+        route = self._route
         changing = {
             n for kind, n in (*route.chains, *map(route.key_of, move.changes)) if kind is Kind.ROWS
         }
-        for each in table.references if doomed else ():
+        for each in table.references if edits.due else ():
             if each.table.lower() in changing or may_change_first(route, move, each.table):
                 continue
-            if key := table.first_referred(doomed, each, locks=False):
-                said = refusal_to_delete(table.name, key, each.table)
+            if said := refusal_by(each, table, edits.due.values(), locks=False):
                 yield Hazard(Risk.ROW_IN_USE, table.name, said)
 
 

@@ -8,8 +8,7 @@ from lifekit.deploy.actions.base import Action, ObjectAction, transitions_of
 from lifekit.deploy.actions.objects import Revoke
 from lifekit.deploy.actions.steps import OpCalls, RunStep
 from lifekit.deploy.actions.transition import Transition, Verb
-from lifekit.deploy.database.granting import IS_THIS_DATABASE, is_account
-from lifekit.deploy.database.held_grants import column_in_mysql_db
+from lifekit.deploy.database.granting import IS_ONLY_THIS_DATABASE, held_on_the_database, is_account
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.ledger import keys_of
 from lifekit.deploy.database.statements import create_version_table
@@ -88,17 +87,17 @@ class ScriptState(State):
 
     def _of_a_new_grant(self, transition: Transition) -> Iterator[Hazard]:
         """A live run adopts a grant that is held already, so that a downgrade leaves it."""
-        grant = Grant.of(transition.wanted)
+        if (grant := Grant.of(transition.wanted)).on is On.DATABASE:
+            rows = f"SELECT 1 FROM mysql.db WHERE {is_account(grant.account)} AND"
+            has_exact = f"EXISTS ({rows} {IS_ONLY_THIS_DATABASE})"
+            hides = f"EXISTS ({rows} DATABASE() LIKE Db) AND NOT {has_exact}"
+            said = f"the {transition.source} would hide a grant by pattern. Use lifekit diff"
+            yield Hazard(Risk.HIDDEN_GRANTS, str(transition.source), said, probe=Probe(hides))
         made = (each for each in self._made if each[0] not in (Kind.GRANT, Kind.ROWS))
         if self.route.moves[-1].undoing or any(name == grant.name.lower() for _, name in made):
             return
         said = f"the {transition.source} is held already. Use lifekit upgrade"
         yield Hazard(Risk.NAME_TAKEN, str(transition.source), said, probe=_is_held(grant))
-        if grant.on is On.DATABASE:
-            rows = f"SELECT 1 FROM mysql.db WHERE {is_account(grant.account)} AND"
-            hides = f"EXISTS ({rows} DATABASE() LIKE Db) AND NOT EXISTS ({rows} {IS_THIS_DATABASE})"
-            said = f"the {transition.source} would hide a grant by pattern. Use lifekit diff"
-            yield Hazard(Risk.HIDDEN_GRANTS, str(transition.source), said, probe=Probe(hides))
 
     @cached_property
     def _made(self) -> set[Key]:
@@ -170,8 +169,8 @@ def _is_held(grant: Grant) -> Probe:
     privilege = privilege.replace("delete history", "delete versioning rows")
     here = f"Db = DATABASE() AND FIND_IN_SET('{privilege}', LOWER({{}})) AND"
     if grant.on is On.DATABASE:
-        rows = f"db WHERE {IS_THIS_DATABASE} AND {column_in_mysql_db(grant.privilege)} = 'Y'"
-    elif grant.column:
+        return Probe(f"EXISTS (SELECT 1 {held_on_the_database(grant)})")
+    if grant.column:
         column = f"Table_name = {name} AND Column_name = {literal(grant.column)}"
         rows = f"columns_priv WHERE {here.format('Column_priv')} {column}"
     elif grant.on is On.TABLE:

@@ -5,19 +5,17 @@ from dataclasses import replace
 from functools import cached_property
 
 from lifekit.deploy.actions.transition import Transition, Verb
-from lifekit.deploy.database.held_grants import missing_part
 from lifekit.deploy.database.kinds import Difference
 from lifekit.deploy.database.kinds.trigger import Chains, Group, group_of, misplaced, placed
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.hazards import Hazard, Risk
+from lifekit.deploy.planning.grants import GrantPlanner
 from lifekit.deploy.planning.rows import RowsPlanner
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
 from lifekit.deploy.revisions.route import REPAIR, Move
-from lifekit.deploy.revisions.step_effects import StepEffects, may_change_first
 from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Key, Kind, SessionSettings
-from lifekit.sql.grants import Grant, On
 
 
 class TransitionPlanner:
@@ -27,7 +25,7 @@ class TransitionPlanner:
         self._state, self._route, self._hazards = state, state.route, hazards
         self._project, self._settings = state.project, state.settings
         self._earlier: dict[Key, Transition] = {}
-        self._rows = RowsPlanner(state)
+        self._rows, self._grants = RowsPlanner(state), GrantPlanner(state, hazards)
         self.deployed = dict(self._route.deployed)  # each object's frozen file, so far
 
     def of(
@@ -35,7 +33,6 @@ class TransitionPlanner:
     ) -> tuple[list[Transition], dict[Key, str | None]]:
         """The transitions, and the frozen file that each of their objects is at afterwards."""
         transitions, reached = [], dict[Key, str | None]()
-        self._afterwards = StepEffects.after_the_objects(self._route.history, move)
         for declared in changes:
             key = self._route.key_of(declared)
             if not (change := self._route.settled(move, declared, self.deployed.get(key))):
@@ -64,7 +61,9 @@ class TransitionPlanner:
             live, before = replaced.get(grant.routine or key, (None, None))
             is_missing = before and state.holds(grant) is False
             if before and is_missing and (not live or state.differences(route[before], live)):
-                self._earlier[key] = self._for_grant(Change(path, path), route[path], move, None)
+                self._earlier[key] = self._grants.transition(
+                    Change(path, path), move, None, may_drop=True
+                )
                 yield self._earlier[key]
 
     def _is_left_out(self, transition: Transition) -> bool:
@@ -88,9 +87,11 @@ class TransitionPlanner:
         before = self._route[change.before] if change.before else None
         earlier = self._earlier.get(source.key)
         if source.kind is Kind.GRANT:
-            return self._for_grant(change, source, move, earlier)
+            return self._grants.transition(
+                change, move, earlier, may_drop=self._may_drop(source, change)
+            )
         if source.kind is Kind.ROWS:
-            return self._rows.transition(change, move, self._afterwards)
+            return self._rows.transition(change, move)
         live = earlier.result if earlier else state.find(source, before)
         is_known = earlier.verb is not Verb.RELEASE if earlier else state.record(source)
         is_new_to_us = bool(live and not before and not is_known)
@@ -113,39 +114,6 @@ class TransitionPlanner:
         else:
             verb = Verb.REPLACE
         return replace(found, verb=verb, wanted=wanted, overwrites=differences)
-
-    def _for_grant(
-        self, change: Change, source: Definition, move: Move, earlier: Transition | None
-    ) -> Transition:
-        grant = self._project.grant_for(source, self._settings)
-        is_held = bool(earlier.result) if earlier else self._state.holds(grant)
-        is_held = bool(change.before and not change.after) if is_held is None else is_held
-        live = LiveObject.made_from(grant.definition) if is_held else None
-        found = Transition(Verb.CREATE, change, source, grant.definition, live)
-        if self._project.is_rehearsal:  # whose server need not have the accounts
-            return replace(found, verb=Verb.ADOPT if change.after else Verb.DROP, live=None)
-        if not change.after:
-            stays = move.undoing and live and not (earlier or self._may_drop(source, change))
-            return replace(found, verb=Verb.RELEASE if stays else Verb.DROP)
-        is_foreign = not (earlier or self._state.record(source))
-        if live:
-            return replace(found, verb=Verb.ADOPT, is_foreign=is_foreign)
-        columns = [grant.column] if grant.column else []
-        is_late = grant.on is On.TABLE and self._afterwards.makes(grant.name, columns)
-        if grant.on is On.TABLE and self._state.sees_tables and not is_late:
-            self._hazards += self._of_a_missing_table(grant, move)
-        return replace(found, is_late=is_late)
-
-    def _of_a_missing_table(self, grant: Grant, move: Move) -> Iterator[Hazard]:
-        missing = missing_part(grant, columns := self._state.columns_of(grant.name))
-        if missing and not may_change_first(
-            self._route, move, grant.column if columns else grant.name
-        ):
-            said = (
-                f"There is no {missing} for the {grant.definition}. Create it in a step, or "
-                "correct the file and its frozen copy."
-            )
-            yield Hazard(Risk.UNFIT_TABLE, missing, said)
 
     def _may_drop(self, definition: Definition, change: Change) -> bool:
         """Whether a downgrade drops an object, which by default it does only for lifekit's own."""

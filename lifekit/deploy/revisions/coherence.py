@@ -11,6 +11,7 @@ from lifekit.deploy.revisions.step_effects import StepEffects
 from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Kind
 from lifekit.sql.grants import Grant, On
+from lifekit.sql.rows import read_rows
 from lifekit.sql.schemas import OWN
 
 
@@ -48,21 +49,30 @@ def _left_behind(
         path for phase in (notes.BEFORE, notes.AFTER) for path in history.steps(revision, phase)
     ]
     effects, edited = StepEffects(history, paths), {item.definition.key for item in found}
-    frozen = history.paths_at("heads").items() if paths else ()
+    views = {i.definition.key[1] for i in found if i.definition.kind is Kind.VIEW and not i.file}
+    frozen = history.paths_at("heads").items() if paths or views else ()
     kept = [
         history[p] for key, p in frozen if key[0] in (Kind.GRANT, Kind.ROWS) and key not in edited
     ]
     for each in (*kept, *(item.definition for item in found if item.file)):
-        if (table := _table_of(each)) and effects.removes(table):
-            change = "Delete that" if effects.drops(table) else "Give it the table's new name"
-            yield (
-                f"A step drops or renames the table {table}, and a file still has the {each}. "
-                f"{change}, and run this again."
-            )
+        table, columns = _needs(history, each) if paths or views else ("", [])
+        if effects.removes(table) or (table.lower() in views and not effects.makes(table)):
+            is_renamed = effects.new_name(table) != table.lower()
+            what = f"the table or view {table}"
+            remedy = "Give it the table's new name" if is_renamed else "Delete that"
+        elif gone := [name for name in columns if effects.removes_column(table, name)]:
+            what, remedy = f"the column {table}.{gone[0]}", "Change or remove that column there"
+        else:
+            continue
+        yield f"This drops or renames {what}, and a file still has the {each}. {remedy}."
 
 
-def _table_of(definition: Definition) -> str | None:
-    if definition.kind is Kind.GRANT:
-        grant = Grant.of(definition)
-        return grant.name if grant.on is On.TABLE else None
-    return definition.name if definition.kind is Kind.ROWS else None
+def _needs(history: RevisionHistory, definition: Definition) -> tuple[str, Sequence[str]]:
+    """The table that a grant or a file of rows is on, if any, and the columns that it names."""
+    if definition.kind is Kind.ROWS:
+        is_frozen = definition.place and definition.place.path.is_relative_to(history.folder)
+        rows = history.rows(history.path_of(definition)) if is_frozen else read_rows(definition)
+        return definition.name, rows.columns
+    if definition.kind is Kind.GRANT and (grant := Grant.of(definition)).on is On.TABLE:
+        return grant.name, [grant.column] * bool(grant.column)
+    return "", []

@@ -3,17 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 from lifekit.deploy.revisions import notes, own_code
 from lifekit.deploy.revisions.history import RevisionHistory
 from lifekit.deploy.revisions.route import Move, Route
 from lifekit.sql.definition import Kind
-from lifekit.sql.destruction import renamed_tables
+from lifekit.sql.destruction import Loss, Renaming, events_of, renamed_tables
 from lifekit.sql.statement import Effect, Statement
 
 _NEW_COLUMN = r"""(?ix) \b(?: ADD \s++ (?:COLUMN\s++)? (?:IF\s++NOT\s++EXISTS\s++)? | TO \s++
     | CHANGE \s++ (?:COLUMN\s++)?+ (?!`?{0}\b) \S++\s++ ) `?{0}(?![\w$])"""
+
+
+class Origin(NamedTuple):
+    """What a table was called before the steps."""
+
+    table: str
+    columns: dict[str, str]  # the earlier name of each column that has a new one
 
 
 class StepEffects:
@@ -23,9 +32,13 @@ class StepEffects:
         self._files = list(map(history.step_file, paths))
 
     @classmethod
-    def after_the_objects(cls, history: RevisionHistory, move: Move) -> "StepEffects":
-        phase = notes.UNDO_AFTER if move.undoing else notes.AFTER
-        return cls(history, history.steps(move.revision, phase) if move.alembic else ())
+    def of(cls, history: RevisionHistory, move: Move, *, first: bool, last: bool) -> "StepEffects":
+        """Those of the steps before a move's objects change, after that, or both."""
+        phases = notes.UNDOING if move.undoing else (notes.BEFORE, notes.AFTER)
+        chosen = compress(phases, (first, last)) if move.alembic else ()
+        return cls(
+            history, (path for each in chosen for path in history.steps(move.revision, each))
+        )
 
     @cached_property
     def _ddl(self) -> list[Statement]:
@@ -39,6 +52,39 @@ class StepEffects:
             for name, exists in _tables_made_or_removed(statement):
                 found.setdefault(name.lower(), []).append(exists)
         return found
+
+    @cached_property
+    def _origins(self) -> dict[str, Origin]:
+        found: dict[str, Origin] = {}
+        events = (event for statement in self._ddl for event in events_of(statement))
+        for pairs in (each.pairs for each in events if isinstance(each, Renaming)):
+            renamed: dict[str, str] = {}  # one statement's columns change their names at once
+            for old, new in pairs:
+                origin = found.pop(old.table.lower(), None) or Origin(old.table, {})
+                found[new.table.lower()] = origin
+                if old.column and new.column:
+                    earlier = origin.columns.pop(old.column.lower(), old.column.lower())
+                    renamed[new.column.lower()] = earlier
+            if renamed:
+                origin.columns.update(renamed)
+        return found
+
+    def origin(self, table: str) -> Origin:
+        return self._origins.get(table.lower()) or Origin(table, {})
+
+    def new_name(self, table: str) -> str:
+        names = (
+            name for name, each in self._origins.items() if each.table.lower() == table.lower()
+        )
+        return next(names, table.lower())
+
+    def removes_column(self, table: str, column: str) -> bool:
+        losses = (e for each in self._ddl for e in events_of(each) if isinstance(e, Loss))
+        stores = (each.store for each in losses if not each.new_type)
+        dropped = {(each.table.lower(), (each.column or "").lower()) for each in stores}
+        renamed = self.origin(table).columns
+        is_gone = (table.lower(), column.lower()) in dropped or column.lower() in renamed.values()
+        return is_gone and column.lower() not in renamed and not self.makes(table, [column])
 
     def removes(self, table: str) -> bool:
         return self._existence.get(table.lower(), [True])[-1] is False

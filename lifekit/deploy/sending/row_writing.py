@@ -1,17 +1,18 @@
 """Send the edits of several lookup tables, in an order that their keys allow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from lifekit.db.diagnosis import REFUSALS, error_number, server_message
-from lifekit.deploy.database.lookup_table import LookupTable
+from lifekit.deploy.database.lookup_table import LookupTable, Reference
 from lifekit.deploy.database.row_edits import Edit, RowEdits
 from lifekit.errors import DeployError
 from lifekit.sql.lexer import quote
 
 _MOST_ROWS, _MOST_CHARACTERS = 1000, 500_000  # in one statement
-_MAY_PASS_LATER = (1062, 1451, 1452, 1586)  # a unique value is taken, or a foreign key fails
+_DUPLICATE = 1062
+_MAY_PASS_LATER = (_DUPLICATE, 1451, 1452, 1586)  # a unique value is taken, or a foreign key fails
 
 
 class _Batch(NamedTuple):
@@ -27,7 +28,8 @@ class _Batch(NamedTuple):
             values = ",\n".join(f"({', '.join(row.values())})" for row in rows)
             return f"INSERT INTO {name} ({table.listed(wanted)}) VALUES\n{values}"
         # Every column is set, or ON UPDATE CURRENT_TIMESTAMP would change one of the file's.
-        changed = (f"{table.listed([n])} = {v}" for n, v in wanted.items() if n not in table.key)
+        names = [n for n in wanted if n not in table.key or n in table.differing(wanted, found)]
+        changed = (f"{table.listed([name])} = {wanted[name]}" for name in names)
         return f"UPDATE {name} SET {', '.join(changed)} WHERE {table.among(rows)}"
 
 
@@ -45,18 +47,45 @@ def write_rows(planned: Sequence[tuple[LookupTable, RowEdits]]) -> None:
         refused = [(batch, reason) for batch in due if (reason := _send(batch))]
         alone = [_Batch(batch.table, [each]) for batch, _ in refused for each in batch.edits]
         if len(alone) == len(refused) == len(due):
-            raise DeployError(f"{refused[0][1]} No row was changed.")
+            ring = [batch for batch, _ in refused if not batch.edits[0].found]
+            if not (ring and _insert_ring(ring)):
+                raise DeployError(f"{refused[0][1]} No row was changed.")
+            alone = [batch for batch in alone if batch.edits[0].found]
         # Backwards next: a chain of rows that failed in one direction passes in the other.
         due = alone[::-1]
     for table, edits in ordered:
         _verify(table, edits)
 
 
-def refusal_to_delete(table: str, key: str, referrer: str) -> str:
+def refusal_by(
+    reference: Reference, table: LookupTable, edits: Iterable[Edit], *, locks: bool
+) -> str | None:
+    """Why an edit may not be sent, if the server would carry it on to the referring rows."""
+    referred = {column.lower() for _, column in reference.columns}
+    names = {name for name, column in table.columns.items() if column.name.lower() in referred}
+    at_risk = [
+        found
+        for found, wanted in edits
+        if found and not (wanted and names.isdisjoint(table.differing(wanted, found)))
+    ]
+    if not (key := table.first_referred(at_risk, reference, locks=locks)):
+        return None
     return (
-        f"The row of {table} with {key} cannot be deleted, since rows of {referrer} refer to it. "
-        "Change or delete those first, as in a step with --before or --undo, or keep the row."
+        f"The row of {table.name} with {key} cannot be deleted, or change its "
+        f"{', '.join(sorted(referred))}, since rows of {reference.table} refer to it. See to those "
+        "first, in a step with --before or --undo, or leave the row as it is."
     )
+
+
+def _insert_ring(ring: Sequence[_Batch]) -> bool:
+    """Insert rows that may need each other. Return whether each then has all its parents."""
+    catalog = ring[0].table.catalog
+    catalog.session.run("SET SESSION foreign_key_checks = 0")
+    try:
+        is_sent = not any(map(_send, ring))
+    finally:
+        catalog.session.run("SET SESSION foreign_key_checks = 1")
+    return is_sent and all(batch.table.has_parents(batch.edits[0].row) for batch in ring)
 
 
 def _parents_first(
@@ -85,10 +114,9 @@ def _batches(table: LookupTable, edits: Sequence[Edit]) -> Iterator[_Batch]:
 def _send(batch: _Batch) -> str | None:
     """Send a batch. If a key refuses it, return why."""
     table, first = batch.table, batch.edits[0]
-    # The server would cascade, or set NULL.
-    for reference in table.references if not first.wanted else ():
-        if key := table.first_referred([each.row for each in batch.edits], reference, locks=True):
-            return refusal_to_delete(table.name, key, reference.table)
+    for reference in table.references if first.found else ():
+        if said := refusal_by(reference, table, batch.edits, locks=True):
+            return said
     table.catalog.sender.enter(table.context(first.wanted or table.key))
     try:
         table.catalog.session.rows(batch.statement())
@@ -98,6 +126,8 @@ def _send(batch: _Batch) -> str | None:
             f"The server refused to {first.verb} the row of {table.name} with {which}: "
             f"{server_message(error.__cause__ or error)}. Correct the file and its frozen copy."
         )
+        if first.found and error_number(error) == _DUPLICATE:
+            said += " For two rows to swap a unique value, take two revisions and a spare value."
         if error_number(error) not in _MAY_PASS_LATER:
             raise DeployError(f"{said} No row was changed.") from error
         return said
