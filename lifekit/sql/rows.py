@@ -24,7 +24,7 @@ from lifekit.sql.session_script import SessionScript
 from lifekit.text import excerpt
 
 Row: TypeAlias = tuple[str, ...]  # SQL literals, as they are written
-Cells: TypeAlias = dict[str, str]  # the same, by the column's name in lower case
+NamedRow: TypeAlias = dict[str, str]  # the same, by the column's name in lower case
 
 MOST_ROWS = 100_000
 FROZEN_SUFFIX = ".rows.sql"
@@ -65,7 +65,7 @@ class RowSet:
         """The key's columns in lower case, for where no server can be asked."""
         return tuple(name.lower() for name in self.stated_key or self.columns[:1])
 
-    def cells(self, rows: Iterable[Row] | None = None) -> Iterator[Cells]:
+    def named(self, rows: Iterable[Row] | None = None) -> Iterator[NamedRow]:
         names = self.names
         return (dict(zip(names, row, strict=True)) for row in (self.rows if rows is None else rows))
 

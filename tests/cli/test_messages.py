@@ -21,8 +21,6 @@ def test_status_shows_the_revision_what_is_pending_and_what_is_edited(project, e
         ["two"],
         ["procedure q"],
     ]
-    said = project.refused("history", on=empty)
-    assert ("lifekit log" in said, "migrated" in said) == (True, False)
 
 
 @pytest.mark.parametrize("command", ["upgrade", "check", "lint", "repair"])

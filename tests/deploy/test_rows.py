@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tests.life.migrations.test_released import release
 from tests.support.general_log import received
 from tests.support.sandbox import LIFEKIT, Sandbox, finish, spawn
 from tests.support.schemas import load
@@ -378,3 +379,27 @@ def test_a_deployer_may_release_rows_and_a_reader_may_check_them(shop, server, r
     assert "-id = 3: name = 'hut'" in shop.refused(
         "check", on=server.account("SELECT ON {db}.*"), status=1
     )
+
+
+@pytest.mark.slow
+def test_a_baseline_with_rows_and_grants_from_74aa6c4_goes_on(folder, empty, other, tmp_path):
+    user = empty.account().username
+    load(
+        empty,
+        f"{TABLES} INSERT INTO kinds (id, name) VALUES (1, 'flat'); CREATE VIEW v AS SELECT 1 AS n; GRANT SELECT ON v TO {user}",
+    )
+    released = release("74aa6c4", empty, tmp_path / "old", folder.path)
+    for command in (["init"], ["pull", "--rows", "kinds", "--grants"], ["upgrade"]):
+        released("lifekit", *command)
+    assert "Nothing to freeze" in folder.ok("revision")
+    folder.ok("pull", "--rows", "kinds", on=empty)
+    folder.freeze("rows")
+    folder.ok("upgrade", on=empty)
+    assert run_script(folder, other, "upgrade").stderr == b""
+    for each in (empty, other):
+        folder.ok("check", on=each)
+        folder.ok("downgrade", "-1", on=each)
+        assert each.sql(KINDS) == [(1, "flat")]
+    folder.freeze("revoked", grants=None)
+    folder.ok("upgrade", on=empty)
+    assert len(empty.sql(f"SHOW GRANTS FOR {user}")) == 2  # USAGE, and the view of the other

@@ -76,7 +76,7 @@ def test_a_lookup_tables_rows_go_into_the_baseline(project, empty, other):
         rows,
         [],
     )
-    assert empty.value("SELECT COUNT(*) FROM kinds") == 1
+    assert empty.sql("SELECT *, f + 0e0 FROM kinds") == rows
 
 
 @pytest.mark.parametrize("by_script", [False, True])
@@ -100,7 +100,7 @@ def test_grants_are_deployed_checked_repaired_and_rolled_back(project, empty, ro
     assert "drop grant EXECUTE on procedure p" in project.ok("diff", on=deployer)
     assert move("upgrade", "one:two") == ["GRANT SELECT ON `v`"]
     empty.sql(f"REVOKE SELECT ON v FROM {app.username}")
-    assert "missing: grant SELECT on view v" in project.refused("check", on=deployer, status=1)
+    assert "missing: grant SELECT on table v" in project.refused("check", on=deployer, status=1)
     project.ok("repair", on=deployer)
     assert (
         move("downgrade", "two:one")

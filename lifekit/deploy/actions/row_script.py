@@ -15,7 +15,7 @@ from lifekit.deploy.database.row_records import RowRecords, digest_of
 from lifekit.deploy.database.statements import stop_if
 from lifekit.deploy.settings import Settings
 from lifekit.sql.lexer import literal, quote
-from lifekit.sql.rows import Cells
+from lifekit.sql.rows import NamedRow
 
 _NAMES = ("TABLE_SCHEMA", "TABLE_NAME", "COLUMN_NAME")
 _QUOTED = {
@@ -158,7 +158,7 @@ class _Part:
         said = f"a trigger has changed a row of {self.name}. Leave its column out of the file"
         yield from _stopping(f"{rows} WHERE NOT ({is_right})", said)
 
-    def _filling(self, table: str, names: Sequence[str], rows: Sequence[Cells]) -> Iterator[str]:
+    def _filling(self, table: str, names: Sequence[str], rows: Sequence[NamedRow]) -> Iterator[str]:
         listed = self._shape.listed(names)
         yield (
             f"CREATE TEMPORARY TABLE {table} (lk_digest CHAR(32) CHARACTER SET ascii PRIMARY KEY) "

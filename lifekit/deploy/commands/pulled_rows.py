@@ -11,7 +11,7 @@ from lifekit.deploy.revisions.row_files import working_rows
 from lifekit.errors import DeployError
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.file_text import MAX_FILE_BYTES
-from lifekit.sql.rows import MOST_ROWS, Cells, RowSet, read_rows, rows_definition
+from lifekit.sql.rows import MOST_ROWS, NamedRow, RowSet, read_rows, rows_definition
 from lifekit.sql.sources import file_stem
 from lifekit.text import some
 
@@ -63,7 +63,7 @@ class RowPull:
             raise DeployError(obstacle)
         return table
 
-    def _all_rows(self, table: LookupTable, form: RowSet) -> list[Cells]:
+    def _all_rows(self, table: LookupTable, form: RowSet) -> list[NamedRow]:
         if (count := table.count()) > MOST_ROWS:
             raise DeployError(
                 f"The table {table.name} has {count:,} rows, and a file may hold {MOST_ROWS:,}. "
@@ -82,10 +82,10 @@ class RowPull:
             said = table.obstacle or f"The columns of {table.name} are not those of its file."
             self._result.kept.append(f"{path.name}, whose rows were not pulled. {said}")
             return
-        rows = {table.key_of(row): row for row in ours.cells()}
-        bases = {table.key_of(r): r for r in base.cells() if set(table.key) <= r.keys()}
+        rows = {table.key_of(row): row for row in ours.named()}
+        bases = {table.key_of(r): r for r in base.named() if set(table.key) <= r.keys()}
         lives = table.fetch(list((bases | rows).values()), ours.names)
-        merged, conflicts = dict[RowKey, Cells](), list[str]()
+        merged, conflicts = dict[RowKey, NamedRow](), list[str]()
         for key, known in (rows | bases | rows).items():
             row, is_conflict = self._merged(table, bases.get(key), rows.get(key), lives.get(key))
             conflicts += [table.shown_key(known)] * is_conflict
@@ -112,8 +112,12 @@ class RowPull:
             self._add(replace(ours, comments={**ours.comments, **comments}), merged.values(), path)
 
     def _merged(
-        self, table: LookupTable, base: Cells | None, ours: Cells | None, live: Cells | None
-    ) -> tuple[Cells | None, bool]:
+        self,
+        table: LookupTable,
+        base: NamedRow | None,
+        ours: NamedRow | None,
+        live: NamedRow | None,
+    ) -> tuple[NamedRow | None, bool]:
         """The row for the file, and whether the file and the database both changed it."""
         if ours and live:
             odd = table.differing(ours, live)
@@ -136,7 +140,7 @@ class RowPull:
             return live, False
         return ours, is_changed
 
-    def _add(self, form: RowSet, rows: Collection[Cells], path: Path) -> None:
+    def _add(self, form: RowSet, rows: Collection[NamedRow], path: Path) -> None:
         listed = dict.fromkeys((tuple(row[name] for name in form.names) for row in rows), 0)
         text = replace(form, rows=listed).text()
         if len(text.encode()) > MAX_FILE_BYTES - 1000 or len(listed) > MOST_ROWS:

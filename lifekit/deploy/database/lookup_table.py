@@ -12,7 +12,7 @@ from lifekit.errors import DeployError
 from lifekit.sql.definition import Kind, SessionSettings
 from lifekit.sql.lexer import as_valid_text, quote
 from lifekit.sql.row_values import Column, Spelling
-from lifekit.sql.rows import Cells, RowSet
+from lifekit.sql.rows import NamedRow, RowSet
 
 RowKey: TypeAlias = tuple[Hashable, ...]
 # Strict, so that no value is cut. Any value that a table holds can be stored again.
@@ -68,13 +68,13 @@ class TableShape:
     def column(self, name: str) -> Column:
         return self.columns.get(name) or Column(name)
 
-    def key_of(self, row: Cells) -> RowKey:
+    def key_of(self, row: NamedRow) -> RowKey:
         return tuple(self.columns[name].meaning(row[name]) for name in self.key)
 
-    def shown_key(self, row: Cells) -> str:
+    def shown_key(self, row: NamedRow) -> str:
         return ", ".join(f"{self.columns[name].name} = {row[name]}" for name in self.key)
 
-    def differing(self, wanted: Cells, found: Cells) -> list[str]:
+    def differing(self, wanted: NamedRow, found: NamedRow) -> list[str]:
         """The columns that both rows have, and in which they differ."""
         shared = (name for name in wanted if name in found)
         return [name for name in shared if not self.column(name).is_same(wanted[name], found[name])]
@@ -82,7 +82,7 @@ class TableShape:
     def listed(self, names: Iterable[str], alias: str = "") -> str:
         return ", ".join(alias + quote(self.column(name).name) for name in names)
 
-    def among(self, rows: Sequence[Cells], alias: str = "") -> str:
+    def among(self, rows: Sequence[NamedRow], alias: str = "") -> str:
         """An SQL condition for the rows with these keys."""
         keys = ", ".join(f"({', '.join(row[name] for name in self.key)})" for row in rows)
         return f"({self.listed(self.key, alias)}) IN ({keys})"
@@ -132,14 +132,14 @@ class LookupTable(TableShape):
         return SessionSettings(ROWS_MODE, "utf8mb4", None, "+00:00" if needs_utc else None)
 
     def fetch(
-        self, wanted: Sequence[Cells], names: Iterable[str], *, locks: bool = False
-    ) -> dict[RowKey, Cells]:
+        self, wanted: Sequence[NamedRow], names: Iterable[str], *, locks: bool = False
+    ) -> dict[RowKey, NamedRow]:
         """The live rows that have the keys of these, with those of the named columns that exist."""
         known = [name for name in dict.fromkeys([*self.key, *names]) if name in self.columns]
         clauses = (f"WHERE {self.among(b)}{' FOR UPDATE' * locks}" for b in batches(wanted, 1000))
         return {self.key_of(row): row for each in clauses for row in self._select(known, each)}
 
-    def first_rows(self, names: Sequence[str], most: int) -> list[Cells]:
+    def first_rows(self, names: Sequence[str], most: int) -> list[NamedRow]:
         return list(self._select(names, f"ORDER BY {self.listed(self.key)} LIMIT {most:d}"))
 
     def count(self) -> int:
@@ -154,7 +154,7 @@ class LookupTable(TableShape):
     def _parents(self) -> list[Reference]:
         return self._foreign_keys(_PARENTS)
 
-    def has_parents(self, row: Cells) -> bool:
+    def has_parents(self, row: NamedRow) -> bool:
         """Whether the row with this key passes its foreign keys. Its parents get a shared lock."""
         for database, table, columns in self._parents:
             on = " AND ".join(f"parent.{quote(a)} = child.{quote(b)}" for a, b in columns)
@@ -171,7 +171,7 @@ class LookupTable(TableShape):
             found[tuple(constraint)].append((ours, theirs))
         return [Reference(database, table, pairs) for (database, table, _), pairs in found.items()]
 
-    def first_referred(self, rows: Sequence[Cells], by: Reference, *, locks: bool) -> str | None:
+    def first_referred(self, rows: Sequence[NamedRow], by: Reference, *, locks: bool) -> str | None:
         """The key of one of these rows to which some row refers by that foreign key."""
         on = " AND ".join(f"child.{quote(a)} = parent.{quote(b)}" for a, b in by.columns)
         if (by.database, by.table) == (self.catalog.database, self.name):
@@ -186,7 +186,7 @@ class LookupTable(TableShape):
                 return self.shown_key(row)
         return None
 
-    def _select(self, names: Sequence[str], clause: str) -> Iterator[Cells]:
+    def _select(self, names: Sequence[str], clause: str) -> Iterator[NamedRow]:
         columns, catalog = [self.columns[name] for name in names], self.catalog
         # One text for a row: drivers differ in what they make of each type.
         values = ", ".join(column.in_hex for column in columns)
@@ -203,5 +203,5 @@ class LookupTable(TableShape):
                     f"A row of {self.name} is over half of max_allowed_packet. Raise that setting, "
                     "or leave its long column out of the file."
                 )
-            cells = zip(names, columns, text.split(","), strict=True)
-            yield {name: column.literal(value) for name, column, value in cells}
+            parts = zip(names, columns, text.split(","), strict=True)
+            yield {name: column.literal(value) for name, column, value in parts}

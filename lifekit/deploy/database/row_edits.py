@@ -10,9 +10,9 @@ from lifekit.deploy.database.lookup_table import RowKey, TableShape
 from lifekit.deploy.database.row_records import digest_of
 from lifekit.errors import DeployError
 from lifekit.sql.row_values import Spelling
-from lifekit.sql.rows import Cells, RowSet
+from lifekit.sql.rows import NamedRow, RowSet
 
-Fetch: TypeAlias = Callable[[Sequence[Cells], Sequence[str]], Mapping[RowKey, Cells]]
+Fetch: TypeAlias = Callable[[Sequence[NamedRow], Sequence[str]], Mapping[RowKey, NamedRow]]
 _MOST_SHOWN, _LONGEST_VALUE = 50, 200
 
 
@@ -23,15 +23,15 @@ class Direction(Enum):
 
 
 class Edit(NamedTuple):
-    found: Cells | None  # None for an insert
-    wanted: Cells | None  # None for a delete
+    found: NamedRow | None  # None for an insert
+    wanted: NamedRow | None  # None for a delete
 
     @property
     def verb(self) -> str:
         return "update" if self.found and self.wanted else "insert" if self.wanted else "delete"
 
     @property
-    def row(self) -> Cells:
+    def row(self) -> NamedRow:
         return self.found or self.wanted or {}
 
 
@@ -111,8 +111,8 @@ class RowChange:
         """
         old, result, keys = self._old_with(shape.key), RowEdits(shape), self._new_keys(shape)
         is_mending = self.direction is Direction.MEND
-        olds = {shape.key_of(each): each for each in old.cells(old.not_in(self.new))}
-        touched = self.new.cells(None if is_mending else self.new.not_in(old))
+        olds = {shape.key_of(each): each for each in old.named(old.not_in(self.new))}
+        touched = self.new.named(None if is_mending else self.new.not_in(old))
         news = {shape.key_of(each): each for each in touched}
         lives = dict(fetch(list((olds | news).values()), self.names) if fetch else olds)
         if fetch and any(shape.column(name).spelling is Spelling.TEXT for name in shape.key):
@@ -154,7 +154,7 @@ class RowChange:
 
     def _new_keys(self, shape: TableShape) -> set[RowKey]:
         keys: set[RowKey] = set()
-        for row in self.new.cells():
+        for row in self.new.named():
             if (key := shape.key_of(row)) in keys:
                 raise _equal_keys(shape, row)
             keys.add(key)
@@ -164,13 +164,13 @@ class RowChange:
         """Leave a hotfix alone if a later revision of this run wants the row just as it is."""
         shape, final = edits.shape, self.final
         if final and edits.hotfixes and set(shape.key) <= set(final.names):
-            last = {shape.key_of(row): row for row in final.cells()}
+            last = {shape.key_of(row): row for row in final.named()}
             for key, (_, found) in list(edits.hotfixes.items()):
                 if _is_as(shape, found, last.get(key)):
                     del edits.hotfixes[key], edits.due[key]
 
 
-def _equal_keys(shape: TableShape, row: Cells) -> DeployError:
+def _equal_keys(shape: TableShape, row: NamedRow) -> DeployError:
     return DeployError(
         f"The file of {shape.name} has two rows with {shape.shown_key(row)}. Take one out. If the "
         "key has other columns, name them in a line such as `-- key: a, b`."
@@ -178,8 +178,8 @@ def _equal_keys(shape: TableShape, row: Cells) -> DeployError:
 
 
 def _twins(
-    rows: Sequence[Cells], fetch: Callable[[Sequence[Cells]], Mapping[RowKey, Cells]]
-) -> Iterator[tuple[Cells, Cells]]:
+    rows: Sequence[NamedRow], fetch: Callable[[Sequence[NamedRow]], Mapping[RowKey, NamedRow]]
+) -> Iterator[tuple[NamedRow, NamedRow]]:
     """Each row with the live one whose key is equal by its collation only, such as 'a' and 'A'."""
     found = list(fetch(rows).values()) if rows else []
     if found and len(rows) == 1:
@@ -189,7 +189,7 @@ def _twins(
         yield from _twins(rows[len(rows) // 2 :], fetch)
 
 
-def _is_as(shape: TableShape, found: Cells | None, wanted: Cells | None) -> bool:
+def _is_as(shape: TableShape, found: NamedRow | None, wanted: NamedRow | None) -> bool:
     if not (found and wanted):
         return found is wanted
     return wanted.keys() <= found.keys() and not shape.differing(wanted, found)
@@ -197,9 +197,9 @@ def _is_as(shape: TableShape, found: Cells | None, wanted: Cells | None) -> bool
 
 def _is_hotfix(
     shape: TableShape,
-    was: Cells | None,
-    found: Cells | None,
-    wanted: Cells | None,
+    was: NamedRow | None,
+    found: NamedRow | None,
+    wanted: NamedRow | None,
     *,
     guards_new_columns: bool,
 ) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.ledger import batches, create_table
 from lifekit.sql.lexer import literal, quote
-from lifekit.sql.rows import Cells
+from lifekit.sql.rows import NamedRow
 
 
-def digest_of(path: str, row: Cells) -> str:
+def digest_of(path: str, row: NamedRow) -> str:
     return hashlib.sha256("\n".join([path, *row.values()]).encode()).hexdigest()[:32]
 
 
@@ -24,7 +24,7 @@ class RowRecords:
         query = f"SELECT digest FROM {self.table} WHERE file IN ({', '.join(map(literal, paths))})"
         return {digest for (digest,) in catalog.rows_if_any(query)}
 
-    def add(self, path: str, rows: Sequence[Cells]) -> Iterator[str]:
+    def add(self, path: str, rows: Sequence[NamedRow]) -> Iterator[str]:
         for batch in batches(rows, 2000):
             values = ", ".join(f"('{digest_of(path, row)}', {literal(path)})" for row in batch)
             yield f"REPLACE INTO {self.table} (digest, file) VALUES {values}"

@@ -17,7 +17,7 @@ from lifekit.deploy.revisions.step_effects import Origin, StepEffects, may_chang
 from lifekit.deploy.sending.row_writing import refusal_by
 from lifekit.sql.definition import Definition, Key, Kind
 from lifekit.sql.lexer import quote
-from lifekit.sql.rows import Cells, RowSet
+from lifekit.sql.rows import NamedRow, RowSet
 
 
 class RowsPlanner:
@@ -25,7 +25,7 @@ class RowsPlanner:
 
     def __init__(self, state: State) -> None:
         self._state, self._route = state, state.route
-        self._planned: dict[str, dict[RowKey, Cells | None]] = {}  # by table
+        self._planned: dict[str, dict[RowKey, NamedRow | None]] = {}  # by table
         self._origins: dict[str, Origin] = {}  # each table's names at the start of the run
         self._steps: dict[tuple[int, bool, bool], StepEffects] = {}
 
@@ -131,7 +131,7 @@ class RowsPlanner:
     def _against(self, table: LookupTable, rows: RowChange) -> RowEdits:
         state, planned = self._state, self._planned.setdefault(table.name, {})
 
-        def fetch(wanted: Sequence[Cells], names: Sequence[str]) -> Mapping[RowKey, Cells]:
+        def fetch(wanted: Sequence[NamedRow], names: Sequence[str]) -> Mapping[RowKey, NamedRow]:
             found = table.fetch(wanted, names)
             for key in planned.keys() & set(map(table.key_of, wanted)) if planned else ():
                 live = found.pop(key, {})
