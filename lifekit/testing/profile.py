@@ -57,9 +57,9 @@ class Profile:
             lines.append(f"Statements not shown: {len(rest):,}, with {sum(rest) / whole:.0%}.")
         if (lost := self.events - self.counted) > 0:
             lines.append(
-                f"{lost:,} of {self.events:,} events were lost, so these figures are too low and "
-                "a slow statement may be missing. The events came faster than the server could "
-                "keep them, or lay too deep. Profile a smaller case."
+                f"{lost:,} of {self.events:,} events were lost, as they came too fast or lay too "
+                "deep. So runs and rows are too low, and some time is missing or counts for a "
+                "caller. Profile a smaller case."
             )
         elif not ranked:
             return "The server reported no statement inside a routine or trigger."
@@ -74,6 +74,8 @@ class _Call:
     steps: int = 0  # events since that probe
     rows: int | None = None  # the server's running count; None if that is unknown
     end: int | None = None  # of the latest event
+    last_id: int = 0
+    may_be_stale: bool = False  # events were lost since its latest
     # What calls at this depth have cost since the statement that makes them began.
     picoseconds_in_all: int = 0
     rows_in_all: int = 0
@@ -91,10 +93,9 @@ class Tally:
     def take(self, events: Iterable[Event]) -> None:
         for event in events:
             probe = self._probes[event.probe] if 0 <= event.probe < len(self._probes) else None
-            if self._follows_a_loss(event, probe):
-                self._calls[event.thread].clear()
             calls, depth = self._calls[event.thread], -event.height
             call, inner = calls[depth], calls.pop(depth + 1, None) or _Call()
+            self._note_losses(event, call)
             if probe and probe.is_entry:
                 call.end, call.rows = None, self._rows_at_entry(probe, calls, depth)
             # From the last event's end, so that no statement pays for its callee's interpreter.
@@ -106,18 +107,22 @@ class Tally:
             else:
                 self._charge(event, call, inner)
 
-    def _follows_a_loss(self, event: Event, probe: Probe | None) -> bool:
-        skipped = event.id - self._last_ids[event.thread] - 1
-        self._last_ids[event.thread] = event.last_id
-        may_begin_a_call = probe.is_entry if probe else event.program.lower() not in self._probed
-        return skipped > (_IDS_BEFORE_A_CALL if may_begin_a_call else _IDS_BETWEEN)
+    def _note_losses(self, event: Event, call: _Call) -> None:
+        """A statement stays known if only the events inside it were lost."""
+        if event.id - self._last_ids[event.thread] > _IDS_BEFORE_A_CALL:
+            for each in self._calls[event.thread].values():
+                each.may_be_stale = True
+        if event.id - call.last_id > _IDS_BETWEEN + 1:
+            call.probe = call.rows = None
+        self._last_ids[event.thread] = call.last_id = event.last_id
+        call.may_be_stale = False
 
     def _rows_at_entry(self, probe: Probe, calls: dict[int, _Call], depth: int) -> int | None:
         """On MySQL a procedure goes on with its caller's count. Any other call begins at 0."""
         goes_on = depth > 1 and probe.program[0] is Kind.PROCEDURE and not self._is_mariadb
         if not goes_on:
             return 0
-        before = calls[depth - 1].rows
+        before = None if calls[depth - 1].may_be_stale else calls[depth - 1].rows
         return None if before is None else before + calls[depth].rows_in_all
 
     def _charge(self, event: Event, call: _Call, inner: _Call) -> None:

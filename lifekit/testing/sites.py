@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lifekit.lint.program import Program
 from lifekit.sql.blocks import HANDLER, Fragment, Node
 from lifekit.sql.definition import Kind
-from lifekit.sql.lexer import Token
+from lifekit.sql.lexer import Token, with_strings_as
 
 PROBED_KINDS = (Kind.PROCEDURE, Kind.FUNCTION, Kind.TRIGGER)
 _WIDTH = 100
@@ -29,8 +29,8 @@ class Site(NamedTuple):
 
 
 def one_line(text: str) -> str:
-    """A statement's start, on one line."""
-    shown = " ".join(text[: _WIDTH * 20].split())
+    """A statement's start, on one line and without comments."""
+    shown = " ".join(with_strings_as("", text[: _WIDTH * 20], marks="").split())
     return shown if len(shown) <= _WIDTH else f"{shown[: _WIDTH - 3]}..."
 
 

@@ -1,6 +1,7 @@
 """Read from performance_schema the statements that ran inside a database's programs."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from lifekit.errors import DeployError, LifekitError
 from lifekit.sql.lexer import literal
 from lifekit.testing.probes import PROBE_START
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS, _MOST_UNPARSED = 0.005, 100 * 2**20
 _CONSUMERS = (
     "global_instrumentation",
     "thread_instrumentation",
@@ -53,7 +54,7 @@ _EVENTS = f"""
             SUBSTRING_INDEX(SUBSTRING(SQL_TEXT, {len(PROBE_START) + 1}), ' ', 1), -1),
         HEX(OBJECT_NAME)))
     FROM performance_schema.events_statements_history_long
-    WHERE TIMER_END > %s AND OBJECT_SCHEMA = %s AND EVENT_{_IS_WORK}
+    WHERE TIMER_END > %s AND TIMER_END <= %s AND OBJECT_SCHEMA = %s AND EVENT_{_IS_WORK}
 """
 _NOW = "SELECT MAX(TIMER_START) FROM performance_schema.events_statements_current"
 _COUNT = f"""
@@ -97,7 +98,7 @@ def prepare(session: Session, *, is_local: bool) -> None:
             for query, statement in _SETTINGS
             if (names := session.rows(query))
         ]
-        session.rows(_EVENTS, 0, "")
+        session.rows(_EVENTS, 0, 0, "")
         session.rows(_COUNT, "")
     except (LifekitError, *REFUSALS) as error:
         raise DeployError(
@@ -121,6 +122,7 @@ class EventReader:
     ) -> None:
         self._session, self._database, self._user, self._take = session, database, user, take
         self._failure: Exception | None = None
+        self._unparsed: deque[str] = deque()
         self.total = 0  # of the events that the server ran, whether or not they were read
 
     def start(self) -> None:
@@ -136,24 +138,32 @@ class EventReader:
         if self._failure:
             raise self._failure
         self._poll()
+        self._parse()
         self.total += self._count() - self._count_before
 
     def _count(self) -> int:
         return int(self._session.value(_COUNT, self._user))
 
     def _poll_until_over(self) -> None:
+        """Parsing is slower than the server, so it waits for a lull, or for memory to run short."""
         try:
-            while not self._is_over.wait(_POLL_SECONDS):
-                self._poll()
+            while not self._is_over.is_set():
+                if not self._poll() or sum(map(len, self._unparsed)) > _MOST_UNPARSED:
+                    self._parse()
+                    self._is_over.wait(_POLL_SECONDS)
         except Exception as error:  # raised again in the main thread
             self._failure = error
 
-    def _poll(self) -> None:
-        if listed := self._session.value(_EVENTS, self._since, self._database):
-            text = listed if isinstance(listed, str) else listed.decode()
-            events = sorted(map(_event, text.split(",")))
-            self._since = max(event.end for event in events)
-            self._take(events)
+    def _poll(self) -> bool:
+        # The server writes its events with no lock, so the very latest may be half written.
+        since, self._since = self._since, self._session.value(_NOW)
+        if listed := self._session.value(_EVENTS, since, self._since, self._database):
+            self._unparsed.append(listed if isinstance(listed, str) else listed.decode())
+        return bool(listed)
+
+    def _parse(self) -> None:
+        while self._unparsed:
+            self._take(sorted(map(_event, self._unparsed.popleft().split(","))))
 
 
 def _event(text: str) -> Event:

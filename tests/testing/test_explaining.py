@@ -179,6 +179,7 @@ def test_the_profile_needs_no_set_up_on_the_local_server(shop, mysqld, monkeypat
         said = profile("CALL Many(200000); -- fails: 1329")
         lost = re.search(r"([\d,]+) of ([\d,]+) events were lost", said)
         assert lost or profile_of(said)["Many.sql:6"] == (200000, 0), said
+        assert profile_of(said)["Many.sql:10"][0] == 1
         assert not lost or int(lost[2].replace(",", "")) > 800_000
     finally:
         shop.ok("server", "stop")
