@@ -179,6 +179,28 @@ def test_a_hotfix_is_shown_refused_pulled_or_repaired(shop, server):
     assert server.sql(KINDS) == [(1, "flat"), (2, "villa"), (9, None)]
 
 
+def test_a_column_that_is_new_to_the_file_keeps_an_applications_values(shop, server):
+    server.sql("UPDATE kinds SET uses = 7 WHERE id = 1")
+    write(shop, "kinds", "id, name, uses", (1, "flat", 1), (2, "house", 1))
+    shop.freeze("r2")
+    assert "-id = 1: uses = 1\n+id = 1: uses = 7\nBring" in shop.refused("upgrade", on=server)
+    assert b"STOP: a live row" in run_script(shop, server, "upgrade", "r1:r2").stderr
+    assert server.sql("SELECT uses FROM kinds ORDER BY id") == [(7,), (0,)]
+
+
+def test_rows_in_a_joined_project(folder, empty):
+    folder.alembic("init", "alembic")
+    folder.ok("init")
+    load(empty, TABLES)
+    kinds(folder, (1, "flat"))
+    folder.ok("revision", "--rev-id", "one")
+    folder.ok("upgrade", on=empty)
+    assert empty.sql(KINDS) == [(1, "flat")]
+    folder.ok("check", on=empty)
+    folder.ok("downgrade", "base", on=empty)
+    assert empty.sql(KINDS) == []
+
+
 def test_a_row_that_others_refer_to_is_never_deleted(shop, server):
     server.sql("INSERT INTO leases VALUES (1, 2)")
     kinds(shop, (1, "changed"))

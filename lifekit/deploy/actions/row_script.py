@@ -112,6 +112,9 @@ class _Part:
         table, olds, news, direction = self._table, self.olds, self.news, self._change.direction
         as_old, as_new = self._equal("o", self._old_names), self._equal("n", self._new_names)
         first_key = self._shape.listed(self._shape.key[:1], "t.")
+        for name in self._change.taken_over:  # it may hold an application's values
+            is_unset = f"{self._shape.listed([name], 't.')} IS NULL"
+            as_old += f" AND (n.lk_digest IS NULL OR {is_unset} OR {self._equal('n', [name])})"
         yield f"SET SESSION time_zone = @{news}_zone"
         if direction is Direction.DOWN and not settings.drop_adopted:
             yield (

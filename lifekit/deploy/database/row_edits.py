@@ -84,6 +84,7 @@ class RowChange:
     path: str  # the later one's frozen file, under which its inserts are recorded
     final: RowSet | None = None  # the rows at the end of the run, if they change again
     also_undone: tuple[str, ...] = ()  # the frozen files of merged branches
+    taken_over: tuple[str, ...] = ()  # columns that are new to the file, and that no step fills
 
     @property
     def paths(self) -> tuple[str, ...]:

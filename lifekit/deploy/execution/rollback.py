@@ -50,7 +50,7 @@ class Rollback:
         for action in Scheduler(state).rollback(list(inverses), self._firing):
             with suppress(DeployError, *REFUSALS):  # the rest may still go back
                 execution.perform(action)
-        log_lines += [f"put back {inverses[t].source}" for t in execution.done if t in inverses]
+        log_lines.extend(f"put back {inverses[t].source}" for t in execution.done if t in inverses)
         rewritten = {each.key for each in self.recorded}
         restored = [
             state.route[each.change.before]

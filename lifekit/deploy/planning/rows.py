@@ -39,6 +39,12 @@ class RowsPlanner:
         is_late = bool(new.rows) and last.makes(source.name, set(new.names) - set(old.names))
         origin = self._effects(move, first=True, last=is_late).origin(source.name)
         rows = self._change(change, move, self._inherited(change, move, origin) or old, new)
+        added = (
+            [name for name in new.names if name not in rows.old.names] if not state.can_look else []
+        )
+        rows = replace(
+            rows, taken_over=tuple(n for n in added if not may_change_first(route, move, n))
+        )
         table = self._live_table(source.name, origin) if rows.old.rows or rows.new.rows else None
         # A table that is not ready yet is judged when the run gets to it.
         obstacle = unfitness(rows, table) if state.sees_tables else None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from alembic.operations import MigrateOperation
 
+from lifekit.db import target
 from lifekit.deploy.database.kinds.trigger import group_of
 from lifekit.deploy.revisions import notes, row_files
 from lifekit.deploy.revisions.changes import Change
@@ -20,6 +21,7 @@ from lifekit.sql.grants import Grant
 from lifekit.sql.merging import refuse_conflict_marks
 from lifekit.sql.ordering import used_first
 from lifekit.sql.rows import FROZEN_SUFFIX
+from lifekit.sql.schemas import OWN
 from lifekit.sql.sources import file_stem, freezes_as, scan_folder, script_for
 
 
@@ -90,6 +92,7 @@ def inheriting(definition: Definition, old: Definition) -> Definition:
 
 def freeze(history: RevisionHistory, found: list[Pending], revision: str) -> list[Change]:
     """Give each new or edited object a file in the revision's own folder."""
+    _refuse_other_databases(history, found)
     changes: list[Change] = []
     stems: set[str] = set()
     sharing = Counter(item.file for item in found)
@@ -137,6 +140,22 @@ def _check_grants(files: dict[Key, Definition], managed: Set[Key]) -> None:
             raise DeployError(
                 f"{definition.place}: this grants on the {grant.on.lower()} {grant.name}, "
                 "which no file creates. Take it out."
+            )
+
+
+def _refuse_other_databases(history: RevisionHistory, found: list[Pending]) -> None:
+    """A grant goes on the target's database, which must not happen to one meant for another."""
+    managed = {*history.paths_at("heads"), *(item.definition.key for item in found)}
+    for each in (i.definition for i in found if i.file and i.definition.kind is Kind.GRANT):
+        named, grant = each.place and each.place.database, Grant.of(each)
+        if not named or (grant.routine or (Kind.VIEW, grant.name.lower())) in managed:
+            continue
+        usual = [target.resolve(url).database for url in filter(None, [os.getenv("LIFEKIT_URL")])]
+        if named.replace("\\", "") not in (*history.project.own_names, *usual):
+            raise DeployError(
+                f"{each.place}: this grants on the database {named}, and a file may grant only on "
+                f"the project's own. If that is meant, write ON {grant.place}, or map {named} to "
+                f'"{OWN}" under [tool.lifekit.schemas]. If not, move the line into a step.'
             )
 
 
