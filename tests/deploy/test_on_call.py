@@ -50,6 +50,7 @@ def test_the_log_of_a_failed_run_has_only_what_it_did(project, empty):
 
 def test_the_manuals_hotfix_ships_nothing_else_from_main(project, empty):
     git(project, "init", "--initial-branch", "main")
+    (project.path / ".gitignore").write_text("__pycache__\n")
     project.freeze("one", p=P.format("p", 1), q=P.format("q", 1))
     commit(project)
     project.ok("upgrade", on=empty)
