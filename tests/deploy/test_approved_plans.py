@@ -76,15 +76,21 @@ def test_the_log_has_the_commit(project, empty):
 
     project.release(empty, f=F.format(1))
     project.release(f=F.format(2))
+    (project.path / ".gitignore").write_text("scratch/\n")
+    (project.path / "migrations/scratch").mkdir()
+    (project.path / "migrations/scratch/note").touch()
     for command in ("init -q", "add .", "commit -qm Release"):
         git(*command.split())
     project.ok("upgrade", on=empty)
     project.release(empty, f=F.format(3))
+    (project.path / ".gitignore").write_text("migrations/\n")
+    git("rm", "-rq", "--cached", "migrations")
+    project.release(empty, f=F.format(4))
     commit, entries = (
         git("rev-parse", "HEAD"),
         json.loads(project.run("log", "--json", on=empty).out),
     )
-    assert [each["commit"] for each in entries] == [f"{commit}-dirty", commit, None]
+    assert [each["commit"] for each in entries] == [None, f"{commit}-dirty", commit, None]
     assert len({each["operator"] for each in entries}) == 1
 
 

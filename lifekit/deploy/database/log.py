@@ -130,17 +130,21 @@ def operator(migrations: Path) -> str:
 
 def _commit_of(folder: Path) -> str | None:
     """The checkout's commit, with "-dirty" if the folder differs from it. None outside git."""
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-unormal"]
-    with suppress(OSError, subprocess.SubprocessError):
-        answer = subprocess.run(
-            [*command, "--ignored=matching", "--", ".", ":!*__pycache__*"],
-            cwd=folder,
-            capture_output=True,
-            check=True,
-            timeout=5,
-        ).stdout.decode(errors="replace")
-        # An ignored folder, such as an installed package's, is no part of the checkout round it.
-        is_ignored = re.search(r"(?m)^! .*/$", answer)
-        if (commit := re.search(r"(?m)^# branch.oid ([0-9a-f]+)$", answer)) and not is_ignored:
-            return commit[1] + ("-dirty" if re.search(r"(?m)^[^#!]", answer.strip()) else "")
+    # An ignored folder, such as an installed package's, is no part of the checkout round it.
+    if _git(folder, "check-ignore", "."):
+        return None
+    status = _git(
+        folder, "status", "--porcelain=v2", "--branch", "-unormal", ".", ":!*__pycache__*"
+    )
+    if commit := re.search(r"(?m)^# branch.oid ([0-9a-f]+)$", status):
+        return commit[1] + ("-dirty" if re.search(r"(?m)^[^#]", status) else "")
     return None
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    """What a git command prints in the folder. Empty if it fails, or if there is no git."""
+    command = ["git", "--no-optional-locks", *arguments]
+    with suppress(OSError, subprocess.SubprocessError):
+        answer = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=5)
+        return answer.stdout.decode(errors="replace").strip()
+    return ""
