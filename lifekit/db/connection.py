@@ -168,6 +168,9 @@ class Session:
             yield from cursors.results_of(connection.connection, sql, values)
         except connection.dialect.loaded_dbapi.Error as error:
             raise self.diagnose(error) from error
+        except KeyboardInterrupt:
+            connection.invalidate()  # or the next statement would read the rest of this answer
+            raise
 
     def _live_connection(self) -> Connection:
         if self.connection.invalidated:

@@ -1,7 +1,7 @@
 """Send text and read its results in the same way on every driver."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from mysql.connector.abstracts import MySQLConnectionAbstract
@@ -22,9 +22,9 @@ def results_of(
     if values or not isinstance(driver, MySQLConnectionAbstract):
         with without_ping(driver):
             cursor = connection.cursor()
-        with closing(cursor):
-            cursor.execute(sql, *[values] if values else [])
-            yield from each_result(cursor)
+        cursor.execute(sql, *[values] if values else [])
+        yield from each_result(cursor)
+        cursor.close()  # only now: with rows unread, its error would hide a Ctrl-C
     elif isinstance(driver, MySQLConnection):
         for status in driver.cmd_query_iter(sql):
             yield driver.get_rows()[0] if "columns" in status else []

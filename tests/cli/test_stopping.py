@@ -9,6 +9,7 @@ from PIL import Image
 
 from lifekit import history, patterns
 from lifekit.db.connection import Database
+from lifekit.errors import ConnectionLostError
 from tests.support.life import GLIDER
 from tests.support.sandbox import LIFEKIT, finish, spawn, wait_for
 
@@ -136,6 +137,19 @@ def close(self, connection):
 DefaultDialect.do_close = close
 main()
 """
+
+
+@pytest.mark.parametrize("values", [(), (1,)])
+def test_a_connection_is_not_used_again_after_ctrl_c_cut_an_answer_short(empty, values):
+    first_row_at_once = "SELECT REPEAT('x', 200000) UNION ALL SELECT SLEEP(1)"
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with Database(empty.url) as database, database.session() as session:
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        with pytest.raises(KeyboardInterrupt):
+            session.rows(first_row_at_once + " + %s" * len(values), *values)
+        signal.signal(signal.SIGALRM, before)
+        with pytest.raises(ConnectionLostError):
+            session.value("SELECT 7")
 
 
 def test_ctrl_c_as_a_connection_closes_shows_no_traceback(db):

@@ -295,12 +295,12 @@ class Catalog:
         for at in range(0, len(unread), _AT_ONCE):
             batch = unread[at : at + _AT_ONCE]
             answers = self.session.script([self._showing(each) for each in batch])
-            rows: list[Row] = []
+            shown: list[list[Row]] = []
             with suppress(*REFUSALS):
-                rows.extend(found[0] for found in answers)
-            for live, row in zip(batch, rows, strict=False):
+                shown.extend(answers)
+            for live, rows in zip(batch, shown, strict=False):
                 with suppress(UnknownSyntaxError):
-                    vars(live)["definition"] = self._definition(live, row)
+                    vars(live)["definition"] = self._definition(live, rows[0])
 
     def definitions(self, lives: Collection[LiveObject]) -> list[Definition]:
         """The objects' definitions, less those that cannot be read or parsed."""
