@@ -18,6 +18,13 @@ def exit_status(interruption: KeyboardInterrupt) -> int:
     return 128 + int(getattr(interruption, "signal_number", signal.SIGINT))
 
 
+def interruption_behind(error: BaseException | None) -> KeyboardInterrupt | None:
+    """Return the interruption whose clean-up raised this error, if there was one."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error
+
+
 @contextmanager
 def as_interrupts() -> Iterator[None]:
     """Raise Stopped on SIGTERM or SIGHUP, unless it is ignored (nohup) or already handled."""

@@ -152,6 +152,32 @@ def test_a_connection_is_not_used_again_after_ctrl_c_cut_an_answer_short(empty, 
             session.value("SELECT 7")
 
 
+CUT_WHILE_READING_ROWS = """
+from lifekit.__main__ import main
+from lifekit.db import cursors
+
+def results_of(connection, sql, values, real=cursors.results_of):
+    if "FROM `kinds`" in str(sql):
+        raise KeyboardInterrupt
+    return real(connection, sql, values)
+
+cursors.results_of = results_of
+main()
+"""
+
+
+def test_a_clean_up_on_the_connection_that_ctrl_c_ended_is_no_error(project, empty):
+    project.steps(
+        "r1", before="CREATE TABLE kinds (id INT PRIMARY KEY); INSERT INTO kinds VALUES (1)"
+    )
+    project.ok("upgrade", on=empty)
+    project.ok("pull", "--rows", "kinds", on=empty)
+    status, _, err = finish(
+        spawn(sys.executable, "-c", CUT_WHILE_READING_ROWS, "check", "--url", empty)
+    )
+    assert (status, err.splitlines()[-1]) == (130, "Interrupted.")
+
+
 def test_ctrl_c_as_a_connection_closes_shows_no_traceback(db):
     process = spawn(sys.executable, "-c", CUT_WHILE_CLOSING, "check", "--url", db)
     status, _, err = finish(process)

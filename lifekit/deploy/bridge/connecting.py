@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from sqlalchemy.exc import DBAPIError
 
+from lifekit import signals
 from lifekit.db import target
 from lifekit.db.connection import Database
 from lifekit.db.diagnosis import diagnose_plainly, error_number
@@ -45,6 +46,8 @@ def explained(settings: Settings) -> Iterator[None]:
     try:
         yield
     except (DBAPIError, LifekitError) as error:  # Alembic's own statements raise the former
+        if interruption := signals.interruption_behind(error):
+            raise interruption from None  # a clean-up failed on the connection that Ctrl-C ended
         failure = error if isinstance(error, LifekitError) else diagnose_plainly(error)
         if isinstance(failure, BusyError) and (error.__cause__ or failure is not error):
             raise BusyError(blockers.gave_up(settings.lock_timeout)) from error

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, suppress
 
+from lifekit import signals
 from lifekit.db.connection import Session
 from lifekit.db.diagnosis import error_number
 from lifekit.deploy.database.blockers import sees_locks
@@ -64,9 +65,9 @@ class CallHold:
 
     def open(self) -> None:
         """Let all calls go on."""
-        with self._resources:
+        with signals.deferred(), self._resources:
             self._let_go()
-        self._holder, self._blockers, self.is_midway = None, [], False
+            self._holder, self._blockers, self.is_midway = None, [], False
 
     def abandon(self) -> None:
         """Let all calls go on, after a failure."""
