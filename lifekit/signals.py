@@ -2,8 +2,11 @@
 
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+_Work = TypeVar("_Work")
 
 
 class Stopped(KeyboardInterrupt):
@@ -65,6 +68,17 @@ def deferred() -> Iterator[None]:
             signal.signal(number, handler)
         if arrived:
             signal.raise_signal(arrived[0])
+
+
+@contextmanager
+def started(start: Callable[[], _Work], stop: Callable[[_Work], object]) -> Iterator[_Work]:
+    """Start work in a thread, and stop it if the block fails or Ctrl-C comes, however soon."""
+    with ExitStack() as on_failure:
+        with deferred():
+            work = start()
+            on_failure.callback(stop, work)
+        yield work
+        on_failure.pop_all()
 
 
 @contextmanager

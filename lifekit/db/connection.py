@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
@@ -11,6 +11,7 @@ from mysql.connector import Error as DriverError
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from lifekit import signals
 from lifekit.db import cursors, driver, target
 from lifekit.db.diagnosis import (
     TOO_MANY_CONNECTIONS,
@@ -98,12 +99,10 @@ class Session:
     @contextmanager
     def in_background(self, work: Callable[[], _Result]) -> Iterator[Future[_Result]]:
         """Do work on this connection in another thread. It has ended when the block does."""
-        running = self._worker.submit(work)
-        try:
-            with self._killed_on_interrupt():
-                yield running
-                wait([running])
-        finally:
+        with ExitStack() as stack, self._killed_on_interrupt():
+            with signals.deferred():
+                stack.callback(wait, [running := self._worker.submit(work)])
+            yield running
             wait([running])
 
     @contextmanager
@@ -157,9 +156,13 @@ class Session:
     def kill(self) -> None:
         """End this connection from another, and with it whatever it is doing."""
         if not self._is_killed:
-            with suppress(SQLAlchemyError, LifekitError), self.connection.engine.connect() as other:
-                other.exec_driver_sql(f"KILL {self.id:d}")
+            self.kill_other(self.id)
             self._is_killed = True
+
+    def kill_other(self, connection_id: int) -> None:
+        """End a connection of the same account from a new one, so that this one may be lost."""
+        with suppress(SQLAlchemyError, LifekitError), self.connection.engine.connect() as other:
+            other.exec_driver_sql(f"KILL {connection_id:d}")
 
     def _results(self, sql: str | bytes, values: Row = ()) -> Iterator[list[Row]]:
         """Straight from the driver, since SQLAlchemy reads only a statement's first result."""

@@ -172,6 +172,7 @@ def test_a_clean_up_on_the_connection_that_ctrl_c_ended_is_no_error(project, emp
     )
     project.ok("upgrade", on=empty)
     project.ok("pull", "--rows", "kinds", on=empty)
+    project.ok("upgrade", on=empty)
     status, _, err = finish(
         spawn(sys.executable, "-c", CUT_WHILE_READING_ROWS, "check", "--url", empty)
     )

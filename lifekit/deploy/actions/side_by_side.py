@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
 from lifekit import signals
@@ -39,16 +39,16 @@ class SideBySide(Action):
 
         each = max(part.connections for part in self.parts)
         with execution.connections.lanes(_LANES, each) as lanes, ThreadPoolExecutor() as threads:
-            running = [threads.submit(work, lane) for lane in lanes]
-            try:
-                wait(running)
-            except BaseException:
+
+            def stop(running: list[Future[None]]) -> None:
                 with signals.deferred():
                     waiting.clear()
                     for lane in lanes:
                         lane.locks.interrupt()
                     wait(running)
-                raise
+
+            with signals.started(lambda: [threads.submit(work, n) for n in lanes], stop) as running:
+                wait(running)
             for lane_work in running:
                 lane_work.result()
 

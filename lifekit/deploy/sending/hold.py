@@ -116,9 +116,9 @@ class CallHold:
         list(self._holder.script(taking if number else ["START TRANSACTION", *taking]))
         self.routines.insert(0, routine)
         blocker = self._blockers[number]
-        self._requests.append(
-            request := blocker.start(f"CREATE {kind} {quote(name)}() {_BODIES[kind]}")
-        )
+        with signals.deferred():  # `_let_go` has to know of every request
+            request = blocker.start(f"CREATE {kind} {quote(name)}() {_BODIES[kind]}")
+            self._requests.append(request)
         while not blocker.is_waiting(catalog.session):
             if request.done():
                 self._requests.pop()

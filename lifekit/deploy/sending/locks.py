@@ -12,6 +12,7 @@ from concurrent import futures
 from concurrent.futures import Future
 from functools import cached_property
 
+from lifekit import signals
 from lifekit.db.connection import Session
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database import blockers
@@ -137,7 +138,7 @@ class Locks:
 
         if has_no_wait := bool(spared and is_mariadb):
             main.session.run("SET @lk_wait = @@SESSION.lock_wait_timeout, lock_wait_timeout = 0")
-        work = self._watching(main.start(statement), look)
+        work = self._watching(statement, look)
         if has_no_wait and isinstance(work.exception(), (type(None), BusyError, *REFUSALS)):
             main.session.run("SET SESSION lock_wait_timeout = @lk_wait")
         if was_blocked(work.exception()):
@@ -145,12 +146,10 @@ class Locks:
         work.result()
         return True
 
-    def _watching(
-        self, work: Future[object], look: Callable[[Future[object]], object]
-    ) -> Future[object]:
-        """Wait for the statement. Report a long one, and cancel it on the server at Ctrl-C."""
+    def _watching(self, statement: str, look: Callable[[Future[object]], object]) -> Future[object]:
+        """Send the statement and wait for it. Report a long one, and end it at Ctrl-C."""
         start, report_at = time.monotonic(), _FIRST_REPORT
-        try:
+        with signals.started(lambda: self._main.start(statement), self._abort) as work:
             while not work.done():
                 if self._interrupted.is_set():
                     raise KeyboardInterrupt
@@ -161,8 +160,8 @@ class Locks:
                     doing = blockers.progress_of(watcher, self._main.session.id)
                     log.info("%s: %d s so far%s", self._label, seconds, doing)
                     report_at += _NEXT_REPORT
-        except BaseException:
-            self._main.session.kill()
-            futures.wait([work])
-            raise
         return work
+
+    def _abort(self, work: Future[object]) -> None:
+        self._main.session.kill()
+        futures.wait([work])

@@ -5,8 +5,9 @@ import time
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
+from lifekit import signals
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database import blockers
 from lifekit.deploy.database.catalog import Catalog
@@ -67,12 +68,13 @@ class StepWatch:
     def _attempt(
         self, statement: Statement, label: str, *, may_cancel: bool, subject: str = ""
     ) -> Future[Reply]:
-        work = self._thread.submit(self._client.send, statement.data, ROWS_SHOWN)
+        send = partial(self._thread.submit, self._client.send, statement.data, ROWS_SHOWN)
         start = moved_at = held_since = time.monotonic()
         report_at, times_seen_working, self._is_cancelled = _FIRST_REPORT, 0, False
-        try:
+        with signals.started(send, self._abort) as work:
             while futures.wait([work], _GLANCE if may_cancel else _PAUSE).not_done:
-                state, now = state_of(self._watcher, self._client.id), time.monotonic()
+                with signals.deferred():  # the watcher still has to record where the step stopped
+                    state, now = state_of(self._watcher, self._client.id), time.monotonic()
                 times_seen_working += state.lower() in _AT_WORK
                 moved_at = moved_at if is_lock_wait(state) else now
                 # Waiting DDL holds up all who come after it, but finished work is worth the wait.
@@ -88,13 +90,16 @@ class StepWatch:
                     holders = blockers.who_holds(self._watcher, subject, ours) if is_held_up else ""
                     log.info("%s: %d s so far%s. %s", label, now - start, doing, holders)
                     report_at += _NEXT_REPORT
-        except BaseException:
-            with suppress(LifekitError):
-                self._cancel(work)
-                if isinstance(error := work.exception(), REFUSALS):
-                    self.interrupted_with = error
-            raise
         return work
+
+    def _abort(self, work: Future[Reply]) -> None:
+        """Cancel the statement, or end its connection if the watcher's own is lost."""
+        try:
+            self._cancel(work)
+        except LifekitError:
+            self._watcher.kill_other(self._client.id)
+        if isinstance(error := work.exception(), REFUSALS):
+            self.interrupted_with = error
 
     def _cancel(self, work: Future[Reply]) -> None:
         """Cancel the statement, and return once it has ended, which may still be by success."""

@@ -1,6 +1,7 @@
 """Steps on a server that is in use."""
 
 import signal
+import sys
 
 import pytest
 
@@ -80,3 +81,40 @@ def test_a_table_is_renamed_together_with_its_trigger(project, library):
         project.ok("check", on=library)
         library.sql(f"INSERT INTO {table} (title) VALUES ('Nana')")
         assert library.value(f"SELECT shelf FROM {table} ORDER BY id DESC LIMIT 1") == shelf
+
+
+CUT_AT = """
+import os, signal, sys, time
+from concurrent.futures import ThreadPoolExecutor
+from lifekit.__main__ import main
+from lifekit.db import cursors
+
+def ctrl_c():
+    time.sleep(0.2)  # the server has the statement by then
+    os.kill(os.getpid(), signal.SIGINT)
+
+def submit(self, *call, real=ThreadPoolExecutor.submit):
+    work = real(self, *call)
+    if "SLEEP" in str(call):
+        ctrl_c()
+    return work
+
+def results_of(connection, sql, values, real=cursors.results_of):
+    if str(sql).startswith("SELECT STATE FROM"):
+        ctrl_c()
+    return real(connection, sql, values)
+
+if sys.argv.pop(1) == "start":
+    ThreadPoolExecutor.submit = submit
+else:
+    cursors.results_of = results_of
+main()
+"""
+
+
+@pytest.mark.parametrize("moment", ["start", "watching"])
+def test_ctrl_c_cancels_a_step_at_its_most_awkward_moments(project, shop, moment):
+    project.steps("t1", before="UPDATE leases SET rent = rent + 1 + SLEEP(8) WHERE id = 1")
+    process = spawn(sys.executable, "-c", CUT_AT, moment, "upgrade", "--url", shop)
+    assert finish(process)[0] == 130
+    assert shop.sql("SELECT rent FROM leases WHERE id = 1 FOR UPDATE") == [(100,)]
