@@ -53,7 +53,7 @@ class FileRun:
         """`catalog` is on another connection, on which `write` updates the file's record."""
         self._catalog, self._client, self._file, self._write = catalog, client, file, write
         self._progress, self._guard, self._settings = progress, guard, settings
-        self._session, self._output = StepSession(client, progress.id), StepOutput(client)
+        self._session, self._output = StepSession(client, progress.id, file), StepOutput(client)
         self._expander = Expander(LivePrograms(catalog))
         self._tracer = Expander(LivePrograms(catalog, with_implicit=True))
         self._saved = progress.saved

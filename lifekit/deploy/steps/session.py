@@ -14,6 +14,7 @@ from mysql.connector import FieldType
 from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.client import Client
 from lifekit.deploy.database.step_records import Saved
+from lifekit.deploy.steps.vanished import users_of_vanished_programs
 from lifekit.errors import DeployError
 from lifekit.sql import expansion as state
 from lifekit.sql.blocks import Fragment
@@ -50,14 +51,14 @@ _LISTS_OF_VARIABLES = (
 
 
 class StepSession:
-    def __init__(self, client: Client, record_id: int) -> None:
-        self._client, self._prefix = client, f"lk_kept_{record_id}_"
+    def __init__(self, client: Client, record_id: int, file: Iterable[Statement]) -> None:
+        self._client, self._prefix, self._file = client, f"lk_kept_{record_id}_", file
         self.lost: set[str] = set()
 
     def rebuild(self, ran: Sequence[Traced], saved: Saved) -> None:
         """Restore the session of an earlier connection, which has run the statements `ran`."""
         client = self._client
-        again, self.lost = _to_run_again(ran)
+        again, self.lost = _to_run_again(ran, self._file)
         self.lost -= {TEMPORARY + name for name in saved.temporary if self._bring_back(name)}
         for statement, expansion in again:
             try:
@@ -122,7 +123,7 @@ class StepSession:
 
         `ran` are the statements before those, and `texts` are the prepared statements' texts.
         """
-        again, wanted = _to_run_again(ran)
+        again, wanted = _to_run_again(ran, self._file)
         constant = {n for s, each in again if _is_constant(s, each) for n in each.assigns} - wanted
         changed = {name for _, each in undone for name in each.assigns}
         wanted |= {name for _, each in again for name in each.assigns} - constant
@@ -216,16 +217,22 @@ class LostStateError(DeployError):
     """A statement was not sent, for want of something that an earlier connection held."""
 
 
-def _to_run_again(ran: Sequence[Traced]) -> tuple[list[Traced], set[str]]:
+def _to_run_again(
+    ran: Sequence[Traced], file: Iterable[Statement]
+) -> tuple[list[Traced], set[str]]:
     """The statements that give the same state if they run again, and the state that none gives."""
-    changes = [at for at, (_, each) in enumerate(ran) if _may_change_data(each)]
+    unseen = {at for at, (_, each) in enumerate(ran) if not each.is_complete}
+    unseen |= users_of_vanished_programs([each for _, each in ran])
+    # A program whose text is not at hand may have set any variable that the file names.
+    named = {n for each in file for n in variables_in(each.code)} if unseen else set()
+    variables = {name for name in named if not name.startswith(SETTING)}
+    changes = [at for at, (_, each) in enumerate(ran) if _may_change_data(each) or at in unseen]
     again: list[Traced] = []
-    lost, mentioned = set(_RESULTS) if ran else set(), set[str]()
+    lost = set(_RESULTS) if ran else set()
     server_wide = {
         n for s, _ in ran if s.verb == "SET" and s.effect is Effect.COMMITS for n in _settings_in(s)
     }
     for at, (statement, expansion) in enumerate(ran):
-        mentioned |= {n for n in variables_in(statement.code) if not n.startswith(SETTING)}
         is_fresh = not changes or at > changes[-1]
         uses_lost = expansion.needs & (lost | server_wide) or any(
             statement.mentions(n.removeprefix(TEMPORARY)) for n in lost if n.startswith(TEMPORARY)
@@ -239,7 +246,7 @@ def _to_run_again(ran: Sequence[Traced]) -> tuple[list[Traced], set[str]]:
             lost -= expansion.defines - _RESULTS
             continue
         lost |= expansion.assigns - (_FLEETING if is_one_off else set())
-        lost |= set() if expansion.is_complete else mentioned
+        lost |= variables if at in unseen else set()
         if statement.verb == "DROP" and statement.mentions("table"):
             lost -= {n for n in lost if statement.mentions(n.removeprefix(TEMPORARY))}
     return again, lost

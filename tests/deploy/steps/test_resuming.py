@@ -144,6 +144,43 @@ def test_after_a_kill_a_statement_that_needs_what_is_lost_does_not_run(project, 
     assert said(library) == []
 
 
+@pytest.mark.parametrize("start", ["SET @n = 0", "DO 0"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "UPDATE old SET id = 2; DROP TRIGGER t",
+        "UPDATE old SET id = 2; DROP TABLE old",
+        "UPDATE old SET id = 2; RENAME TABLE old TO older",
+        "DO f(); DROP FUNCTION f",
+        "CALL p(); DROP PROCEDURE p",
+    ],
+)
+def test_a_variable_outlives_the_program_that_set_it_or_is_missed(
+    project, library, cut_at, start, text
+):
+    def prepare(sandbox):
+        sandbox.sql("CREATE TABLE old (id INT PRIMARY KEY) SELECT 1 AS id")
+        sandbox.sql("CREATE TRIGGER t AFTER UPDATE ON old FOR EACH ROW SET @n = 5")
+        sandbox.sql("CREATE FUNCTION f() RETURNS INT NO SQL RETURN @n := 5")
+        sandbox.sql("CREATE PROCEDURE p() SET @n = 5")
+
+    ending = "SET @m = @n + 1; CALL wanted(); INSERT INTO remarks (said) VALUES (@m)"
+    project.steps("t1", before=f"{start}; {text}; DO 0; {ending}")
+    upgrade = ("upgrade", "--drop-tables", "--break-callers")
+    prepare(library)
+    assert "wanted does not exist" in project.refused(*upgrade, on=library)
+    library.sql("CREATE PROCEDURE wanted() DO 0")
+    project.ok(*upgrade, on=library)
+    assert said(library) == ["6"]
+
+    with Sandbox(library.server_url) as killed:
+        prepare(stocked(killed))
+        cut_at(2 * 3)
+        with pytest.raises(Cut):
+            project.run(*upgrade, on=killed)
+        assert "This needs @n" in project.refused(*upgrade, on=killed)
+
+
 @pytest.mark.parametrize(
     "text",
     [
