@@ -23,6 +23,14 @@ def by_the_client(library, text, **options):
     return library.attempt("mysql", stdin=text).returncode == 0, contents(library, **options)
 
 
+def check_run(ours, theirs, text, status, err):
+    """A mistake that the trial finds changes nothing, where the client stops half way."""
+    untouched = contents(theirs)
+    succeeded, expected = by_the_client(theirs, text)
+    is_refused = "On empty copies of the tables, this fails" in err
+    assert (status == 0, contents(ours)) == (succeeded, untouched if is_refused else expected), err
+
+
 def check_rerun(project, library, expected):
     outcome = project.run("upgrade", on=library)
     if outcome.status:
@@ -38,7 +46,7 @@ def test_a_file_gives_what_the_client_gives(project, libraries, seed):
     print(text := script.text())
     project.steps("t1", before=text)
     outcome = project.run("upgrade", on=ours)
-    assert (outcome.status == 0, contents(ours)) == by_the_client(theirs, text), outcome.err
+    check_run(ours, theirs, text, outcome.status, outcome.err)
     if script.mistake is None:
         assert outcome.status == 0, outcome.err
         assert ours.sql("SELECT session FROM lk_steps WHERE session LIKE '%values%'") == []
@@ -74,4 +82,4 @@ def test_so_it_does_with_the_c_driver(project, libraries, seed):
     status, _, err = finish(
         spawn(*LIFEKIT, "upgrade", "--url", url, env=os.environ | WITH_C_DRIVER)
     )
-    assert (status == 0, contents(ours)) == by_the_client(theirs, text), err
+    check_run(ours, theirs, text, status, err)
