@@ -3,13 +3,16 @@ VENV := .venv
 BIN := $(VENV)/bin
 SECONDS ?= 120
 
-.PHONY: demo test test-slow test-matrix test-cluster test-lowest fuzz lint bench
+.PHONY: demo test test-mariadb test-slow test-matrix test-cluster test-lowest fuzz lint bench
 
 demo: $(VENV)/.with-base
 	$(BIN)/lifekit demo
 
 test: $(VENV)/.with-test
 	$(BIN)/pytest -n 2
+
+test-mariadb: $(VENV)/.with-test
+	$(BIN)/pytest -n 2 -m "mariadb and not slow"
 
 test-slow: $(VENV)/.with-test
 	$(BIN)/pytest -n 2 -m slow

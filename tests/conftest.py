@@ -36,6 +36,13 @@ def pytest_report_header():
     )
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "mariadb_url" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.mariadb)
+
+
 @pytest.fixture(autouse=True)
 def no_configured_target(monkeypatch, tmp_path, request):
     """No test may find the developer's own database or local server."""
@@ -80,7 +87,7 @@ def mariadb_url(tmp_path_factory):
         yield servers.with_driver(server.url())
 
 
-@pytest.fixture(params=["server", "mariadb"])
+@pytest.fixture(params=["server", pytest.param("mariadb", marks=pytest.mark.mariadb)])
 def either_url(request):
     """The server under test, and then MariaDB."""
     return request.getfixturevalue(f"{request.param}_url")

@@ -160,7 +160,9 @@ def profile_of(said):
     return {place: tuple(int(n.replace(",", "")) for n in counts) for *counts, place in rows}
 
 
-@pytest.mark.parametrize("mysqld", [servers.mysqld, servers.mariadbd])
+@pytest.mark.parametrize(
+    "mysqld", [servers.mysqld, pytest.param(servers.mariadbd, marks=pytest.mark.mariadb)]
+)
 def test_the_profile_needs_no_set_up_on_the_local_server(shop, mysqld, monkeypatch):
     monkeypatch.setenv("LIFEKIT_MYSQLD", str(mysqld()))
     shop.write(**ROUTINES)

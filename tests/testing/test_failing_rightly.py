@@ -19,9 +19,14 @@ def outcomes(said):
 
 
 @pytest.mark.parametrize(
-    "setting", ["sql_require_primary_key", "sql_generate_invisible_primary_key", "mariadb"]
+    "setting",
+    [
+        "sql_require_primary_key",
+        "sql_generate_invisible_primary_key",
+        pytest.param("mariadb", marks=pytest.mark.mariadb),
+    ],
 )
-def test_nothing_leaks_into_the_next_test(project, private_url, mariadb_url, setting):
+def test_nothing_leaks_into_the_next_test(project, private_url, request, setting):
     with Sandbox(private_url) as server:
         has_generated_keys = server.sql("SHOW VARIABLES LIKE 'sql_generate_invisible%'")
     key = (
@@ -45,7 +50,8 @@ def test_nothing_leaks_into_the_next_test(project, private_url, mariadb_url, set
     (project.path / "tests" / "test_a.sql").write_text(
         "".join(f"-- test: {n}\n{check}{each};\n" for n, each in enumerate([*changes, "DO 0"]))
     )
-    with Sandbox(mariadb_url if setting == "mariadb" else private_url) as server:
+    url = request.getfixturevalue("mariadb_url") if setting == "mariadb" else private_url
+    with Sandbox(url) as server:
         settings = {setting: 1} if server.sql("SHOW VARIABLES LIKE %s", setting) else {}
         with server.globally(**settings):
             status, out, err = finish(spawn(*LIFEKIT, "test", "--url", server))
