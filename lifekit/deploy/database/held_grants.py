@@ -123,7 +123,7 @@ class HeldGrants:
 
     def may_pass_on(self, role: str) -> bool:
         catalog = self._catalog
-        if catalog.privileges.missing(["SUPER", "ROLE_ADMIN"]) != ["SUPER", "ROLE_ADMIN"]:
+        if not catalog.is_mariadb and any(map(catalog.privileges.holds, ("SUPER", "ROLE_ADMIN"))):
             return True
         query = (
             "SELECT ROLE_NAME FROM information_schema.APPLICABLE_ROLES WHERE IS_GRANTABLE = 'YES'"
