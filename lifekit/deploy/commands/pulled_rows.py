@@ -1,6 +1,6 @@
 """Bring the live rows of lookup tables into their files."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -53,7 +53,7 @@ class RowPull:
                 columns = tuple(column.name for column in table.columns.values())
                 empty = RowSet(table.name, columns, tuple(table.columns[n].name for n in table.key))
                 rows = self._all_rows(table, empty)
-                self._add(empty, rows, folder / f"{file_stem(table.name, stems)}.sql")
+                self._add(table, empty, rows, folder / f"{file_stem(table.name, stems)}.sql")
         return self._result
 
     def _table(self, name: str) -> LookupTable:
@@ -109,7 +109,8 @@ class RowPull:
             comments = {
                 tuple(merged[k][n] for n in ours.names): c for k, c in noted.items() if k in merged
             }
-            self._add(replace(ours, comments={**ours.comments, **comments}), merged.values(), path)
+            form = replace(ours, comments={**ours.comments, **comments})
+            self._add(table, form, list(merged.values()), path)
 
     def _merged(
         self,
@@ -140,7 +141,13 @@ class RowPull:
             return live, False
         return ours, is_changed
 
-    def _add(self, form: RowSet, rows: Collection[NamedRow], path: Path) -> None:
+    def _add(self, table: LookupTable, form: RowSet, rows: Sequence[NamedRow], path: Path) -> None:
+        if key := table.first_with_typed_json(rows, form.names):
+            raise DeployError(
+                f"The row of {table.name} with {key} has JSON that its text would not restore, "
+                "such as a date, bytes or a long decimal. Store that as a string, or fill the "
+                "column in a step and leave it out of the file."
+            )
         listed = dict.fromkeys((tuple(row[name] for name in form.names) for row in rows), 0)
         text = replace(form, rows=listed).text()
         if len(text.encode()) > MAX_FILE_BYTES - 1000 or len(listed) > MOST_ROWS:

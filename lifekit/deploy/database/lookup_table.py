@@ -36,6 +36,11 @@ _REFERENCES = """
     FROM information_schema.KEY_COLUMN_USAGE
     WHERE REFERENCED_TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_NAME = %s
 """
+# This view lists a table even if the account may not see its columns.
+_CHILDREN = """
+    SELECT CONSTRAINT_SCHEMA, TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS
+    WHERE UNIQUE_CONSTRAINT_SCHEMA = DATABASE() AND REFERENCED_TABLE_NAME = %s
+"""
 _PARENTS = f"""
     SELECT REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME, CONSTRAINT_NAME, REFERENCED_COLUMN_NAME,
         COLUMN_NAME
@@ -150,6 +155,11 @@ class LookupTable(TableShape):
         """The foreign keys that refer to this table."""
         return self._foreign_keys(_REFERENCES)
 
+    def children(self) -> list[tuple[str, str]]:
+        """The database and name of each table that refers to this one."""
+        listed = self.catalog.session.rows(_CHILDREN, self.name)
+        return [(database, table) for database, table, *_ in (*listed, *self.references)]
+
     @cached_property
     def _parents(self) -> list[Reference]:
         return self._foreign_keys(_PARENTS)
@@ -183,6 +193,15 @@ class LookupTable(TableShape):
             refers = f"EXISTS (SELECT 1 FROM {child} WHERE {on}{lock})"
             clause = f"AS parent WHERE {self.among(batch, 'parent.')} AND {refers} LIMIT 1"
             for row in self._select(self.key, clause):
+                return self.shown_key(row)
+        return None
+
+    def first_with_typed_json(self, rows: Sequence[NamedRow], names: Iterable[str]) -> str | None:
+        """The key of one of these rows whose JSON would be another value if read from its text."""
+        columns = [self.listed([n]) for n in names if self.column(n).spelling is Spelling.JSON]
+        differs = " OR ".join(f"{each} <> CAST(CAST({each} AS CHAR) AS JSON)" for each in columns)
+        for batch in batches(rows, 1000) if columns else ():
+            for row in self._select(self.key, f"WHERE {self.among(batch)} AND ({differs}) LIMIT 1"):
                 return self.shown_key(row)
         return None
 
