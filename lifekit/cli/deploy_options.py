@@ -47,7 +47,7 @@ _waiting = _together(
     ),
 )
 _lose_grants = click.option(
-    "--lose-grants", is_flag=True, help="Replace routines even at that cost."
+    "--lose-grants", is_flag=True, help="Go on although grants may be lost."
 )
 permissions = _together(
     click.option("--overwrite", is_flag=True, help="Replace live text that is in no revision."),

@@ -21,6 +21,8 @@ class Risk(StrEnum):
     DATA_LOSS = auto()
     TABLE_DROP = auto()
     GRANTS_LOST = auto()
+    UNSEEN_REFERENCES = auto()  # to a row, from other databases
+    UNSEEN_HOLDERS = auto()  # of a role
     BROKEN_CALLERS = auto()
     BROKEN_OBJECT = auto()
     BROKEN_MEANWHILE = auto()
@@ -73,6 +75,7 @@ class _Rule(NamedTuple):
 
 
 _WARNING = _Rule(refuses=False, warns=True)
+_UNSEEN = _Rule(advice="\n{outcome} If you know that there is none, add {flag}.", most_shown=1)
 _RULES = {
     Risk.HOTFIX: _Rule(
         "overwrite",
@@ -90,6 +93,8 @@ _RULES = {
         f"statement, or `# lifekit: {ALLOW_LOSS}` above an op call. Or allow all with {{flag}}.",
     ),
     Risk.TABLE_DROP: _Rule("drop_tables", advice=" Back them up, then run it with {flag}."),
+    Risk.UNSEEN_REFERENCES: _UNSEEN._replace(consent="drop_tables"),
+    Risk.UNSEEN_HOLDERS: _UNSEEN._replace(consent="lose_grants"),
     Risk.GRANTS_LOST: _Rule(
         "lose_grants", warns=True, advice="\nTo go on without them, add {flag}.", most_shown=1
     ),

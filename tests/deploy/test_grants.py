@@ -4,6 +4,7 @@ import secrets
 
 import pytest
 
+from tests.support.projects import refusal_of_r2
 from tests.support.sandbox import Sandbox
 from tests.support.schemas import load
 
@@ -179,6 +180,30 @@ def test_a_grant_that_something_else_needs_stays(project, server, role, either_u
     project.ok("upgrade", on=server)
     project.freeze("r5", own=None)
     assert "from the account that deploys" in project.refused("upgrade", on=deployer)
+
+
+@pytest.mark.parametrize("how", ["live", "script"])
+def test_a_role_stays_for_a_database_that_the_account_cannot_see(project, server, either_url, how):
+    project.freeze("r1", g=f"GRANT {server.role} TO {server.user}")
+    with Sandbox(either_url) as tenant:
+        for each in (server, tenant):
+            project.ok("upgrade", on=each)
+        project.freeze("r2", g=None)
+        url = server.account("ALL ON {db}.*", "SELECT ON mysql.*")
+        server.sql(f"GRANT {server.role} TO {url.username} WITH ADMIN OPTION")
+        for remedy, privilege in [
+            ("SHOW VIEW ON *.*", "SHOW VIEW ON *.*"),
+            ("lk_grants", f"SELECT ON {tenant.name}.lk_grants"),
+        ]:
+            assert remedy in refusal_of_r2(project, how, server, url)
+            server.sql(f"GRANT {privilege} TO {url.username}")
+        assert refusal_of_r2(project, how, server, url) == ""
+        assert server.role in "".join(shown(server))
+        last = tenant.account("ALL ON *.*")
+        if tenant.is_mariadb:  # where no privilege stands in for the admin option
+            assert "WITH ADMIN OPTION" in refusal_of_r2(project, "live", tenant, last)
+            server.sql(f"GRANT {server.role} TO {last.username} WITH ADMIN OPTION")
+        assert (refusal_of_r2(project, how, tenant, last), shown(server)) == ("", [])
 
 
 def test_a_dropped_column_or_view_takes_its_grant_along(project):

@@ -102,3 +102,13 @@ def project(folder):
 def other(server_url):
     with Sandbox(server_url) as sandbox:
         yield sandbox
+
+
+def refusal_of_r2(project, how, sandbox, url):
+    """Go from r1 to r2 as that account, "live" or by "script". Returns the error, or ""."""
+    if how == "live":
+        outcome = project.run("upgrade", "r2", on=url)
+        return outcome.err if outcome.status else ""
+    script = project.run("upgrade", "r1:r2", "--sql").out
+    done = sandbox.attempt("mysql", "--comments", stdin=script, url=url)
+    return done.stderr.decode() if done.returncode else ""

@@ -132,11 +132,11 @@ class Sandbox:
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout.decode()
 
-    def attempt(self, name, *arguments, stdin=""):
-        """As `tool`, but it may fail, and take or give any bytes."""
+    def attempt(self, name, *arguments, stdin="", url=None):
+        """As `tool`, but it may fail, take or give any bytes, and use another account's URL."""
         program = find_tool(servers.mariadbd() if self.is_mariadb else servers.mysqld(), name)
         assert program, f"{name} is not installed"
-        login = target.connect_arguments(self.url)
+        login = target.connect_arguments(url or self.url)
         options = {"user": "user", "host": "host", "port": "port", "socket": "unix_socket"}
         command = [program, "--no-defaults", "--default-character-set=utf8mb4"]
         command += [f"--{flag}={login[key]}" for flag, key in options.items() if key in login]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lifekit.deploy.actions.base import AboutAnObject, Action, Execution, ObjectAction
 from lifekit.deploy.actions.transition import Verb
-from lifekit.deploy.database.granting import giving, taking
+from lifekit.deploy.database.granting import giving, taking, taking_unless_shared
 from lifekit.deploy.database.held_grants import HeldGrants
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.statements import PINNED
@@ -80,7 +80,12 @@ class Revoke(ObjectAction):
     kept_columns: Sequence[str]  # on which the files go on granting the table's privilege
 
     def write(self, script: Channel) -> None:
-        script.run(taking(Grant.of(self.transition.wanted), self.kept_columns))
+        wanted = self.transition.wanted
+        if (grant := Grant.of(wanted)).on is On.NOTHING:
+            script.run(script.project.grant_ledger.finding_another_holder(wanted))
+            script.run(taking_unless_shared(grant))
+        else:
+            script.run(taking(grant, self.kept_columns))
 
     def run(self, execution: Execution) -> None:
         """Here the server can say which columns have the privilege, with a file or without."""
@@ -96,10 +101,10 @@ class Revoke(ObjectAction):
     def _is_shared(self, connections: Connections) -> bool:
         """A role is granted for the whole server, so only the last database with it revokes it."""
         ledger, transition = connections.project.grant_ledger, self.transition
-        connections.run(
-            ledger.forget([transition.source])
-        )  # first, or two could wait for each other
-        if other := ledger.other_holder(connections.catalog, transition.wanted):
+        # This comes first, or two databases could each leave the role to the other.
+        connections.run(ledger.forget([transition.source]))
+        connections.run(ledger.finding_another_holder(transition.wanted))
+        if other := connections.catalog.session.value("SELECT CAST(@lk_holder AS CHAR)"):
             log.warning(
                 "Warning: the %s stays, as the database %s has it too.", transition.wanted, other
             )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lifekit.deploy.database.accounts import Account, Dialect, on_database
+from lifekit.deploy.database.visibility import SEE_EVERY_TABLE
 from lifekit.deploy.planning.comparison import stated_definer
 from lifekit.deploy.project import Project
 from lifekit.deploy.revisions.history import RevisionHistory
@@ -50,8 +51,12 @@ def for_objects(
         yield dialect.name_definers(account)
         yield f"GRANT SELECT (User, Host) ON mysql.user TO {account};"
     granted = (history.project.grant_for(o, settings) for o in objects if o.kind is Kind.GRANT)
-    for role in sorted({each.privilege for each in granted if each.on is On.NOTHING}):
+    roles = sorted({each.privilege for each in granted if each.on is On.NOTHING})
+    for role in roles:
         yield printable(f"GRANT {quote_account(role)} TO {account} WITH ADMIN OPTION;")
+    if roles or any(each.kind is Kind.ROWS for each in objects):
+        yield "-- To see whether another database needs a row or role that a release takes away:"
+        yield f"{SEE_EVERY_TABLE} TO {account};"
     if any(each.kind in (Kind.FUNCTION, Kind.TRIGGER) for each in objects):
         scope = "GLOBAL" if dialect.is_mariadb else "PERSIST"
         yield "-- With the binary log on, functions and triggers need SUPER, or else:"

@@ -49,12 +49,19 @@ def taking(grant: Grant, kept_columns: Sequence[str] = ()) -> list[str]:
     ]
 
 
+def taking_unless_shared(role: Grant) -> list[str]:
+    """For a script, in which @lk_holder names another database that has the role, or is NULL."""
+    stays = literal(f"The {role.definition} stays, as this database has it too: ")
+    notice = literal(f"SELECT CONCAT({stays}, @lk_holder) AS Warning")
+    return _executing(f"IF(@lk_holder IS NULL, {literal(taking(role)[0])}, {notice})")
+
+
 def _on_a_database(start: str, name: str, end: str) -> list[str]:
     """`name` is an expression. If it is NULL, the statements do nothing."""
     quoted = f"REPLACE(CONVERT({name} USING utf8mb4), '`', '``')"
     text = f"CONCAT({literal(f'{start} ON `')}, {quoted}, {literal(f'`.* {end}')})"
-    return [
-        f"SET @lk_grant = IFNULL({text}, 'DO 0')",
-        "PREPARE lk_grant FROM @lk_grant",
-        "EXECUTE lk_grant",
-    ]
+    return _executing(f"IFNULL({text}, 'DO 0')")
+
+
+def _executing(expression: str) -> list[str]:
+    return [f"SET @lk_grant = {expression}", "PREPARE lk_grant FROM @lk_grant", "EXECUTE lk_grant"]

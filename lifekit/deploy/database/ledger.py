@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from lifekit.db.diagnosis import REFUSALS
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.objects import LedgerRow, LedgerState
@@ -143,19 +141,32 @@ class Ledger:
             rows = keys_of(source for source, _ in batch)
             yield f"UPDATE {self.table} SET rendering = CASE name {cases} END WHERE {rows}"
 
-    def other_holder(self, catalog: Catalog, grant: Definition) -> str | None:
-        """Another readable database on the server that has deployed this grant."""
-        query = "SELECT TABLE_SCHEMA FROM information_schema.TABLES WHERE TABLE_NAME = %s"
-        for (database,) in catalog.session.rows(
-            f"{query} AND TABLE_SCHEMA <> DATABASE()", self.name
-        ):
-            held = (
-                f"SELECT 1 FROM {quote(database)}.{self.table} WHERE state = %s AND rendering = %s"
-            )
-            with suppress(*REFUSALS):
-                if catalog.session.rows(held, LedgerState.DEPLOYED.value, grant.statement()):
-                    return str(database)
-        return None
+    @property
+    def _elsewhere(self) -> str:
+        """This ledger in the server's other databases, as a FROM and a WHERE."""
+        return (
+            "FROM information_schema.TABLES "
+            f"WHERE TABLE_NAME = {literal(self.name)} AND TABLE_SCHEMA <> DATABASE()"
+        )
+
+    def other_databases(self, catalog: Catalog) -> list[str]:
+        return [name for (name,) in catalog.session.rows(f"SELECT TABLE_SCHEMA {self._elsewhere}")]
+
+    def finding_another_holder(self, grant: Definition) -> list[str]:
+        """Statements that set @lk_holder to another database that has deployed this grant."""
+        is_held = f"state = '{LedgerState.DEPLOYED}' AND rendering = {literal(grant.statement())}"
+        subquery = (
+            "'(SELECT ', QUOTE(TABLE_SCHEMA), ' FROM `', REPLACE(TABLE_SCHEMA, '`', '``'), "
+            f"{literal(f'`.{self.table} WHERE {is_held} LIMIT 1), ')}"
+        )
+        subqueries = f"SELECT GROUP_CONCAT({subquery} SEPARATOR '') {self._elsewhere}"
+        return [
+            f"SET SESSION group_concat_max_len = {2**24}",
+            f"SET @lk_query = CONCAT('SET @lk_holder = COALESCE(', IFNULL(({subqueries}), ''), "
+            "'NULL)')",
+            "PREPARE lk_holder FROM @lk_query",
+            "EXECUTE lk_holder",
+        ]
 
     def forget(self, definitions: Sequence[Definition]) -> Iterator[str]:
         """Statements that mark objects as gone. A row stays, for a downgrade to restore it by."""

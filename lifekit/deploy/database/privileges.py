@@ -38,6 +38,11 @@ class Privileges:
     def holds(self, privilege: str, database: str = "*", table: str = "*") -> bool:
         return not self.missing([privilege], database, table)
 
+    def holds_everywhere(self, privilege: str) -> bool:
+        """Whether it is held on the server, and no partial revoke exempts a user's database."""
+        exempt = {unquote(database) for verb, _, database, *_ in self._lines if verb == "REVOKE"}
+        return all(self.holds(privilege, each) for each in {"*", *exempt} - {"mysql", "sys"})
+
     def pattern_for(self, database: str) -> str | None:
         """The quoted name in the database-level grant that is likeliest to count."""
         return next(iter(self._patterns_for(database)), None)

@@ -8,6 +8,7 @@ from lifekit.deploy.config import CONFIG
 from lifekit.deploy.database.accounts import Account, Dialect, database_grant
 from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.held_grants import HeldGrants
+from lifekit.deploy.database.visibility import grant_to_see_every_table, grants_to_read
 from lifekit.deploy.hazards import Hazard, Risk
 from lifekit.deploy.project import Project
 from lifekit.sql.definition import is_same_account, quote_account
@@ -72,6 +73,21 @@ class GrantPreflight:
                 f"database: {Dialect.of(self._catalog).whole(self._catalog.database)}.*"
             )
             yield Hazard(Risk.HIDDEN_GRANTS, place, said)
+        elif transition.removes and grant.on is On.NOTHING:
+            yield from self._of_other_holders(place)
+
+    def _of_other_holders(self, place: str) -> Iterator[Hazard]:
+        """A role is granted for the whole server, so other databases' ledgers have to be read."""
+        catalog, ledger = self._catalog, self._project.grant_ledger
+        said = (
+            f"This would revoke the {place}, and this account cannot see whether another database "
+            "has deployed that too. An administrator runs:"
+        )
+        ledgers = [(database, ledger.name) for database in ledger.other_databases(catalog)]
+        if reads := grants_to_read(catalog, ledgers):
+            yield Hazard(Risk.PRIVILEGES, place, "\n  ".join([said, *reads]))
+        elif needed := grant_to_see_every_table(catalog):
+            yield Hazard(Risk.UNSEEN_HOLDERS, place, f"{said}\n  {needed}")
 
     def _lacking(self, grant: Grant) -> str | None:
         """The GRANT that this account needs in order to pass that one on."""

@@ -9,6 +9,7 @@ from lifekit.deploy.database.kinds import Difference
 from lifekit.deploy.database.lookup_table import LookupTable, RowKey, TableShape
 from lifekit.deploy.database.objects import LiveObject
 from lifekit.deploy.database.row_edits import Direction, RowChange, RowEdits
+from lifekit.deploy.database.visibility import grant_to_see_every_table, grants_to_read
 from lifekit.deploy.hazards import Hazard, Risk
 from lifekit.deploy.planning.state import State
 from lifekit.deploy.revisions.changes import Change
@@ -56,7 +57,9 @@ class RowsPlanner:
         )
         if table and not table.obstacle and set(table.key) <= set(rows.new.names or rows.old.names):
             edits = self._against(table, rows)
-            hazards += self._of_references(table, edits, move)
+            hazards += self._of_unread_tables(table, edits) or self._of_references(
+                table, edits, move
+            )
         else:
             edits = rows.edits(TableShape.assumed(rows.old, rows.new))
         is_settled = move.action == REPAIR or not state.has_callers
@@ -158,6 +161,20 @@ class RowsPlanner:
         return all(
             may_change_first(self._route, move, name) for name in unknown or [rows.new.table]
         )
+
+    def _of_unread_tables(self, table: LookupTable, edits: RowEdits) -> list[Hazard]:
+        """The server cascades a DELETE even into a table that this account cannot see or read."""
+        if self._state.project.is_rehearsal or not edits.of("delete"):
+            return []
+        start = f"This deletes rows of {table.name}, and this account cannot"
+        hazards = []
+        if needed := grant_to_see_every_table(table.catalog):
+            said = f"{start} see whether another database refers to them. An administrator runs:"
+            hazards.append(Hazard(Risk.UNSEEN_REFERENCES, table.name, f"{said}\n  {needed}"))
+        if reads := grants_to_read(table.catalog, table.children()):
+            said = f"{start} read every table that may refer to them. An administrator runs:"
+            hazards.append(Hazard(Risk.PRIVILEGES, table.name, "\n  ".join([said, *reads])))
+        return hazards
 
     def _of_references(self, table: LookupTable, edits: RowEdits, move: Move) -> Iterator[Hazard]:
         """Where the run may change the referring rows first, its transaction has to find out."""

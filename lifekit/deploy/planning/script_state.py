@@ -6,12 +6,14 @@ from functools import cached_property
 from lifekit.db.connection import SQL_MODE
 from lifekit.deploy.actions.base import Action, ObjectAction, transitions_of
 from lifekit.deploy.actions.objects import Revoke
+from lifekit.deploy.actions.rows import RowsTransition
 from lifekit.deploy.actions.steps import OpCalls, RunStep
 from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.granting import IS_ONLY_THIS_DATABASE, held_on_the_database, is_account
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.ledger import keys_of
 from lifekit.deploy.database.statements import create_version_table
+from lifekit.deploy.database.visibility import SEE_EVERY_TABLE, SEES_EVERY_TABLE
 from lifekit.deploy.hazards import Hazard, Probe, Risk
 from lifekit.deploy.planning import script_hotfixes
 from lifekit.deploy.planning.state import State
@@ -42,6 +44,22 @@ class ScriptState(State):
                 action.hazards += self._of_neighbours(action.transition)
             if isinstance(action, Revoke):
                 action.hazards += _of_column_grants(action)
+            if self.has_callers:
+                action.hazards += self._of_other_databases(action)
+
+    def _of_other_databases(self, action: ObjectAction) -> Iterator[Hazard]:
+        """A script can spare another database's rows and roles only if its account sees them."""
+        transition, is_blind = action.transition, f"NOT {SEES_EVERY_TABLE}"
+        source, remedy = transition.source, f"Run {SEE_EVERY_TABLE} for it"
+        if isinstance(action, Revoke) and Grant.of(source).on is On.NOTHING:
+            said = f"this account cannot see which databases need a role. {remedy}"
+            # This fails at once on a ledger that the account may not read.
+            search = self.project.grant_ledger.finding_another_holder(transition.wanted)
+            yield Hazard(Risk.UNSEEN_HOLDERS, str(source), said, probe=Probe(is_blind, (*search,)))
+        if isinstance(transition, RowsTransition) and transition.edits.of("delete"):
+            said = f"this account cannot see what refers to {source.name}. {remedy}"
+            yield Hazard(Risk.UNSEEN_REFERENCES, source.name, said, probe=Probe(is_blind))
+            yield _of_unread_children(source.name)
 
     def _of_the_start(self, actions: Sequence[Action]) -> Iterator[Hazard]:
         """The ways in which the database may be other than the script assumes."""
@@ -135,6 +153,19 @@ def _of_column_grants(action: Revoke) -> Iterator[Hazard]:
         said = f"this would revoke grants on columns of {grant.name}. Use no script"
         probe = Probe(f"EXISTS (SELECT 1 FROM mysql.columns_priv WHERE {held})")
         yield Hazard(Risk.COLUMN_GRANTS, str(action.transition.source), said, probe=probe)
+
+
+def _of_unread_children(table: str) -> Hazard:
+    """MySQL lists a foreign key of a table that the account may not read, but not its columns."""
+    unread = (
+        "SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS AS r "
+        f"WHERE UNIQUE_CONSTRAINT_SCHEMA = DATABASE() AND REFERENCED_TABLE_NAME = {literal(table)} "
+        "AND NOT EXISTS (SELECT 1 FROM information_schema.KEY_COLUMN_USAGE AS k "
+        "WHERE k.CONSTRAINT_SCHEMA = r.CONSTRAINT_SCHEMA AND k.CONSTRAINT_NAME = r.CONSTRAINT_NAME "
+        "AND k.REFERENCED_TABLE_NAME IS NOT NULL)"
+    )
+    said = f"this account may not read a table that refers to {table}. Use lifekit diff"
+    return Hazard(Risk.PRIVILEGES, table, said, probe=Probe(f"EXISTS ({unread})"))
 
 
 def _context_changes(transition: Transition) -> Iterator[Hazard]:
