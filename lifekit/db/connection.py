@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
 from mysql.connector import Error as DriverError
@@ -52,6 +52,12 @@ class Session:
         self.id: int = connection.info[_ID]
         self._is_killed = False
         self._worker = ThreadPoolExecutor(1)  # its thread starts with the first call
+
+    @cached_property
+    def process_list(self) -> str:
+        """The table of connections. MySQL 9's older one fails while a statement has an emoji."""
+        has_newer = self.value("SELECT FALSE /*!90000 OR @@performance_schema */")
+        return "performance_schema.processlist" if has_newer else "information_schema.PROCESSLIST"
 
     def run(self, sql: str, *values: object) -> int:
         """Execute a statement that gives no rows. Returns the number of rows that it affected."""

@@ -217,7 +217,7 @@ class ProjectDatabase:
     def _end_other_connections(self, *, only_busy: bool = False) -> bool:
         """Kill the tests' connections, which may hold locks. Return whether there was one."""
         session, ours = self._catalogs[0].session, {each.session.id for each in self._catalogs}
-        listed = session.rows("SELECT ID, DB, COMMAND FROM information_schema.PROCESSLIST")
+        listed = session.rows(f"SELECT ID, DB, COMMAND FROM {session.process_list}")
         others = [
             number
             for number, name, command in listed

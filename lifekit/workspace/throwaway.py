@@ -247,7 +247,7 @@ def drop_leftovers(session: Session) -> None:
 
 
 def _end_connections(session: Session, user: str) -> None:
-    query = "SELECT ID FROM information_schema.PROCESSLIST WHERE USER = %s"
+    query = f"SELECT ID FROM {session.process_list} WHERE USER = %s"
     for (number,) in session.rows(query, user):
         with suppress(*REFUSALS):
             session.run(f"KILL {number:d}")

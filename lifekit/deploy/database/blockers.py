@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from lifekit.db.connection import Session
 from lifekit.errors import AccessDeniedError, DatabaseError, LifekitError
@@ -21,7 +22,7 @@ _TABLE_LOCKS = """
     WHERE OBJECT_TYPE = 'TABLE' AND OBJECT_SCHEMA = DATABASE()
 """
 _SUSPECTS = """
-    SELECT ID, USER, HOST, TIME FROM information_schema.PROCESSLIST
+    SELECT ID, USER, HOST, TIME FROM {processes}
     WHERE ID NOT IN ({ours}) AND ({sign} OR (DB = DATABASE() AND COMMAND <> 'Sleep' AND TIME > 0))
     ORDER BY TIME DESC LIMIT 3
 """
@@ -64,7 +65,7 @@ def is_in_use(session: Session, kind: str, name: str) -> bool:
 
 def progress_of(session: Session, connection: int) -> str:
     """What another connection is doing, as the end of a sentence, with a percentage if known."""
-    found = f"FROM information_schema.PROCESSLIST WHERE ID = {connection:d}"
+    found = f"FROM {session.process_list} WHERE ID = {connection:d}"
     for query in (
         f"SELECT STATE, PROGRESS {found}",
         "SELECT PROCESSLIST_STATE, 100 * WORK_COMPLETED / WORK_ESTIMATED "
@@ -88,10 +89,11 @@ def sees_locks(session: Session) -> bool:
 def who_holds(session: Session, name: str, own_connections: Iterable[int]) -> str:
     """A sentence on who else holds an object's lock, as sure as the account's view allows."""
     ours = ", ".join(["CONNECTION_ID()", *(f"{each:d}" for each in own_connections)])
+    suspects = partial(_SUSPECTS.format, ours=ours, processes=session.process_list)
     for opening, query, *values in (
         ("It is held by", _HOLDERS.format(ours=ours), name),
-        ("It is probably held by", _SUSPECTS.format(ours=ours, sign=_IN_TRANSACTION)),
-        ("It may be held by", _SUSPECTS.format(ours=ours, sign=_IDLE_HERE)),
+        ("It is probably held by", suspects(sign=_IN_TRANSACTION)),
+        ("It may be held by", suspects(sign=_IDLE_HERE)),
     ):
         with suppress(LifekitError):
             if rows := session.rows(query, *values):

@@ -37,7 +37,7 @@ def sees_calls(session: Session) -> bool:
 def busy_connections(session: Session) -> set[int]:
     """The others that are running a statement in this database, as far as the account can see."""
     rows = session.rows(
-        "SELECT ID FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID() "
+        f"SELECT ID FROM {session.process_list} WHERE ID <> CONNECTION_ID() "
         "AND DB = DATABASE() AND COMMAND IN ('Query', 'Execute', 'Connect')"
     )
     return {number for (number,) in rows}

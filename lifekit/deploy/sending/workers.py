@@ -20,7 +20,7 @@ def was_blocked(error: BaseException | None) -> bool:
 def state_of(watcher: Session, connection: int, verb: str = "") -> str:
     """What the server says that another connection is doing, if in a statement with that verb."""
     rows = watcher.rows(
-        "SELECT STATE FROM information_schema.PROCESSLIST "
+        f"SELECT STATE FROM {watcher.process_list} "
         f"WHERE ID = {connection:d} AND LEFT(IFNULL(INFO, ''), {len(verb)}) = '{verb}'"
     )
     return "".join(state or "" for (state,) in rows)
