@@ -177,6 +177,14 @@ def test_an_account_with_few_connections_is_given_no_more_work(shop, tenants, ro
     assert tenants.revisions() == ["three"] * 5
 
 
+def test_a_pattern_leaves_out_databases_that_the_account_can_only_list(shop, tenants):
+    url = tenants[0].account("ALL ON {db}.*", "SHOW VIEW ON *.*")
+    tenants[1].sql(f"GRANT ALL ON `{tenants[1].name}`.* TO {url.username}")
+    shop.steps("two", before="DO 0")
+    shop.ok("upgrade", on=url.set(database=tenants.pattern.database))
+    assert tenants.revisions() == ["two", "two", "one", "one", "one"]
+
+
 def test_a_joined_project_and_the_board_go_to_many(folder, tenants, monkeypatch, tmp_path):
     assert folder.alembic("init", "migrations")[0] == 0
     folder.ok("init")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import URL
 
 from lifekit.db import target
+from lifekit.deploy.database.catalog import Catalog
 from lifekit.deploy.database.sessions import spare_connections
 from lifekit.errors import InvalidInputError, LifekitError, NotMigratedError
 from lifekit.sql.schemas import OF_THE_SERVER
@@ -104,7 +105,8 @@ class _Servers:
             )
             number = next((n for n, holder in enumerate(is_used) if holder), self._count)
             folds_case = bool(session.value("SELECT @@lower_case_table_names"))
-            names = (name for (name,) in session.rows("SHOW DATABASES"))
+            privileges, listed = Catalog(session).privileges, session.rows("SHOW DATABASES")
+            names = (name for (name,) in listed if not privileges.can_only_list(name))
             databases = {name.lower() if folds_case else name: name for name in names}
             slots = max(1, spare_connections(session) // _CONNECTIONS)
             server = _Server(number, databases, folds_case, slots)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from lifekit.db.connection import Session
-from lifekit.sql.lexer import unquote
+from lifekit.sql.lexer import quote, unquote
 
 _NAME = r"\*|`(?:[^`]|``)*`"
 _LINE = re.compile(rf"(GRANT|REVOKE) (.+?) ON ({_NAME})\.({_NAME}) (?:TO|FROM) (.*)", re.DOTALL)
@@ -23,7 +23,7 @@ class Privileges:
         held: set[str] = set()
         revoked: set[str] = set()
         wanted = list(wanted)
-        scopes = [("*", "*"), (f"`{database}`", f"`{table}`")]
+        scopes = [("*", "*"), (quote(database), quote(table))]
         scopes += [(pattern, "*") for pattern in self._patterns_for(database)]
         for verb, listed, on_database, on_table, tail in self._lines:
             if (on_database, on_table) in scopes:
@@ -42,6 +42,13 @@ class Privileges:
         """Whether it is held on the server, and no partial revoke exempts a user's database."""
         exempt = {unquote(database) for verb, _, database, *_ in self._lines if verb == "REVOKE"}
         return all(self.holds(privilege, each) for each in {"*", *exempt} - {"mysql", "sys"})
+
+    def can_only_list(self, database: str) -> bool:
+        """Whether the account sees a database for no other reason than SHOW VIEW on the server."""
+        named = {on_database for _, _, on_database, _, _ in self._lines}
+        has_own = quote(database) in named or self._patterns_for(database)
+        sees_all = self.holds("SELECT") or self.holds("SHOW DATABASES")
+        return self.holds("SHOW VIEW") and not (has_own or sees_all)
 
     def pattern_for(self, database: str) -> str | None:
         """The quoted name in the database-level grant that is likeliest to count."""
