@@ -149,24 +149,37 @@ class Ledger:
             f"WHERE TABLE_NAME = {literal(self.name)} AND TABLE_SCHEMA <> DATABASE()"
         )
 
-    def other_databases(self, catalog: Catalog) -> list[str]:
-        return [name for (name,) in catalog.session.rows(f"SELECT TABLE_SCHEMA {self._elsewhere}")]
+    def in_other_databases(self, catalog: Catalog) -> list[tuple[str, str]]:
+        """The database and name of each such ledger that the account can see."""
+        rows = catalog.session.rows(f"SELECT TABLE_SCHEMA {self._elsewhere}")
+        return [(database, self.name) for (database,) in rows]
 
-    def finding_another_holder(self, grant: Definition) -> list[str]:
+    def finding_another_holder(self, grant: Definition) -> tuple[str, ...]:
         """Statements that set @lk_holder to another database that has deployed this grant."""
         is_held = f"state = '{LedgerState.DEPLOYED}' AND rendering = {literal(grant.statement())}"
+        return self._searching(is_held, "TRUE")
+
+    def finding_another_maker(
+        self, source: Definition, grant: Definition, only_if: str = "TRUE"
+    ) -> tuple[str, ...]:
+        """The same for a database that has given the grant, or is giving it, and not adopted it."""
+        is_it = f"IFNULL(rendering = {literal(grant.statement())}, {keys_of([source])})"
+        is_made = f"state <> '{LedgerState.GONE}' AND adopted_as IS NULL AND {is_it}"
+        return self._searching(is_made, only_if)
+
+    def _searching(self, condition: str, only_if: str) -> tuple[str, ...]:
         subquery = (
             "'(SELECT ', QUOTE(TABLE_SCHEMA), ' FROM `', REPLACE(TABLE_SCHEMA, '`', '``'), "
-            f"{literal(f'`.{self.table} WHERE {is_held} LIMIT 1), ')}"
+            f"{literal(f'`.{self.table} WHERE {condition} LIMIT 1), ')}"
         )
-        subqueries = f"SELECT GROUP_CONCAT({subquery} SEPARATOR '') {self._elsewhere}"
-        return [
+        subqueries = f"SELECT GROUP_CONCAT({subquery} SEPARATOR '') {self._elsewhere} AND {only_if}"
+        return (
             f"SET SESSION group_concat_max_len = {2**24}",
             f"SET @lk_query = CONCAT('SET @lk_holder = COALESCE(', IFNULL(({subqueries}), ''), "
             "'NULL)')",
             "PREPARE lk_holder FROM @lk_query",
             "EXECUTE lk_holder",
-        ]
+        )
 
     def forget(self, definitions: Sequence[Definition]) -> Iterator[str]:
         """Statements that mark objects as gone. A row stays, for a downgrade to restore it by."""

@@ -83,8 +83,7 @@ class GrantPreflight:
             f"This would revoke the {place}, and this account cannot see whether another database "
             "has deployed that too. An administrator runs:"
         )
-        ledgers = [(database, ledger.name) for database in ledger.other_databases(catalog)]
-        if reads := grants_to_read(catalog, ledgers):
+        if reads := grants_to_read(catalog, ledger.in_other_databases(catalog)):
             yield Hazard(Risk.PRIVILEGES, place, "\n  ".join([said, *reads]))
         elif needed := grant_to_see_every_table(catalog):
             yield Hazard(Risk.UNSEEN_HOLDERS, place, f"{said}\n  {needed}")

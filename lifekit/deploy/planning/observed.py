@@ -23,6 +23,7 @@ from lifekit.deploy.database.sessions import spare_connections
 from lifekit.deploy.database.statements import grant_holder
 from lifekit.deploy.database.step_records import Progress
 from lifekit.deploy.database.text_search import TextSearch
+from lifekit.deploy.database.visibility import grants_to_read
 from lifekit.deploy.hazards import Hazard, Risk, gate
 from lifekit.deploy.planning import preflight, trials
 from lifekit.deploy.planning.checks import Checks
@@ -191,6 +192,13 @@ class ObservedState(State):
 
     def holds(self, grant: Grant) -> bool | None:
         return self._held.holds(grant)
+
+    def is_made_elsewhere(self, source: Definition, mapped: Definition) -> bool:
+        catalog, ledger = self._catalog, self.project.grant_ledger
+        if grants_to_read(catalog, ledger.in_other_databases(catalog)):
+            return False
+        self.connections.run(ledger.finding_another_maker(source, mapped))
+        return bool(catalog.session.value("SELECT @lk_holder IS NOT NULL"))
 
     def holds_data(self, loss: Loss) -> bool:
         return holds_data(self._catalog.session.rows, loss)

@@ -132,6 +132,10 @@ class State:
         """Whether the grant's account has it. None if that cannot be seen."""
         return None
 
+    def is_made_elsewhere(self, source: Definition, mapped: Definition) -> bool:
+        """Whether lifekit has given this grant of a role for another database on the server."""
+        return False
+
     def holds_data(self, loss: Loss) -> bool:
         return True
 
