@@ -206,6 +206,27 @@ def test_a_role_stays_for_a_database_that_the_account_cannot_see(project, server
         assert (refusal_of_r2(project, how, tenant, last), shown(server)) == ("", [])
 
 
+@pytest.mark.parametrize("how", ["live", "script"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_last_database_to_go_back_revokes_a_role(project, server, either_url, how, order):
+    def go(sandbox, command, start, end):
+        if how == "live":
+            project.ok(command, end, on=sandbox)
+        else:
+            load(sandbox, project.run(command, f"{start}:{end}", "--sql").out)
+
+    project.steps("r1", before=TABLE)
+    project.freeze("r2", g=f"GRANT {server.role} TO {server.user}")
+    with Sandbox(either_url) as tenant:
+        for each in (server, tenant):
+            project.ok("upgrade", "r1", on=each)
+            go(each, "upgrade", "r1", "r2")
+        for each in (server, tenant)[::order]:
+            assert server.role in "".join(shown(server))
+            go(each, "downgrade", "r2", "r1")
+    assert shown(server) == []
+
+
 def test_a_dropped_column_or_view_takes_its_grant_along(project):
     project.write(
         v="CREATE VIEW v AS SELECT 1", g="GRANT SELECT (a) ON t TO app; GRANT SELECT ON v TO app"

@@ -8,7 +8,6 @@ import pytest
 
 from tests.life.migrations.test_released import release
 from tests.support.general_log import received
-from tests.support.projects import refusal_of_r2
 from tests.support.sandbox import LIFEKIT, Sandbox, finish, spawn
 from tests.support.schemas import load
 
@@ -222,44 +221,6 @@ def test_a_row_that_others_refer_to_is_never_deleted(shop, server):
     assert server.sql(KINDS) == [(1, "changed")]
 
 
-@pytest.mark.parametrize("how", ["live", "script"])
-def test_no_row_is_deleted_under_a_table_that_the_account_cannot_see(shop, server, copy, how):
-    parent = f"FOREIGN KEY (kind) REFERENCES {server.name}.kinds (id) ON DELETE CASCADE"
-    copy.sql(f"CREATE TABLE theirs (kind INT PRIMARY KEY, {parent})")
-    copy.sql("INSERT INTO theirs VALUES (2)")
-    try:
-        url = server.account("ALL ON {db}.*")
-        kinds(shop, (1, "flat"))
-        shop.freeze("r2")
-        for remedy, privilege in [
-            ("SHOW VIEW ON *.*", "SHOW VIEW ON *.*"),
-            (
-                "theirs" if how == "live" or server.is_mariadb else "may not read",
-                f"SELECT ON {copy.name}.theirs",
-            ),
-            ("refer to", "USAGE ON *.*"),
-        ]:
-            assert remedy in refusal_of_r2(shop, how, server, url)
-            assert (len(server.sql(KINDS)), copy.sql("SELECT * FROM theirs")) == (2, [(2,)])
-            server.sql(f"GRANT {privilege} TO {url.username}")
-        copy.sql("UPDATE theirs SET kind = 1")
-        assert (refusal_of_r2(shop, how, server, url), server.sql(KINDS)) == ("", [(1, "flat")])
-    finally:
-        copy.sql("DROP TABLE theirs")
-
-
-@pytest.mark.parametrize("value", ["DATE '2020-01-02'", "1.12345678901234567890123", "X'FF'"])
-def test_json_that_its_text_would_not_restore_is_not_pulled(project, empty, value):
-    if empty.is_mariadb:
-        pytest.skip("MariaDB's JSON is text")
-    empty.sql("CREATE TABLE t (id INT PRIMARY KEY, j JSON)")
-    empty.sql(f"INSERT INTO t VALUES (1, JSON_ARRAY(1.50)), (2, NULL), (3, JSON_ARRAY({value}))")
-    assert "id = 3" in project.refused("pull", "--rows", "t", on=empty)
-    assert not (project.path / "rows" / "t.sql").exists()
-    empty.sql("UPDATE t SET j = CAST(j AS CHAR)")
-    project.ok("pull", "--rows", "t", on=empty)
-
-
 def test_a_reference_that_commits_during_the_release_is_seen(shop, server):
     kinds(shop, (1, "flat"))
     shop.freeze("r2")
@@ -419,6 +380,20 @@ def test_a_file_that_is_not_plain_rows_is_refused(project, text, said):
     (project.path / "rows" / "kinds.sql").write_text(text)
     assert said in project.refused("revision")
     assert not list(project.path.glob("migrations/versions/*.py"))
+
+
+@pytest.mark.parametrize(
+    "value", ["DATE '2020-01-02'", "1.12345678901234567890123", "X'FF'", "1.50"]
+)
+def test_json_that_its_text_would_not_restore_is_not_pulled(project, empty, value):
+    if empty.is_mariadb:
+        pytest.skip("MariaDB's JSON is text")
+    empty.sql("CREATE TABLE t (id INT PRIMARY KEY, j JSON)")
+    empty.sql(f"INSERT INTO t VALUES (1, JSON_ARRAY(19.99)), (2, NULL), (3, JSON_ARRAY({value}))")
+    assert "id = 3" in project.refused("pull", "--rows", "t", on=empty)
+    assert not (project.path / "rows" / "t.sql").exists()
+    empty.sql("UPDATE t SET j = JSON_QUOTE(CAST(j AS CHAR)) WHERE id = 3")
+    project.ok("pull", "--rows", "t", on=empty)
 
 
 def test_a_table_with_no_key_or_no_transactions_is_refused(project, server):

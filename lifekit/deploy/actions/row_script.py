@@ -1,8 +1,8 @@
 """Write changes to lookup rows as a script, which knows no column's type and no foreign key.
 
 The rows go into temporary tables with the real columns' types, where the server compares them.
-Foreign keys are off, so that nothing cascades and any order will do. The script counts the rows
-without a parent before and after, and stops before its COMMIT if there are more.
+Foreign keys are off, so that nothing cascades and any order will do. The script looks for rows
+without a parent before and after, and stops before its COMMIT if there is a new one.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,22 +22,29 @@ _QUOTED = {
     name: f"'`', REPLACE({name}, '`', '``'), '`'"
     for name in (*_NAMES, *(f"REFERENCED_{each}" for each in _NAMES))
 }
-_ORPHAN_QUERY = """SET @lk_query = CONCAT('SELECT 0', IFNULL((
+# It counts the rows without a parent, for each foreign key and value. The counts that are higher
+# than in @lk_before go into @lk_orphans as a JSON object, which is NULL if there are none.
+_ORPHAN_QUERY = """SET @lk_query = CONCAT(
+'SELECT JSON_OBJECTAGG(id, n) INTO @lk_orphans FROM (SELECT id, COUNT(*) AS n FROM (',
+'SELECT ''k'' AS id FROM DUAL WHERE FALSE', IFNULL((
 SELECT GROUP_CONCAT(term SEPARATOR '') FROM (
     SELECT CONCAT(
-        ' + (SELECT COUNT(*) FROM ', {TABLE_SCHEMA}, '.', {TABLE_NAME}, ' AS c WHERE ',
+        ' UNION ALL SELECT CONCAT(''k'', SHA2(CONCAT_WS('' '', ',
+        QUOTE(HEX(CONCAT(TABLE_SCHEMA, '.', TABLE_NAME, '.', CONSTRAINT_NAME))),
+        GROUP_CONCAT(', HEX(CAST(c.', {COLUMN_NAME}, ' AS BINARY))' SEPARATOR ''),
+        '), 224)) FROM ', {TABLE_SCHEMA}, '.', {TABLE_NAME}, ' AS c WHERE ',
         GROUP_CONCAT('c.', {COLUMN_NAME}, ' IS NOT NULL AND ' SEPARATOR ''),
         'NOT EXISTS (SELECT 1 FROM ', {REFERENCED_TABLE_SCHEMA}, '.', {REFERENCED_TABLE_NAME},
         ' AS p WHERE ',
         GROUP_CONCAT('p.', {REFERENCED_COLUMN_NAME}, ' = c.', {COLUMN_NAME} SEPARATOR ' AND '),
-        '))') AS term
-    FROM information_schema.KEY_COLUMN_USAGE
-    WHERE REFERENCED_TABLE_NAME IS NOT NULL AND (
-        TABLE_SCHEMA = DATABASE() AND TABLE_NAME IN ({written})
-        OR REFERENCED_TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_NAME IN ({changed}))
+        ')') AS term
+    FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_NAME IS NOT NULL
     GROUP BY TABLE_SCHEMA, TABLE_NAME, CONSTRAINT_NAME,
         REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME
-) AS terms), ''), ' INTO @lk_orphans')"""
+    HAVING MAX({may_break})
+) AS terms), ''),
+') AS orphans GROUP BY id) AS counts ',
+'WHERE n > IFNULL(JSON_EXTRACT(@lk_before, CONCAT(''$.'', id)) + 0, 0)')"""
 
 
 def row_statements(
@@ -49,24 +56,23 @@ def row_statements(
         for number, (change, edits, is_settled) in enumerate(changes)
         if edits.due
     ]
-    written = [literal(part.name) for part in parts if part.new]
-    changed = [literal(part.name) for part in parts if part.old]
+    may_break = " OR ".join(each for part in parts for each in part.foreign_keys_at_risk())
     yield records.create()
     yield f"SET SESSION sql_mode = '{ROWS_MODE}', group_concat_max_len = {2**24}"
     for part in parts:
         yield from part.preparation()
-    yield _ORPHAN_QUERY.format(
-        written=", ".join(written) or "''", changed=", ".join(changed) or "''", **_QUOTED
-    )
+    yield _ORPHAN_QUERY.format(may_break=may_break or "FALSE", **_QUOTED)
+    yield "SET @lk_before = '{}'"
     yield from ("PREPARE lk_orphans FROM @lk_query", "SET SESSION foreign_key_checks = 0")
-    yield from ("EXECUTE lk_orphans", "SET @lk_before = @lk_orphans", "START TRANSACTION")
+    yield from ("EXECUTE lk_orphans", "SET @lk_before = IFNULL(@lk_orphans, '{}')")
+    yield "START TRANSACTION"
     for part in parts:
         yield from part.changes(records, settings)
     yield from (records.forget(c.path) for c, *_ in changes if c.direction is Direction.DOWN)
     # This first plain read makes the transaction's snapshot, now that it has locked its rows.
     yield "EXECUTE lk_orphans"
     said = "STOP: a row that others refer to would be deleted or a new one refers to none"
-    yield from (stop_if("@lk_orphans > @lk_before", said), "COMMIT")
+    yield from (stop_if("@lk_orphans IS NOT NULL", said), "COMMIT")
     yield from (f"DROP TEMPORARY TABLE {part.olds}, {part.news}" for part in parts)
     yield f"SET SESSION foreign_key_checks = 1, time_zone = DEFAULT, sql_mode = '{SQL_MODE}'"
 
@@ -78,6 +84,7 @@ class _Part:
         self, number: int, change: RowChange, edits: RowEdits, *, may_overwrite: bool
     ) -> None:
         self._change, self._shape, self._may_overwrite = change, edits.shape, may_overwrite
+        self._edits = edits
         self.name, self._table = edits.shape.name, quote(edits.shape.name)
         self.olds, self.news = f"lk_old_{number}", f"lk_new_{number}"
         self.old = [each.found for each in edits.due.values() if each.found]
@@ -86,6 +93,21 @@ class _Part:
         self._new_names = list(change.new.names or self._shape.key)
         kept = self._new_names if change.new.rows else change.old.names
         self._old_names = [name for name in kept if not self.old or name in self.old[0]]
+
+    def foreign_keys_at_risk(self) -> Iterator[str]:
+        """Conditions on KEY_COLUMN_USAGE for the keys that these edits could break."""
+        name = literal(self.name)
+        if self.new:
+            yield f"TABLE_SCHEMA = DATABASE() AND TABLE_NAME = {name}"
+        if self.old or self._may_overwrite:
+            steady = set(self._new_names) - self._edits.updated_columns()
+            if self._may_overwrite or self._edits.of("delete"):
+                steady = set()
+            listed = ", ".join(map(literal, ["", *sorted(steady)]))
+            yield (
+                f"REFERENCED_TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_NAME = {name} AND "
+                f"LOWER(REFERENCED_COLUMN_NAME) NOT IN ({listed})"
+            )
 
     def preparation(self) -> Iterator[str]:
         here = f"TABLE_SCHEMA = DATABASE() AND TABLE_NAME = {literal(self.name)}"

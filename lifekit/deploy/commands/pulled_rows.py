@@ -145,8 +145,8 @@ class RowPull:
         if key := table.first_with_typed_json(rows, form.names):
             raise DeployError(
                 f"The row of {table.name} with {key} has JSON that its text would not restore, "
-                "such as a date, bytes or a long decimal. Store that as a string, or fill the "
-                "column in a step and leave it out of the file."
+                "such as a date, bytes, or a number whose digits the server would change. Store "
+                "that as a string, or fill the column in a step and leave it out of the file."
             )
         listed = dict.fromkeys((tuple(row[name] for name in form.names) for row in rows), 0)
         text = replace(form, rows=listed).text()

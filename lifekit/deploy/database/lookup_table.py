@@ -27,6 +27,7 @@ _KEY = f"""
     SELECT LOWER(COLUMN_NAME) FROM information_schema.STATISTICS
     WHERE {_HERE} AND INDEX_NAME = 'PRIMARY' ORDER BY SEQ_IN_INDEX
 """
+_INDEXED = f"SELECT LOWER(COLUMN_NAME) FROM information_schema.STATISTICS WHERE {_HERE}"
 _HAS_TRANSACTIONS = f"""
     SELECT TRANSACTIONS = 'YES' FROM information_schema.TABLES
     JOIN information_schema.ENGINES USING (ENGINE) WHERE {_HERE}
@@ -155,6 +156,11 @@ class LookupTable(TableShape):
         """The foreign keys that refer to this table."""
         return self._foreign_keys(_REFERENCES)
 
+    def has_index_on(self, names: Iterable[str]) -> bool:
+        """Whether one of the columns is in an index. A foreign key can refer to no other."""
+        indexed = {name for (name,) in self.catalog.session.rows(_INDEXED, self.name)}
+        return any(self.column(name).name.lower() in indexed for name in names)
+
     def children(self) -> list[tuple[str, str]]:
         """The database and name of each table that refers to this one."""
         listed = self.catalog.session.rows(_CHILDREN, self.name)
@@ -199,7 +205,10 @@ class LookupTable(TableShape):
     def first_with_typed_json(self, rows: Sequence[NamedRow], names: Iterable[str]) -> str | None:
         """The key of one of these rows whose JSON would be another value if read from its text."""
         columns = [self.listed([n]) for n in names if self.column(n).spelling is Spelling.JSON]
-        differs = " OR ".join(f"{each} <> CAST(CAST({each} AS CHAR) AS JSON)" for each in columns)
+        pairs = ((each, f"CAST(CAST({each} AS CHAR) AS JSON)") for each in columns)
+        differs = " OR ".join(
+            f"{a} <> {b} OR CAST({a} AS BINARY) <> CAST({b} AS BINARY)" for a, b in pairs
+        )
         for batch in batches(rows, 1000) if columns else ():
             for row in self._select(self.key, f"WHERE {self.among(batch)} AND ({differs}) LIMIT 1"):
                 return self.shown_key(row)

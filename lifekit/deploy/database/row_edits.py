@@ -51,6 +51,13 @@ class RowEdits:
         counts = {verb: len(self.of(verb)) for verb in ("insert", "update", "delete")}
         return ", ".join(f"{n:,} {verb}{'s' * (n > 1)}" for verb, n in counts.items() if n)
 
+    def updated_columns(self) -> set[str]:
+        updates = ((found, wanted) for found, wanted in self.due.values() if found and wanted)
+        return {name for each in updates for name in self._changed(*each)}
+
+    def _changed(self, found: NamedRow, wanted: NamedRow) -> list[str]:
+        return [*self.shape.differing(wanted, found), *(n for n in wanted if n not in found)]
+
     def diff(self, edits: Sequence[Edit] | None = None) -> str:
         """Two lines for an update, with only the columns that change, and one for any other."""
         edits = list(self.due.values()) if edits is None else edits
@@ -60,9 +67,7 @@ class RowEdits:
 
     def _lines(self, edit: Edit) -> Iterator[str]:
         shape, (found, wanted) = self.shape, edit
-        names = list(edit.row)
-        if found and wanted:
-            names = [*shape.differing(wanted, found), *(n for n in wanted if n not in found)]
+        names = self._changed(found, wanted) if found and wanted else list(edit.row)
         for sign, row in (("-", found), ("+", wanted)):
             if row:
                 shown = (name for name in names if name in row and name not in shape.key)

@@ -12,8 +12,9 @@ from lifekit.sql.lexer import literal, quote
 # Any of these, held on the whole server, lists every table. The first gives no access to rows.
 _LISTING = ("SHOW VIEW", "SELECT", "REFERENCES")
 SEE_EVERY_TABLE = f"GRANT {_LISTING[0]} ON *.*"
-# For a script. USER_PRIVILEGES leaves out what comes from a role, so this errs toward stopping.
+# For a script. USER_PRIVILEGES shows neither roles nor partial revokes, so it stops for both.
 SEES_EVERY_TABLE = (
+    "(TRUE /*!80016 AND NOT @@partial_revokes */) AND "
     "EXISTS (SELECT 1 FROM information_schema.USER_PRIVILEGES WHERE PRIVILEGE_TYPE IN "
     f"({', '.join(map(literal, _LISTING))}) AND "
     "CAST(REPLACE(GRANTEE, '''', '') AS BINARY) = CAST(CURRENT_USER() AS BINARY))"

@@ -163,10 +163,14 @@ class RowsPlanner:
         )
 
     def _of_unread_tables(self, table: LookupTable, edits: RowEdits) -> list[Hazard]:
-        """The server cascades a DELETE even into a table that this account cannot see or read."""
-        if self._state.project.is_rehearsal or not edits.of("delete"):
+        """The server cascades a change even into a table that this account cannot see or read."""
+        deletes = edits.of("delete")
+        if not (
+            self._state.has_callers and (deletes or table.has_index_on(edits.updated_columns()))
+        ):
             return []
-        start = f"This deletes rows of {table.name}, and this account cannot"
+        what = "deletes rows" if deletes else "changes indexed values"
+        start = f"This {what} of {table.name}, and this account cannot"
         hazards = []
         if needed := grant_to_see_every_table(table.catalog):
             said = f"{start} see whether another database refers to them. An administrator runs:"

@@ -12,6 +12,7 @@ from lifekit.deploy.actions.transition import Transition, Verb
 from lifekit.deploy.database.granting import IS_ONLY_THIS_DATABASE, held_on_the_database, is_account
 from lifekit.deploy.database.kinds import KINDS
 from lifekit.deploy.database.ledger import keys_of
+from lifekit.deploy.database.row_edits import RowEdits
 from lifekit.deploy.database.statements import create_version_table
 from lifekit.deploy.database.visibility import SEE_EVERY_TABLE, SEES_EVERY_TABLE
 from lifekit.deploy.hazards import Hazard, Probe, Risk
@@ -49,17 +50,20 @@ class ScriptState(State):
 
     def _of_other_databases(self, action: ObjectAction) -> Iterator[Hazard]:
         """A script can spare another database's rows and roles only if its account sees them."""
-        transition, is_blind = action.transition, f"NOT {SEES_EVERY_TABLE}"
-        source, remedy = transition.source, f"Run {SEE_EVERY_TABLE} for it"
+        transition, is_blind = action.transition, f"NOT ({SEES_EVERY_TABLE})"
+        source = transition.source
+        said = (
+            "this account may not see every database. Use no script. Or run "
+            f"{SEE_EVERY_TABLE} for the account itself on a server without partial_revokes"
+        )
         if isinstance(action, Revoke) and Grant.of(source).on is On.NOTHING:
-            said = f"this account cannot see which databases need a role. {remedy}"
             # This fails at once on a ledger that the account may not read.
             search = self.project.grant_ledger.finding_another_holder(transition.wanted)
-            yield Hazard(Risk.UNSEEN_HOLDERS, str(source), said, probe=Probe(is_blind, (*search,)))
-        if isinstance(transition, RowsTransition) and transition.edits.of("delete"):
-            said = f"this account cannot see what refers to {source.name}. {remedy}"
-            yield Hazard(Risk.UNSEEN_REFERENCES, source.name, said, probe=Probe(is_blind))
-            yield _of_unread_children(source.name)
+            yield Hazard(Risk.UNSEEN_HOLDERS, str(source), said, probe=Probe(is_blind, search))
+        if isinstance(transition, RowsTransition) and (risk := _may_orphan(transition.edits)):
+            probe = Probe(f"{risk} AND {is_blind}")
+            yield Hazard(Risk.UNSEEN_REFERENCES, source.name, said, probe=probe)
+            yield _of_unread_children(source.name, risk)
 
     def _of_the_start(self, actions: Sequence[Action]) -> Iterator[Hazard]:
         """The ways in which the database may be other than the script assumes."""
@@ -115,7 +119,12 @@ class ScriptState(State):
         if self.route.moves[-1].undoing or any(name == grant.name.lower() for _, name in made):
             return
         said = f"the {transition.source} is held already. Use lifekit upgrade"
-        yield Hazard(Risk.NAME_TAKEN, str(transition.source), said, probe=_is_held(grant))
+        probe = _is_held(grant)
+        if grant.on is On.NOTHING:  # which lifekit may have granted for another database
+            ledger = self.project.grant_ledger
+            search = ledger.finding_another_maker(transition.source, transition.wanted, "@lk_found")
+            probe = Probe("@lk_found AND @lk_holder IS NULL", (*probe.set_up, *search))
+        yield Hazard(Risk.NAME_TAKEN, str(transition.source), said, probe=probe)
 
     @cached_property
     def _made(self) -> set[Key]:
@@ -155,7 +164,18 @@ def _of_column_grants(action: Revoke) -> Iterator[Hazard]:
         yield Hazard(Risk.COLUMN_GRANTS, str(action.transition.source), said, probe=probe)
 
 
-def _of_unread_children(table: str) -> Hazard:
+def _may_orphan(edits: RowEdits) -> str:
+    """An SQL condition for edits that take a value to which a foreign key could refer, or ""."""
+    if edits.of("delete"):
+        return "TRUE"
+    updated = ", ".join(map(literal, sorted(edits.updated_columns())))
+    return updated and (
+        "EXISTS (SELECT 1 FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = DATABASE() "
+        f"AND TABLE_NAME = {literal(edits.shape.name)} AND LOWER(COLUMN_NAME) IN ({updated}))"
+    )
+
+
+def _of_unread_children(table: str, risk: str) -> Hazard:
     """MySQL lists a foreign key of a table that the account may not read, but not its columns."""
     unread = (
         "SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS AS r "
@@ -165,7 +185,7 @@ def _of_unread_children(table: str) -> Hazard:
         "AND k.REFERENCED_TABLE_NAME IS NOT NULL)"
     )
     said = f"this account may not read a table that refers to {table}. Use lifekit diff"
-    return Hazard(Risk.PRIVILEGES, table, said, probe=Probe(f"EXISTS ({unread})"))
+    return Hazard(Risk.PRIVILEGES, table, said, probe=Probe(f"{risk} AND EXISTS ({unread})"))
 
 
 def _context_changes(transition: Transition) -> Iterator[Hazard]:

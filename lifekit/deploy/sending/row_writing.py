@@ -70,10 +70,11 @@ def refusal_by(
     ]
     if not (key := table.first_referred(at_risk, reference, locks=locks)):
         return None
+    elsewhere = f"{reference.database}." * (reference.database != table.catalog.database)
     return (
         f"The row of {table.name} with {key} cannot be deleted, or change its "
-        f"{', '.join(sorted(referred))}, since rows of {reference.table} refer to it. See to those "
-        "first, in a step with --before or --undo, or leave the row as it is."
+        f"{', '.join(sorted(referred))}, since rows of {elsewhere}{reference.table} refer to it. "
+        "See to those first, in a step with --before or --undo, or leave the row as it is."
     )
 
 
