@@ -44,9 +44,8 @@ class GrantPlanner:
             is_foreign = not (earlier or state.record(source))
             is_role = grant.on is On.NOTHING
             if live and is_foreign and is_role and state.is_made_elsewhere(source, mapped):
-                return replace(
-                    found, live=None
-                )  # not adopted, so that the last database revokes it
+                # Were it adopted, the last database to go back would not revoke it.
+                return replace(found, live=None)
             return (
                 replace(found, verb=Verb.ADOPT, is_foreign=is_foreign)
                 if live
