@@ -105,3 +105,13 @@ def test_an_old_orphan_neither_hides_a_new_one_nor_stops_a_release(project, shop
     shop.sql("DELETE FROM c WHERE kind = 2")
     assert refusal_of_r2(project, how, shop, shop.url) == ""
     assert shop.sql("SELECT id FROM kinds ORDER BY id") == [(1,), (9,)]
+
+
+def test_consent_for_unseen_tables_does_not_put_off_the_check_of_seen_ones(project, shop):
+    shop.sql("CREATE TABLE c (kind INT PRIMARY KEY, FOREIGN KEY (kind) REFERENCES kinds (id))")
+    shop.sql("INSERT INTO c VALUES (2)")
+    rows = project.path / "rows" / "kinds.sql"
+    rows.write_text(rows.read_text().splitlines()[0])
+    project.steps("r2", before="CREATE TABLE begun (id INT PRIMARY KEY)")
+    said = project.refused("upgrade", "--drop-tables", on=shop.account("ALL ON {db}.*"))
+    assert ("rows of c refer to it" in said, shop.sql("SHOW TABLES LIKE 'begun'")) == (True, [])

@@ -57,9 +57,9 @@ class RowsPlanner:
         )
         if table and not table.obstacle and set(table.key) <= set(rows.new.names or rows.old.names):
             edits = self._against(table, rows)
-            hazards += self._of_unread_tables(table, edits) or self._of_references(
-                table, edits, move
-            )
+            hazards += (unread := self._of_unread_tables(table, edits))
+            if not any(each.kind is Risk.PRIVILEGES for each in unread):  # or looking would fail
+                hazards += self._of_references(table, edits, move)
         else:
             edits = rows.edits(TableShape.assumed(rows.old, rows.new))
         is_settled = move.action == REPAIR or not state.has_callers
