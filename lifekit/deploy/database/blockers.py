@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 
 from lifekit.db.connection import Session
 from lifekit.errors import AccessDeniedError, DatabaseError, LifekitError
@@ -89,13 +88,13 @@ def sees_locks(session: Session) -> bool:
 def who_holds(session: Session, name: str, own_connections: Iterable[int]) -> str:
     """A sentence on who else holds an object's lock, as sure as the account's view allows."""
     ours = ", ".join(["CONNECTION_ID()", *(f"{each:d}" for each in own_connections)])
-    suspects = partial(_SUSPECTS.format, ours=ours, processes=session.process_list)
-    for opening, query, *values in (
-        ("It is held by", _HOLDERS.format(ours=ours), name),
-        ("It is probably held by", suspects(sign=_IN_TRANSACTION)),
-        ("It may be held by", suspects(sign=_IDLE_HERE)),
+    for opening, template, sign, *values in (
+        ("It is held by", _HOLDERS, "", name),
+        ("It is probably held by", _SUSPECTS, _IN_TRANSACTION),
+        ("It may be held by", _SUSPECTS, _IDLE_HERE),
     ):
         with suppress(LifekitError):
+            query = template.format(ours=ours, sign=sign, processes=session.process_list)
             if rows := session.rows(query, *values):
                 listed = (f"connection {n} ({user}@{host}, {s} s)" for n, user, host, s in rows)
                 return f"{opening} {', '.join(listed)}. "
