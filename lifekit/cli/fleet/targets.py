@@ -105,8 +105,8 @@ class _Servers:
             )
             number = next((n for n, holder in enumerate(is_used) if holder), self._count)
             folds_case = bool(session.value("SELECT @@lower_case_table_names"))
-            privileges, listed = Catalog(session).privileges, session.rows("SHOW DATABASES")
-            names = (name for (name,) in listed if not privileges.can_only_list(name))
+            listed = (name for (name,) in session.rows("SHOW DATABASES"))
+            names = Catalog(session).privileges.more_than_listed(listed)
             databases = {name.lower() if folds_case else name: name for name in names}
             slots = max(1, spare_connections(session) // _CONNECTIONS)
             server = _Server(number, databases, folds_case, slots)

@@ -43,12 +43,12 @@ class Privileges:
         exempt = {unquote(database) for verb, _, database, *_ in self._lines if verb == "REVOKE"}
         return all(self.holds(privilege, each) for each in {"*", *exempt} - {"mysql", "sys"})
 
-    def can_only_list(self, database: str) -> bool:
-        """Whether the account sees a database for no other reason than SHOW VIEW on the server."""
+    def more_than_listed(self, databases: Iterable[str]) -> list[str]:
+        """These databases, less any that the account sees only by SHOW VIEW on the server."""
+        if not self.holds("SHOW VIEW") or self.holds("SELECT") or self.holds("SHOW DATABASES"):
+            return list(databases)
         named = {on_database for _, _, on_database, _, _ in self._lines}
-        has_own = quote(database) in named or self._patterns_for(database)
-        sees_all = self.holds("SELECT") or self.holds("SHOW DATABASES")
-        return self.holds("SHOW VIEW") and not (has_own or sees_all)
+        return [each for each in databases if quote(each) in named or self._patterns_for(each)]
 
     def pattern_for(self, database: str) -> str | None:
         """The quoted name in the database-level grant that is likeliest to count."""

@@ -40,12 +40,10 @@ class RowsPlanner:
         is_late = bool(new.rows) and last.makes(source.name, set(new.names) - set(old.names))
         origin = self._effects(move, first=True, last=is_late).origin(source.name)
         rows = self._change(change, move, self._inherited(change, move, origin) or old, new)
-        added = (
-            [name for name in new.names if name not in rows.old.names] if not state.can_look else []
-        )
-        rows = replace(
-            rows, taken_over=tuple(n for n in added if not may_change_first(route, move, n))
-        )
+        if not state.can_look:
+            added = (name for name in new.names if name not in rows.old.names)
+            taken_over = tuple(name for name in added if not may_change_first(route, move, name))
+            rows = replace(rows, taken_over=taken_over)
         table = self._live_table(source.name, origin) if rows.old.rows or rows.new.rows else None
         # A table that is not ready yet is judged when the run gets to it.
         obstacle = unfitness(rows, table) if state.sees_tables else None
@@ -164,10 +162,10 @@ class RowsPlanner:
 
     def _of_unread_tables(self, table: LookupTable, edits: RowEdits) -> list[Hazard]:
         """The server cascades a change even into a table that this account cannot see or read."""
+        if not (self._state.has_callers and edits.due):
+            return []
         deletes = edits.of("delete")
-        if not (
-            self._state.has_callers and (deletes or table.has_index_on(edits.updated_columns()))
-        ):
+        if not (deletes or table.has_index_on(edits.updated_columns())):
             return []
         what = "deletes rows" if deletes else "changes indexed values"
         start = f"This {what} of {table.name}, and this account cannot"
